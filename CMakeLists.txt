@@ -1,0 +1,30 @@
+cmake_minimum_required(VERSION 3.20)
+
+file(STRINGS include/agentbox.h version_line REGEX "define SANDBOX_VERSION")
+string(REGEX MATCH "[0-9]+\\.[0-9]+\\.[0-9]+" version "${version_line}")
+project(agentbox VERSION ${version} LANGUAGES C
+        DESCRIPTION "An embeddable sandbox for the code that AI agents run")
+
+option(AGENTBOX_TESTS "Build the tests, fuzzers' replays, examples and benchmark" OFF)
+option(AGENTBOX_SANITIZE "Build everything with ASan and UBSan" OFF)
+option(AGENTBOX_WERROR "Treat warnings as errors" OFF)
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE RelWithDebInfo CACHE STRING "" FORCE)
+endif()
+
+include(GNUInstallDirs)
+include(cmake/Flags.cmake)
+include(cmake/Dependencies.cmake)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
+set(CMAKE_ARCHIVE_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
+
+add_subdirectory(lib)
+add_subdirectory(bindings/cli)
+if(AGENTBOX_TESTS)
+  enable_testing()
+  add_subdirectory(examples)
+  add_subdirectory(fuzz)
+  add_subdirectory(tests)
+endif()
+include(cmake/Install.cmake)

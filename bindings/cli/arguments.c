@@ -1,0 +1,156 @@
+/* The flags of `agentbox run`. The library checks their values. */
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "cli.h"
+
+static void set_option(struct arguments *arguments, const char *name, const char *value)
+{
+    sandbox_error err;
+    if (sandbox_options_set(&arguments->options, name, value, &err) < 0)
+        fail("%s", err.message);
+}
+
+static void set_command(struct arguments *arguments, const char *name, const char *value)
+{
+    sandbox_error err;
+    if (sandbox_command_set(&arguments->command, name, value, &err) < 0)
+        fail("%s", err.message);
+}
+
+static void add_variable(struct arguments *arguments, const char *name, const char *value)
+{
+    bool sets = strcmp(name, "env") == 0;
+    if (sets && !strchr(value, '='))
+        fail("--env %s: write NAME=VALUE; to pass on your own, --env %s=\"$%s\"", value, value,
+             value);
+    if (!sets && strchr(value, '='))
+        fail("--unset-env takes a name alone");
+    arguments->env[arguments->env_count++] = value;
+}
+
+static void add_mount(struct arguments *arguments, const char *name, const char *value)
+{
+    (void)name;
+    arguments->mounts[arguments->options.mount_count++] =
+        (sandbox_mount){.size = sizeof(sandbox_mount), .spec = value};
+}
+
+static bool read_port(const char **text, unsigned *port)
+{
+    size_t digits = strspn(*text, "0123456789");
+    *port = (unsigned)strtoul(*text, NULL, 10);
+    *text += digits;
+    return digits > 0 && digits <= 5 && *port <= 65535;
+}
+
+static void add_port(struct arguments *arguments, const char *name, const char *value)
+{
+    struct published_port *port = &arguments->ports[arguments->port_count++];
+    const char *rest = value;
+    bool valid = read_port(&rest, &port->host);
+    port->guest = port->host;
+    if (valid && *rest == ':') {
+        rest++;
+        valid = read_port(&rest, &port->guest);
+    }
+    if (!valid || *rest || port->guest == 0)
+        fail("--%s %s: write PORT or HOST_PORT:GUEST_PORT, each up to 65535", name, value);
+}
+
+static void set_result(struct arguments *arguments, const char *name, const char *value)
+{
+    (void)name;
+    arguments->result_path = value;
+}
+
+static const struct flag {
+    const char *name, *value, *help;
+    void (*apply)(struct arguments *arguments, const char *name, const char *value);
+} flags[] = {
+    {"memory", "SIZE", "for all processes and scratch files (512m)", set_option},
+    {"cpus", "N", "CPUs' worth of time, such as 0.5 (1)", set_option},
+    {"pids", "N", "processes and threads (256)", set_option},
+    {"open-files", "N", "descriptors for each process (1024)", set_option},
+    {"scratch-size", "SIZE", "for /workspace, home and /tmp (half of memory)", set_option},
+    {"tmp-size", "SIZE", "give /tmp a size of its own", set_option},
+    {"timeout", "TIME", "wall time (30s; none on a terminal)", set_command},
+    {"cpu-time", "TIME", "CPU time of the whole command (unlimited)", set_command},
+    {"max-output", "SIZE", "pass only the head and tail of each stream (unlimited)", set_command},
+    {"cwd", "PATH", "where the command starts (/workspace)", set_command},
+    {"env", "NAME=VALUE", "set a variable; none comes from the host", add_variable},
+    {"unset-env", "NAME", "remove one of the default variables", add_variable},
+    {"mount", "HOST[:GUEST][:ro|rw]", "show a host folder or file, read-only unless rw", add_mount},
+    {"publish", "[HOST_PORT:]PORT", "reach a guest's port at 127.0.0.1; 0:PORT picks one", add_port},
+    {"isolation", "LEVEL", "the kind of boundary (namespaces)", set_option},
+    {"require", "LAYER,...", "fail without these, such as cgroup_memory,landlock", set_option},
+    {"cgroup-parent", "PATH", "the cgroup v2 folder to work beneath", set_option},
+    {"result", "FILE", "write how it ended, as one JSON object", set_result},
+    {0},
+};
+
+void print_help(void)
+{
+    puts("Usage: agentbox run [OPTION...] -- COMMAND [ARG...]\n"
+         "       agentbox --version\n\n"
+         "Runs COMMAND in a fresh sandbox, which has the host's programs but none of its files,\n"
+         "variables or network. On a terminal the command gets a private one.\n");
+    for (const struct flag *flag = flags; flag->name; flag++)
+        printf("  --%s %-*s %s\n", flag->name, 26 - (int)strlen(flag->name), flag->value, flag->help);
+    puts("\nA SIZE reads as 512m or 1.5g, and a TIME as 30, 500ms or 2m. Any limit can be\n"
+         "'unlimited'. --env, --unset-env, --mount and --publish can be repeated.\n\n"
+         "The exit status is the command's, or else:\n"
+         "  124  out of time            126  couldn't be started    128+N  killed by signal N\n"
+         "  125  agentbox itself failed 127  no such program        137    out of memory");
+}
+
+static const struct flag *find_flag(const char *word, int length)
+{
+    for (const struct flag *flag = flags; flag->name && word[1] == '-'; flag++)
+        if ((int)strlen(flag->name) == length - 2 && strncmp(flag->name, word + 2, (size_t)length - 2) == 0)
+            return flag;
+    fail("there is no option %.*s; see agentbox --help, and put -- before the command", length, word);
+}
+
+/* Returns the number of words taken. */
+static int apply_flag(struct arguments *arguments, char **words)
+{
+    int length = (int)strcspn(words[0], "=");
+    const struct flag *flag = find_flag(words[0], length);
+    bool joined = words[0][length] == '=';
+    const char *value = joined ? words[0] + length + 1 : words[1];
+    if (!value || (!joined && strcmp(value, "--") == 0))
+        fail("--%s needs a value: --%s %s", flag->name, flag->name, flag->value);
+
+    char name[32];
+    (void)snprintf(name, sizeof name, "%s", flag->name);
+    for (char *dash = name; (dash = strchr(dash, '-'));)
+        *dash = '_';
+    flag->apply(arguments, name, value);
+    return joined ? 1 : 2;
+}
+
+void parse_arguments(struct arguments *arguments, int argc, char **argv)
+{
+    size_t most = (size_t)argc + 1;
+    arguments->options.size = sizeof arguments->options;
+    arguments->command.size = sizeof arguments->command;
+    arguments->options.env = arguments->env = calloc(most, sizeof *arguments->env);
+    arguments->options.mounts = arguments->mounts = calloc(most, sizeof *arguments->mounts);
+    arguments->ports = calloc(most, sizeof *arguments->ports);
+    if (!arguments->env || !arguments->mounts || !arguments->ports)
+        fail("out of memory");
+
+    while (*argv && **argv == '-' && strcmp(*argv, "--") != 0) {
+        if (strcmp(*argv, "--help") == 0 || strcmp(*argv, "-h") == 0) {
+            print_help();
+            exit(0);
+        }
+        argv += apply_flag(arguments, argv);
+    }
+    argv += *argv && strcmp(*argv, "--") == 0;
+    if (!*argv)
+        fail("say what to run, as in: agentbox run -- bash");
+    arguments->argv = (const char *const *)argv;
+}

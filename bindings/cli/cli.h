@@ -1,0 +1,55 @@
+/* The agentbox command. It uses nothing of the library but its public header. */
+#pragma once
+
+#include <agentbox.h>
+#include <stdbool.h>
+
+/* The exit status when agentbox itself fails. */
+#define OWN_FAILURE 125
+
+struct published_port {
+    unsigned host, guest;
+    int listener;
+    sandbox *box;
+};
+
+struct arguments {
+    sandbox_options options;
+    sandbox_command command;
+    const char *const *argv;
+    const char *result_path;
+    const char **env;
+    size_t env_count;
+    sandbox_mount *mounts;
+    struct published_port *ports;
+    size_t port_count;
+};
+
+/* main.c */
+__attribute__((format(printf, 1, 2))) void say(const char *format, ...);
+__attribute__((format(printf, 1, 2), noreturn)) void fail(const char *format, ...);
+void start_thread(void *(*work)(void *), void *argument);
+bool write_all(int fd, const char *data, size_t length);
+
+/* arguments.c: `argv` is what follows "run". */
+void parse_arguments(struct arguments *arguments, int argc, char **argv);
+void print_help(void);
+
+/* run.c: returns the exit status. */
+int run(struct arguments *arguments);
+
+/* streams.c: returns a descriptor from which a byte can be read as each output stream ends. */
+int start_streams(sandbox_job *job, const sandbox_command *command);
+
+/* terminal.c */
+bool terminal_size(uint32_t *rows, uint32_t *columns);
+void enter_raw_mode(void);
+void leave_raw_mode(void);
+
+/* publish.c */
+void listen_on(struct published_port *port);
+void forward_to(struct published_port *port, sandbox *box);
+
+/* report.c */
+int open_report(const char *path);
+void write_report(int file, const char *path, const sandbox_result *result, uint64_t layers);

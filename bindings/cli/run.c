@@ -1,0 +1,173 @@
+/* One run, from making the sandbox to the exit status. */
+#include <errno.h>
+#include <poll.h>
+#include <signal.h>
+#include <string.h>
+#include <sys/signalfd.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "cli.h"
+
+enum {
+    USUAL_TIMEOUT = 30,
+    PARTING_MILLISECONDS = 500 /* for output that is still on its way after an interruption */
+};
+
+struct session {
+    sandbox *box;
+    sandbox_job *job;
+    sandbox_result *result;
+    int signals;
+    int interruption; /* the signal that ended the run, or 0 */
+};
+
+static bool is_same_file(int one, int other)
+{
+    struct stat first;
+    struct stat second;
+    return fstat(one, &first) == 0 && fstat(other, &second) == 0 && first.st_dev == second.st_dev &&
+           first.st_ino == second.st_ino;
+}
+
+static void choose_streams(struct arguments *arguments)
+{
+    sandbox_command *command = &arguments->command;
+    pid_t foreground = tcgetpgrp(STDIN_FILENO);
+    bool background = foreground >= 0 && foreground != getpgrp();
+    bool interactive = isatty(STDIN_FILENO) && isatty(STDOUT_FILENO) && !background;
+    if (!interactive && command->timeout == 0)
+        command->timeout = USUAL_TIMEOUT;
+    if (background) /* a read of the terminal would stop this process */
+        command->stdin_mode = SANDBOX_DISCARD;
+    command->terminal = interactive && isatty(STDERR_FILENO);
+    if (command->terminal)
+        terminal_size(&command->rows, &command->columns);
+
+    /* Streams bound for one place keep their order, unless each has to be counted by itself. */
+    bool counted = arguments->result_path || command->max_output;
+    bool merged = command->terminal || (!counted && is_same_file(STDOUT_FILENO, STDERR_FILENO));
+    command->stderr_mode = merged ? SANDBOX_MERGE : SANDBOX_STREAM;
+}
+
+/* A signal that the caller has set to be ignored, as nohup does, stays so. */
+static int catch_signals(void)
+{
+    static const int caught[] = {SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGWINCH};
+    sigset_t set;
+    sigemptyset(&set);
+    for (size_t i = 0; i < sizeof caught / sizeof *caught; i++) {
+        struct sigaction action;
+        if (sigaction(caught[i], NULL, &action) == 0 && action.sa_handler != SIG_IGN)
+            sigaddset(&set, caught[i]);
+    }
+    (void)signal(SIGPIPE, SIG_IGN);
+    int fd = sigprocmask(SIG_BLOCK, &set, NULL) < 0 ? -1 : signalfd(-1, &set, SFD_CLOEXEC);
+    if (fd < 0)
+        fail("catch signals: %s", strerror(errno));
+    return fd;
+}
+
+static void handle_signal(struct session *session)
+{
+    struct signalfd_siginfo caught;
+    uint32_t rows = 0;
+    uint32_t columns = 0;
+    if (read(session->signals, &caught, sizeof caught) != sizeof caught)
+        return;
+    if (caught.ssi_signo != SIGWINCH) {
+        session->interruption = (int)caught.ssi_signo;
+        sandbox_job_cancel(session->job, NULL);
+    } else if (terminal_size(&rows, &columns)) {
+        sandbox_job_resize(session->job, rows, columns, NULL);
+    }
+}
+
+/* Returns whether `fd` turned readable. */
+static bool await(struct session *session, int fd, int milliseconds)
+{
+    struct pollfd watched[] = {{fd, POLLIN, 0}, {session->signals, POLLIN, 0}};
+    if (poll(watched, 2, milliseconds) > 0 && watched[1].revents)
+        handle_signal(session);
+    return watched[0].revents != 0;
+}
+
+static void await_result(struct session *session)
+{
+    sandbox_error err;
+    int fd = sandbox_job_fd(session->job, &err);
+    int status = fd < 0 ? fd : SANDBOX_ERR_AGAIN;
+    while (status == SANDBOX_ERR_AGAIN)
+        if (await(session, fd, -1))
+            status = sandbox_job_wait(session->job, 0, &session->result, &err);
+    if (status < 0)
+        fail("%s", err.message);
+}
+
+static void await_output(struct session *session, int endings, int streams)
+{
+    while (streams > 0) {
+        char byte = 0;
+        bool hurried = session->interruption != 0;
+        if (await(session, endings, hurried ? PARTING_MILLISECONDS : -1))
+            streams -= read(endings, &byte, 1) == 1;
+        else if (hurried)
+            return;
+    }
+}
+
+static void start(struct session *session, struct arguments *arguments, sandbox_info *info)
+{
+    sandbox_error err;
+    for (size_t i = 0; i < arguments->port_count; i++)
+        listen_on(&arguments->ports[i]);
+    if (sandbox_create(&arguments->options, &session->box, &err) < 0)
+        fail("%s", err.message);
+    session->signals = catch_signals();
+    if (sandbox_get_info(session->box, info, &err) < 0 ||
+        sandbox_spawn(session->box, arguments->argv, &arguments->command, &session->job, &err) < 0) {
+        sandbox_destroy(session->box, NULL);
+        fail("%s", err.message);
+    }
+    for (size_t i = 0; i < arguments->port_count; i++)
+        forward_to(&arguments->ports[i], session->box);
+}
+
+/* Dying of the signal, and not just exiting, tells a calling shell to stop its script too. */
+static void die_of(int number)
+{
+    sigset_t set;
+    sigemptyset(&set);
+    sigaddset(&set, number);
+    (void)raise(number);
+    sigprocmask(SIG_UNBLOCK, &set, NULL);
+}
+
+/* The handles are never freed: threads that block on the host's streams may still hold them. */
+int run(struct arguments *arguments)
+{
+    static struct session session;
+    sandbox_info info = {.size = sizeof info};
+    sandbox_error err;
+    int report = arguments->result_path ? open_report(arguments->result_path) : -1;
+    choose_streams(arguments);
+    start(&session, arguments, &info);
+    if (arguments->command.terminal)
+        enter_raw_mode();
+
+    int endings = start_streams(session.job, &arguments->command);
+    await_result(&session);
+    await_output(&session, endings, arguments->command.stderr_mode == SANDBOX_MERGE ? 1 : 2);
+    leave_raw_mode();
+    if (sandbox_stop(session.box, &err) < 0 || sandbox_wait(session.box, SANDBOX_FOREVER, &err) < 0)
+        fail("%s", err.message);
+
+    const sandbox_result *result = session.result;
+    if (report >= 0)
+        write_report(report, arguments->result_path, result, info.layers);
+    if (session.interruption)
+        die_of(session.interruption);
+    if (result->reason > SANDBOX_SIGNALED || result->limits_hit)
+        say("%s", result->message);
+    return result->exit_code;
+}

@@ -1,0 +1,436 @@
+/*
+ * libagentbox: run untrusted code where it can't reach the host's secrets, files or network.
+ * SPDX-License-Identifier: Apache-2.0
+ *
+ * Rules that hold for every call:
+ *
+ *  - It returns zero or more on success. On failure it returns a negative `enum sandbox_status` and
+ *    fills `*err`, which may be NULL. A guest's failure is a result, never an error.
+ *  - It is safe from any thread. A call that frees a handle must be the last to start on it.
+ *  - It borrows its arguments only until it returns, unless it says otherwise.
+ *  - A struct that you fill starts with `size`, which you set to its sizeof. Zero in any other field
+ *    means the default. Set fields that this version doesn't know are refused.
+ *  - Times are in seconds and sizes in bytes. SANDBOX_UNLIMITED lifts a limit of either type.
+ *  - A `wait` argument is how long the call may block: 0 for not at all, or SANDBOX_FOREVER. When it
+ *    runs out the call returns SANDBOX_ERR_AGAIN and can be repeated.
+ *  - Handles belong to the process that made them. In a forked child they can only be freed, which
+ *    leaves the parent's sandboxes and jobs running.
+ *
+ * The library starts no threads, handles no signals, prints nothing and never forks its caller.
+ */
+#ifndef AGENTBOX_H
+#define AGENTBOX_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+#pragma GCC visibility push(default)
+
+#define SANDBOX_VERSION "0.1.0"
+#define SANDBOX_UNLIMITED (UINT64_C(1) << 63)
+#define SANDBOX_FOREVER (-1.0)
+
+/* The version of the library that is linked, as in SANDBOX_VERSION. */
+const char *sandbox_version(void);
+
+/* ---- Errors --------------------------------------------------------------------------------- */
+
+enum sandbox_status {
+    SANDBOX_OK = 0,
+    SANDBOX_ERR_POLICY = -1,      /* a bad option or argument */
+    SANDBOX_ERR_UNAVAILABLE = -2, /* this machine lacks a facility, or withholds it */
+    SANDBOX_ERR_CAPACITY = -3,    /* the host is short of something; not the guest's fault */
+    SANDBOX_ERR_BUDGET = -4,      /* an allowance is spent: the sandbox's lifetime */
+    SANDBOX_ERR_LOST = -5,        /* the sandbox is gone; make a new one */
+    SANDBOX_ERR_FILE = -6,        /* a file, port or stream said no; see errnum */
+    SANDBOX_ERR_AGAIN = -7,       /* not finished within `wait` */
+};
+
+typedef struct sandbox_error {
+    int32_t kind;      /* enum sandbox_status */
+    int32_t errnum;    /* the errno behind it, or 0 */
+    char step[32];     /* the option or step that failed, such as "memory" or "mount" */
+    char message[472]; /* one line of valid UTF-8, with no control characters */
+} sandbox_error;
+
+/* ---- Sandboxes ------------------------------------------------------------------------------ */
+
+typedef struct sandbox sandbox;
+
+enum sandbox_mount_mode {
+    SANDBOX_MOUNT_RO = 0,
+    SANDBOX_MOUNT_RW = 1,
+};
+
+/* A host folder or file shown to the guest. Give `host`, or else the shorthand in `spec`. */
+typedef struct sandbox_mount {
+    size_t size;       /* the first element's is the stride of an array */
+    const char *host;  /* relative to the caller's working folder */
+    const char *guest; /* absolute; default: the host's absolute path */
+    uint64_t mode;     /* enum sandbox_mount_mode */
+    const char *spec;  /* HOST[:GUEST][:ro|rw] */
+} sandbox_mount;
+
+enum sandbox_isolation {
+    SANDBOX_ISOLATION_NAMESPACES = 1,
+};
+
+/* The first six are in force in every sandbox. The rest depend on the machine and the caller. */
+enum sandbox_layer {
+    SANDBOX_LAYER_NAMESPACES = 1 << 0, /* user, mount, PID, network, IPC, UTS and cgroup */
+    SANDBOX_LAYER_READ_ONLY_ROOT = 1 << 1,
+    SANDBOX_LAYER_NO_CAPABILITIES = 1 << 2,
+    SANDBOX_LAYER_NO_NEW_PRIVS = 1 << 3,
+    SANDBOX_LAYER_SECCOMP = 1 << 4,
+    SANDBOX_LAYER_RLIMITS = 1 << 5,
+    SANDBOX_LAYER_LANDLOCK = 1 << 6,
+    SANDBOX_LAYER_CGROUP_MEMORY = 1 << 7,
+    SANDBOX_LAYER_CGROUP_SWAP = 1 << 8,
+    SANDBOX_LAYER_CGROUP_CPU = 1 << 9,
+    SANDBOX_LAYER_CGROUP_PIDS = 1 << 10,
+    SANDBOX_LAYER_WATCHDOG = 1 << 11,       /* memory is sampled, for want of a cgroup */
+    SANDBOX_LAYER_OWN_USER = 1 << 12,       /* a host user id that no other sandbox has */
+    SANDBOX_LAYER_CLOSED_SOCKETS = 1 << 13, /* no mounted folder leads to a host's Unix socket */
+};
+
+/* The name of one layer, such as "cgroup_memory", or NULL if there is no such layer. */
+const char *sandbox_layer_name(uint64_t layer);
+
+typedef struct sandbox_options {
+    size_t size;
+    uint64_t memory;        /* 512 MiB: all processes and scratch files, with no swap */
+    double cpus;            /* 1 */
+    uint64_t pids;          /* 256 processes and threads */
+    uint64_t open_files;    /* 1024 for each process */
+    uint64_t scratch_size;  /* half of `memory`: /workspace, home, /tmp, /var/tmp and /dev/shm */
+    uint64_t tmp_size;      /* gives /tmp a size of its own, apart from `scratch_size` */
+    double lifetime;        /* unlimited; then everything in the sandbox is killed */
+    double exec_timeout;    /* 30: the `timeout` of each sandbox_exec that sets none */
+    double cpu_time;        /* unlimited: the `cpu_time` of each command that sets none */
+    uint64_t max_output;    /* 8 MiB: the `max_output` of each captured stream that has none */
+    const char *const *env; /* NAME=VALUE sets and NAME unsets, over the defaults; ends with NULL */
+    const sandbox_mount *mounts;
+    size_t mount_count;        /* at most 128 */
+    uint64_t isolation;        /* enum sandbox_isolation */
+    uint64_t require;          /* layers without which creation fails */
+    const char *cgroup_parent; /* a cgroup v2 folder to work beneath; default: the caller's own */
+} sandbox_options;
+
+/*
+ * Sets the option `name` from text as people type it: "512m", "30s", "0.5", "unlimited", or for
+ * `require` a list such as "landlock,cgroup_memory". It covers every option but `env` and `mounts`.
+ * For an option that is a string, `options` keeps the pointer `value`.
+ */
+int sandbox_options_set(sandbox_options *options, const char *name, const char *value,
+                        sandbox_error *err);
+
+/*
+ * Makes a sandbox and blocks until it is ready. `options` may be NULL. On failure `*box` is NULL
+ * and nothing is left behind. The sandbox lasts until sandbox_destroy or the end of this process.
+ */
+int sandbox_create(const sandbox_options *options, sandbox **box, sandbox_error *err);
+
+/*
+ * Kills everything in the sandbox and frees the handle, whatever it returns. Zero confirms that no
+ * process of the guest is left. Jobs that were running end as cancelled. NULL is ignored.
+ */
+int sandbox_destroy(sandbox *box, sandbox_error *err);
+
+/*
+ * Creation and destruction in halves, for event loops. sandbox_begin and sandbox_stop don't wait.
+ * After either, sandbox_fd turns readable once sandbox_wait has its answer: ready, or gone. The
+ * handle still needs sandbox_destroy, which no longer blocks once the sandbox is gone.
+ *
+ * sandbox_stop also lets one thread end a sandbox that others are still using.
+ */
+int sandbox_begin(const sandbox_options *options, sandbox **box, sandbox_error *err);
+int sandbox_stop(sandbox *box, sandbox_error *err);
+int sandbox_wait(sandbox *box, double wait, sandbox_error *err);
+int sandbox_fd(const sandbox *box);
+
+typedef struct sandbox_info {
+    size_t size;
+    uint64_t layers;         /* the set of enum sandbox_layer in force */
+    uint32_t landlock_abi;   /* 0 without Landlock */
+    uint32_t cgroup_version; /* 1, 2, or 0 without cgroups */
+    const char *workspace;   /* where commands start; valid until sandbox_destroy */
+} sandbox_info;
+
+int sandbox_get_info(sandbox *box, sandbox_info *info, sandbox_error *err);
+
+typedef struct sandbox_usage {
+    size_t size;
+    double age;           /* since creation */
+    double cpu_time;      /* of all commands so far */
+    uint64_t memory;      /* now; under a cgroup it includes file cache */
+    uint64_t peak_memory; /* since creation */
+    uint64_t scratch;     /* bytes in scratch files */
+    uint64_t tasks;       /* the guest's processes and threads */
+} sandbox_usage;
+
+/* Measures a live sandbox from outside. It never waits on the guest. */
+int sandbox_get_usage(sandbox *box, sandbox_usage *usage, sandbox_error *err);
+
+/* ---- Commands ------------------------------------------------------------------------------- */
+
+enum sandbox_stream_mode {
+    SANDBOX_CAPTURE = 1, /* output goes into the result; input comes from `input` */
+    SANDBOX_STREAM = 2,  /* through sandbox_job_read or sandbox_job_write */
+    SANDBOX_DISCARD = 3, /* /dev/null */
+    SANDBOX_MERGE = 4,   /* stderr only: into stdout, in the order written */
+};
+
+typedef struct sandbox_command {
+    size_t size;
+    const char *const *env; /* as in sandbox_options, and over those */
+    const char *cwd;        /* relative to the workspace */
+    const void *input;      /* the whole of stdin; a job borrows it until it is freed */
+    size_t input_length;
+    double timeout;      /* wall time; default: `exec_timeout` for exec, unlimited for spawn */
+    double cpu_time;     /* of the command and its descendants together */
+    /* For each stream: its first and last halves are kept. A streamed one has no cap unless it is
+     * set here, and then its last half arrives at the end. */
+    uint64_t max_output;
+    /* enum sandbox_stream_mode. An exec captures. A spawn streams, unless it is given `input`. */
+    uint32_t stdin_mode, stdout_mode, stderr_mode;
+    uint32_t terminal;      /* non-zero: run on a private terminal, whose output is stdout */
+    uint32_t rows, columns; /* of that terminal: 24 by 80 */
+} sandbox_command;
+
+/* Like sandbox_options_set, for `timeout`, `cpu_time`, `max_output` and `cwd`. */
+int sandbox_command_set(sandbox_command *command, const char *name, const char *value,
+                        sandbox_error *err);
+
+enum sandbox_reason {
+    SANDBOX_EXITED = 1,      /* exit_code is its status */
+    SANDBOX_SIGNALED = 2,    /* 128 + signal */
+    SANDBOX_EXEC_FAILED = 3, /* 127 if the program wasn't found, else 126 */
+    SANDBOX_TIMEOUT = 4,     /* 124 */
+    SANDBOX_CPU_TIME = 5,    /* 124 */
+    SANDBOX_MEMORY = 6,      /* 137: killed at this sandbox's own limit */
+    SANDBOX_CANCELLED = 7,   /* 137 */
+};
+
+/* Limits that something in the sandbox ran into while a command was running. */
+enum sandbox_limit {
+    SANDBOX_LIMIT_MEMORY = 1 << 0, /* a process was killed */
+    SANDBOX_LIMIT_PIDS = 1 << 1,   /* a fork or a thread was refused */
+    SANDBOX_LIMIT_SCRATCH_SIZE = 1 << 2,
+    SANDBOX_LIMIT_TMP_SIZE = 1 << 3,
+    SANDBOX_LIMIT_MAX_OUTPUT = 1 << 4,
+    SANDBOX_LIMIT_LIFETIME = 1 << 5,
+};
+
+/* "exited", "timeout" and so on, and the option behind one limit. NULL if there is none such. */
+const char *sandbox_reason_name(uint32_t reason);
+const char *sandbox_limit_name(uint64_t limit);
+
+typedef struct sandbox_output {
+    const char *data; /* `length` bytes and then a NUL; empty unless captured */
+    size_t length;
+    uint64_t total; /* all that the command wrote */
+    size_t cut;     /* where in `data` the middle is missing; `length` if nothing is */
+} sandbox_output;
+
+/* Made by the library. Later versions may add fields at the end. */
+typedef struct sandbox_result {
+    uint32_t reason; /* enum sandbox_reason */
+    int32_t exit_code;
+    int32_t signal;     /* the one that ended the main process, or 0 */
+    uint32_t ok;        /* it exited, with 0 */
+    uint32_t truncated; /* some output was dropped */
+    /* Non-zero: `peak_memory` covers the whole sandbox. Zero: only the largest single process. */
+    uint32_t peak_memory_exact;
+    uint64_t peak_memory;
+    uint64_t limits_hit; /* a set of enum sandbox_limit */
+    double wall_time;
+    double cpu_time;
+    sandbox_output out, err;
+    const char *message; /* how it ended, and which option to raise, as one line of text */
+} sandbox_result;
+
+/*
+ * Runs `argv`, which ends with NULL, and blocks until its main process has ended. No shell is
+ * involved; argv[0] is looked up in the guest's PATH. `command` may be NULL. Processes that it left
+ * in the background live on, and their further output is dropped. A timeout kills them all.
+ *
+ * Arguments and environment may total 2 MiB, and each may be 128 KiB, as the kernel has it.
+ */
+int sandbox_exec(sandbox *box, const char *const *argv, const sandbox_command *command,
+                 sandbox_result **result, sandbox_error *err);
+
+void sandbox_result_free(sandbox_result *result);
+
+/*
+ * Writes the text to show a model: the output's head and tail, and how the command ended. It is
+ * valid UTF-8 with no control characters but newline and tab, and with its NUL it takes at most
+ * `size` bytes; 16385 is a good choice. Returns its length.
+ */
+size_t sandbox_summary(const sandbox_result *result, char *text, size_t size);
+
+/* ---- Jobs: commands and requests in progress ------------------------------------------------ */
+
+typedef struct sandbox_job sandbox_job;
+
+enum sandbox_stream {
+    SANDBOX_STDIN = 0,
+    SANDBOX_STDOUT = 1,
+    SANDBOX_STDERR = 2,
+};
+
+/*
+ * Starts a command as sandbox_exec does, without waiting. A job may outlive its sandbox's handle.
+ *
+ * As with a pipe, a command blocks once about 256 KiB of output is waiting. Streamed output moves
+ * when you read it; captured output and `input` move during sandbox_job_wait.
+ */
+int sandbox_spawn(sandbox *box, const char *const *argv, const sandbox_command *command,
+                  sandbox_job **job, sandbox_error *err);
+
+/*
+ * Waits for the main process to end. Each successful call gives a `*result` that you free, unless
+ * `result` is NULL. Streamed output that you haven't read stays readable afterwards.
+ */
+int sandbox_job_wait(sandbox_job *job, double wait, sandbox_result **result, sandbox_error *err);
+
+/* Return the number of bytes moved. A read gives 0 at the end; a write may be partial. */
+ptrdiff_t sandbox_job_read(sandbox_job *job, int stream, void *buffer, size_t size, double wait,
+                           sandbox_error *err);
+ptrdiff_t sandbox_job_write(sandbox_job *job, const void *data, size_t length, double wait,
+                            sandbox_error *err);
+
+/* Closes your end of a streamed stream: the command sees the end of its input, or a broken pipe. */
+int sandbox_job_close(sandbox_job *job, int stream, sandbox_error *err);
+
+/*
+ * Descriptors for an event loop. They belong to the job, and are only for polling. The first is
+ * readable when sandbox_job_wait or sandbox_job_reply has work to do, the second ready when a read
+ * or write of that stream has.
+ */
+int sandbox_job_fd(sandbox_job *job, sandbox_error *err);
+int sandbox_job_stream_fd(sandbox_job *job, int stream, sandbox_error *err);
+
+/*
+ * Signal the main process; resize the terminal; kill the command and all its descendants. None of
+ * them waits, and none has any effect once the job has ended.
+ */
+int sandbox_job_signal(sandbox_job *job, int signal, sandbox_error *err);
+int sandbox_job_resize(sandbox_job *job, uint32_t rows, uint32_t columns, sandbox_error *err);
+int sandbox_job_cancel(sandbox_job *job, sandbox_error *err);
+
+/* Frees the job, and cancels it if it is still running. NULL is ignored. */
+void sandbox_job_free(sandbox_job *job);
+
+/* ---- Files and ports ------------------------------------------------------------------------ */
+
+/*
+ * These act inside the sandbox, with the guest's view and rights. Relative paths start at the
+ * workspace. What the guest's kernel refuses is SANDBOX_ERR_FILE, with its errno. Only regular
+ * files are read and written: anything else is EISDIR or EINVAL, and one past `max_size` is EFBIG.
+ */
+
+enum sandbox_action {
+    SANDBOX_READ = 1,
+    SANDBOX_WRITE = 2, /* makes missing parents */
+    SANDBOX_STAT = 3,
+    SANDBOX_LIST = 4, /* sorted by name; links are not followed */
+    SANDBOX_MKDIR = 5,
+    SANDBOX_REMOVE = 6,
+    SANDBOX_RENAME = 7,  /* `path` to `target` */
+    SANDBOX_SYMLINK = 8, /* makes `path` a link to `target` */
+    SANDBOX_CONNECT = 9, /* to a TCP `port` on the guest's loopback */
+};
+
+enum sandbox_request_flag {
+    SANDBOX_RECURSIVE = 1 << 0, /* MKDIR: as `mkdir -p`. REMOVE: as `rm -r` */
+    SANDBOX_NOFOLLOW = 1 << 1,  /* STAT: describe a link itself */
+    SANDBOX_APPEND = 1 << 2,    /* WRITE */
+    SANDBOX_STREAMED = 1 << 3,  /* READ, WRITE: the bytes are the job's stdout or stdin */
+};
+
+typedef struct sandbox_request {
+    size_t size;
+    uint32_t action; /* enum sandbox_action */
+    uint32_t flags;  /* enum sandbox_request_flag */
+    const char *path;
+    const char *target;
+    const void *data; /* WRITE; a job borrows it until it is freed */
+    size_t length;
+    uint64_t max_size; /* READ, LIST: 100 MiB, or unlimited if streamed */
+    double timeout;    /* 30, or unlimited if streamed; then ETIMEDOUT */
+    int64_t mtime_ns;  /* WRITE: the time to stamp on the file; default: now */
+    uint32_t mode;     /* WRITE, MKDIR: permission bits; default: unchanged, 0644 or 0755 */
+    uint32_t port;
+} sandbox_request;
+
+/* Made by the library, like sandbox_reply. Names are the guest's: any bytes but NUL and '/'. */
+typedef struct sandbox_entry {
+    const char *name;   /* empty after STAT */
+    const char *target; /* where a symbolic link points; otherwise empty */
+    uint64_t length;
+    int64_t mtime_ns;
+    uint32_t mode; /* type and permissions, as in st_mode */
+} sandbox_entry;
+
+typedef struct sandbox_reply {
+    const char *data; /* READ: `length` bytes and then a NUL */
+    size_t length;
+    const sandbox_entry *const *entries; /* STAT, LIST */
+    size_t count;
+    int fd; /* CONNECT: a blocking socket, which the reply closes unless you set this to -1 */
+} sandbox_reply;
+
+/* Performs a request and blocks until it is done. `reply` may be NULL. */
+int sandbox_call(sandbox *box, const sandbox_request *request, sandbox_reply **reply,
+                 sandbox_error *err);
+
+/* The same in halves, for event loops and for streaming. A job gives its reply once. */
+int sandbox_submit(sandbox *box, const sandbox_request *request, sandbox_job **job,
+                   sandbox_error *err);
+int sandbox_job_reply(sandbox_job *job, double wait, sandbox_reply **reply, sandbox_error *err);
+
+void sandbox_reply_free(sandbox_reply *reply);
+
+/* Shorthands for sandbox_call. sandbox_connect returns the socket, which you close. */
+int sandbox_read_file(sandbox *box, const char *path, sandbox_reply **reply, sandbox_error *err);
+int sandbox_write_file(sandbox *box, const char *path, const void *data, size_t length,
+                       sandbox_error *err);
+int sandbox_stat(sandbox *box, const char *path, sandbox_reply **reply, sandbox_error *err);
+int sandbox_list(sandbox *box, const char *path, sandbox_reply **reply, sandbox_error *err);
+int sandbox_mkdir(sandbox *box, const char *path, uint32_t flags, sandbox_error *err);
+int sandbox_remove(sandbox *box, const char *path, uint32_t flags, sandbox_error *err);
+int sandbox_rename(sandbox *box, const char *path, const char *target, sandbox_error *err);
+int sandbox_connect(sandbox *box, uint32_t port, sandbox_error *err);
+
+typedef struct sandbox_copy {
+    size_t size;
+    uint64_t max_size;  /* of all files together; out: 1 GiB, in: unlimited */
+    uint64_t max_files; /* folders and links count too; out: 100,000, in: unlimited */
+    double timeout;     /* out: 300, in: unlimited */
+    /* Filled in by the call: */
+    uint64_t files, bytes;
+    uint64_t skipped; /* special files, and on the way out links that could leave the tree */
+} sandbox_copy;
+
+/*
+ * Copy a file or a tree so that it appears at the second path, merging with what is there, and
+ * block until done. `copy` may be NULL. Links inside a tree are copied, not followed. Permissions
+ * and file times are kept, but not setuid or setgid. On the host each file appears whole or not at
+ * all, and no link inside the destination is followed. Trees may be 64 folders deep.
+ */
+int sandbox_copy_in(sandbox *box, const char *host_path, const char *guest_path, sandbox_copy *copy,
+                    sandbox_error *err);
+int sandbox_copy_out(sandbox *box, const char *guest_path, const char *host_path,
+                     sandbox_copy *copy, sandbox_error *err);
+
+#pragma GCC visibility pop
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

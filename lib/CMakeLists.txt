@@ -1,0 +1,63 @@
+# Three programs' worth of code: the filter compiler, which runs during the build; the helper, which
+# is spawner, keeper, init and runner; and the library, which carries the helper inside it.
+
+function(sources_of variable)
+  list(TRANSFORM ARGN APPEND "/*.c")
+  file(GLOB found CONFIGURE_DEPENDS ${ARGN})
+  set(${variable} ${found} PARENT_SCOPE)
+endfunction()
+
+include_directories(${PROJECT_SOURCE_DIR}/include . ${CMAKE_CURRENT_BINARY_DIR})
+
+set(compiler_sources confine/compile_filters.c confine/syscalls.c)
+add_executable(compile_filters ${compiler_sources})
+target_link_libraries(compile_filters PRIVATE ${SECCOMP})
+target_include_directories(compile_filters SYSTEM PRIVATE ${SECCOMP_HEADERS})
+set_target_properties(compile_filters PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+add_custom_command(OUTPUT filters.h COMMAND compile_filters filters.h DEPENDS compile_filters)
+
+file(GLOB_RECURSE everything CONFIGURE_DEPENDS *.[ch] ${PROJECT_SOURCE_DIR}/include/*.h)
+add_custom_command(OUTPUT build_id.h DEPENDS ${everything}
+  COMMAND ${CMAKE_COMMAND} -DROOT=${PROJECT_SOURCE_DIR} -DOUTPUT=build_id.h
+          -P ${PROJECT_SOURCE_DIR}/cmake/BuildId.cmake)
+
+sources_of(common_sources base wire)
+add_library(common OBJECT ${common_sources} policy/names.c)
+
+sources_of(helper_sources spawner keeper cgroup init confine runner)
+list(FILTER helper_sources EXCLUDE REGEX "confine/(compile_filters|syscalls)\\.c$")
+add_executable(agentbox-helper ${helper_sources} $<TARGET_OBJECTS:common> filters.h build_id.h)
+target_link_libraries(agentbox-helper PRIVATE ${CAP_NG})
+target_include_directories(agentbox-helper SYSTEM PRIVATE ${CAP_NG_HEADERS})
+set_target_properties(agentbox-helper PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/libexec)
+if(NOT AGENTBOX_SANITIZE) # whose runtimes can't be linked statically
+  set_target_properties(agentbox-helper PROPERTIES STATIC_PIE ON)
+  target_link_options(agentbox-helper PRIVATE -static-pie)
+endif()
+
+set(image ${CMAKE_CURRENT_BINARY_DIR}/helper.image)
+add_custom_command(OUTPUT ${image} DEPENDS agentbox-helper
+  COMMAND ${CMAKE_STRIP} $<$<BOOL:${AGENTBOX_SANITIZE}>:--strip-debug> -o ${image}
+          $<TARGET_FILE:agentbox-helper> COMMAND_EXPAND_LISTS)
+
+sources_of(host_sources host policy)
+list(FILTER host_sources EXCLUDE REGEX "policy/names\\.c$")
+add_library(host OBJECT ${host_sources} ${image})
+add_dependencies(host agentbox-helper)
+set_source_files_properties(host/helper.c PROPERTIES OBJECT_DEPENDS ${image} COMPILE_DEFINITIONS
+  "ABX_HELPER_IMAGE=\"${image}\";ABX_HELPER_PATH=\"${CMAKE_INSTALL_FULL_LIBEXECDIR}/agentbox/agentbox-helper\"")
+
+add_library(agentbox SHARED $<TARGET_OBJECTS:host> $<TARGET_OBJECTS:common>)
+add_library(agentbox_static STATIC $<TARGET_OBJECTS:host> $<TARGET_OBJECTS:common>)
+set_target_properties(agentbox PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION 0
+                      LINK_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/agentbox.map)
+set_target_properties(agentbox_static PROPERTIES OUTPUT_NAME agentbox EXPORT_NAME static)
+# nodelete: the link to the spawner must outlive a dlclose.
+target_link_options(agentbox PRIVATE
+  LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/agentbox.map,-z,nodelete)
+foreach(library agentbox agentbox_static)
+  target_link_libraries(${library} PRIVATE -pthread)
+  target_include_directories(${library} INTERFACE
+    $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include> $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
+endforeach()
+add_library(agentbox::agentbox ALIAS agentbox)

@@ -1,0 +1,84 @@
+#include "base/file.h"
+
+#include <fcntl.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "base/cleanup.h"
+
+int abx_read_text(int fd, char *text, size_t size)
+{
+    ssize_t length = pread(fd, text, size - 1, 0);
+    text[length < 0 ? 0 : length] = '\0';
+    return length < 0 ? -1 : 0;
+}
+
+int abx_read_text_at(int dir, const char *path, char *text, size_t size)
+{
+    ABX_AUTO_FD fd = openat(dir, path, O_RDONLY | O_CLOEXEC);
+    text[0] = '\0';
+    return fd < 0 ? -1 : abx_read_text(fd, text, size);
+}
+
+int abx_write_all(int fd, const void *data, size_t length)
+{
+    for (size_t done = 0; done < length;) {
+        ssize_t written = write(fd, (const char *)data + done, length - done);
+        if (written < 0 && errno != EINTR)
+            return -1;
+        done += written < 0 ? 0 : (size_t)written;
+    }
+    return 0;
+}
+
+int abx_write_text_at(int dir, const char *path, const char *format, ...)
+{
+    char text[128];
+    va_list arguments;
+    va_start(arguments, format);
+    (void)vsnprintf(text, sizeof text, format, arguments);
+    va_end(arguments);
+
+    ABX_AUTO_FD fd = openat(dir, path, O_WRONLY | O_CLOEXEC);
+    return fd < 0 ? -1 : abx_write_all(fd, text, strlen(text));
+}
+
+uint64_t abx_number_after(const char *text, const char *key)
+{
+    size_t length = strlen(key);
+    for (const char *line = text; line; line = strchr(line, '\n')) {
+        line += *line == '\n';
+        if (strncmp(line, key, length) == 0)
+            return strtoull(line + length, NULL, 10);
+    }
+    return 0;
+}
+
+int abx_path_of(int fd, char path[PATH_MAX])
+{
+    char link[32];
+    (void)snprintf(link, sizeof link, "/proc/self/fd/%d", fd);
+    ssize_t length = readlink(link, path, PATH_MAX - 1);
+    path[length < 0 ? 0 : length] = '\0';
+    return length < 0 ? -1 : 0;
+}
+
+DIR *abx_open_dir_at(int dir, const char *path, int flags)
+{
+    ABX_AUTO_FD fd = openat(dir, path, O_RDONLY | O_DIRECTORY | O_CLOEXEC | flags);
+    DIR *listing = fd < 0 ? NULL : fdopendir(fd);
+    if (listing)
+        abx_take_fd(&fd);
+    return listing;
+}
+
+struct dirent *abx_next_entry(DIR *dir)
+{
+    struct dirent *entry = NULL;
+    errno = 0;
+    do
+        entry = readdir(dir);
+    while (entry && (strcmp(entry->d_name, ".") == 0 || strcmp(entry->d_name, "..") == 0));
+    return entry;
+}

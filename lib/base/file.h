@@ -1,0 +1,29 @@
+/* Small files, such as those of /proc and of cgroups. Failure is -1 with errno set. */
+#pragma once
+
+#include <dirent.h>
+#include <limits.h>
+#include <stddef.h>
+#include <stdint.h>
+
+/* Read up to `size` - 1 bytes from the start and add a NUL. */
+int abx_read_text(int fd, char *text, size_t size);
+int abx_read_text_at(int dir, const char *path, char *text, size_t size);
+
+int abx_write_all(int fd, const void *data, size_t length);
+
+/* Writes to a file that exists, in one call, as the kernel's settings require. */
+__attribute__((format(printf, 3, 4))) int abx_write_text_at(int dir, const char *path,
+                                                            const char *format, ...);
+
+/* The number after `key` at the start of a line, or 0. An empty key reads the first line. */
+uint64_t abx_number_after(const char *text, const char *key);
+
+/* The absolute path at which `fd` lies now. */
+int abx_path_of(int fd, char path[PATH_MAX]);
+
+/* Opens a folder for listing. `flags` may add O_NOFOLLOW. */
+DIR *abx_open_dir_at(int dir, const char *path, int flags);
+
+/* readdir without "." and "..". At the end it returns NULL with errno 0. */
+struct dirent *abx_next_entry(DIR *dir);

@@ -1,0 +1,43 @@
+/* A snapshot of the processes in one sandbox, read from that sandbox's own /proc. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include "base/cleanup.h"
+
+#define ABX_AUTO_PROCESSES ABX_CLEANUP(abx_processes_free) struct abx_processes
+
+struct abx_process {
+    int pid, parent;
+    int branch; /* the child of init that it is or descends from; 0 if a race hid the line */
+    bool alive; /* not merely waiting to be reaped */
+    uint64_t threads;
+    uint64_t resident;  /* bytes, shared pages included */
+    int64_t cpu;        /* nanoseconds of its own */
+    int64_t reaped_cpu; /* and of the children that it has waited for */
+};
+
+struct abx_processes {
+    struct abx_process *list; /* by pid; init is left out */
+    size_t count;
+};
+
+/* Returns 0, or -1 with errno set. */
+int abx_processes_read(int proc, struct abx_processes *processes);
+void abx_processes_free(struct abx_processes *processes);
+
+/* Reads one line of /proc/PID/stat. The command name in it is the guest's to choose. */
+bool abx_process_parse(const char *line, struct abx_process *process);
+
+static inline bool abx_descends_from(const struct abx_process *process, int branch)
+{
+    return branch != 0 && process->branch == branch && process->pid != branch;
+}
+
+/* Sends SIGKILL. Unlike kill(2) it also works from outside the sandbox's PID namespace. */
+void abx_process_kill(int proc, int pid);
+
+/* Kills the descendants of `branch`, and returns how many were still alive, or -1. */
+int abx_kill_descendants(int proc, int branch);

@@ -1,0 +1,26 @@
+/* Making bytes of unknown origin safe to show. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+
+enum abx_text_form {
+    ABX_ONE_LINE,
+    ABX_LINES, /* newlines and tabs stay, and CRLF becomes a newline */
+};
+
+/*
+ * Copies as much of `text` as fits in `size` bytes with a NUL, spelling control characters and
+ * invalid UTF-8 as \xNN. Returns the length written, and in `*taken` how much of `text` it covers.
+ */
+size_t abx_escape(char *out, size_t size, const char *text, size_t length, enum abx_text_form form,
+                  size_t *taken);
+
+/* The length of `text` once escaped. */
+size_t abx_escaped_length(const char *text, size_t length, enum abx_text_form form);
+
+/* Where the longest tail of `text` starts whose escaped form takes at most `room` bytes. */
+size_t abx_escape_tail_start(const char *text, size_t length, size_t room, enum abx_text_form form);
+
+/* Whether `path` is `folder` or lies beneath it. Both must be absolute and normal. */
+bool abx_path_within(const char *path, const char *folder);

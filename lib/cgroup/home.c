@@ -1,0 +1,175 @@
+#include "cgroup/home.h"
+
+#include <fcntl.h>
+#include <linux/magic.h>
+#include <signal.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <sys/vfs.h>
+
+#include "base/cleanup.h"
+#include "base/error.h"
+#include "base/file.h"
+#include "base/text.h"
+
+static const char *const controller_names[ABX_CONTROLLERS] = {"memory", "pids", "cpu", "cpuacct"};
+
+static bool lists(const char *list, const char *word)
+{
+    for (size_t length = 0; *list; list += length + (list[length] != '\0')) {
+        length = strcspn(list, ", \n");
+        if (length == strlen(word) && strncmp(list, word, length) == 0)
+            return true;
+    }
+    return false;
+}
+
+static void reset(struct abx_cgroup_home *home)
+{
+    struct stat namespace = {0};
+    *home = (struct abx_cgroup_home){.folder_of = {-1, -1, -1, -1}};
+    /* A pid tells a live keeper from a dead one only within its own namespace. */
+    stat("/proc/self/ns/pid", &namespace);
+    (void)snprintf(home->prefix, sizeof home->prefix, "agentbox-%llu-",
+                   (unsigned long long)namespace.st_ino);
+}
+
+/* Where this process is in the hierarchy of `controller`; the empty name stands for v2. */
+static bool find_membership(const char *controller, char path[PATH_MAX])
+{
+    char text[8192];
+    char *rest = text;
+    abx_read_text_at(AT_FDCWD, "/proc/self/cgroup", text, sizeof text);
+    for (char *line; (line = strsep(&rest, "\n"));) {
+        strsep(&line, ":");
+        const char *controllers = strsep(&line, ":");
+        if (line && (controller[0] ? lists(controllers, controller) : !controllers[0]))
+            return snprintf(path, PATH_MAX, "%s", line) < PATH_MAX;
+    }
+    return false;
+}
+
+/* Opens this process's cgroup in the hierarchy that is mounted at `point` from `root`. */
+static int open_own(const char *controller, const char *root, const char *point)
+{
+    char own[PATH_MAX];
+    char path[2 * PATH_MAX];
+    if (!find_membership(controller, own) || !abx_path_within(own, root) || strstr(own, "/.."))
+        return -1;
+    (void)snprintf(path, sizeof path, "%s/%s", point, own + strlen(root));
+    return access(path, W_OK | X_OK) == 0 ? open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC) : -1;
+}
+
+static void consider_v1(struct abx_cgroup_home *home, const char *root, const char *point,
+                        const char *options)
+{
+    int index = -1;
+    for (int i = 0; i < ABX_CONTROLLERS; i++) {
+        if (home->folder_of[i] >= 0 || !lists(options, controller_names[i]))
+            continue;
+        if (index < 0) {
+            home->folders[home->count] = open_own(controller_names[i], root, point);
+            if (home->folders[home->count] < 0)
+                return;
+            index = home->count++;
+        }
+        home->folder_of[i] = index;
+        home->version = 1;
+    }
+}
+
+/*
+ * Takes `*folder` if its children can have the memory controller. The kernel allows that only where
+ * no process lives, or at the root.
+ */
+static int settle_in_v2(struct abx_cgroup_home *home, int *folder)
+{
+    char offered[256];
+    char enabled[256];
+    if (abx_read_text_at(*folder, "cgroup.controllers", offered, sizeof offered) < 0 ||
+        abx_read_text_at(*folder, "cgroup.subtree_control", enabled, sizeof enabled) < 0)
+        return -1;
+    for (int i = 0; i < ABX_CG_CPUACCT; i++) {
+        const char *name = controller_names[i];
+        errno = ENOTSUP;
+        if (lists(enabled, name) ||
+            (lists(offered, name) &&
+             abx_write_text_at(*folder, "cgroup.subtree_control", "+%s", name) == 0))
+            home->folder_of[i] = 0;
+        else if (i == ABX_CG_MEMORY)
+            return -1;
+    }
+    home->folder_of[ABX_CG_CPUACCT] = 0; /* part of every v2 cgroup */
+    home->folders[home->count++] = abx_take_fd(folder);
+    home->version = 2;
+    return 0;
+}
+
+/* A line of mountinfo reads: id parent device root point options ... - type source options */
+static void consider_mount(struct abx_cgroup_home *home, char *line, int *unified)
+{
+    char *tail = strstr(line, " - cgroup");
+    char *fields[5];
+    if (!tail)
+        return;
+    for (size_t i = 0; i < ABX_COUNT(fields); i++)
+        fields[i] = strsep(&line, " ");
+    if (!line || line > tail)
+        return;
+    if (strncmp(tail, " - cgroup2 ", strlen(" - cgroup2 ")) != 0)
+        consider_v1(home, fields[3], fields[4], strrchr(tail, ' ') + 1);
+    else if (*unified < 0)
+        *unified = open_own("", fields[3], fields[4]);
+}
+
+void abx_cgroup_find_home(struct abx_cgroup_home *home)
+{
+    ABX_AUTO_FD unified = -1;
+    ABX_AUTO_FREE char *line = NULL;
+    size_t size = 0;
+    reset(home);
+    FILE *mounts = fopen("/proc/self/mountinfo", "re");
+    if (!mounts)
+        return;
+    while (getline(&line, &size, mounts) > 0)
+        consider_mount(home, line, &unified);
+    (void)fclose(mounts);
+    if (home->version == 0 && unified >= 0 && faccessat(unified, "cgroup.procs", W_OK, 0) == 0)
+        settle_in_v2(home, &unified);
+}
+
+int abx_cgroup_adopt_home(struct abx_cgroup_home *home, const char *path, sandbox_error *err)
+{
+    const char *step = "cgroup_parent";
+    struct statfs filesystem;
+    reset(home);
+    ABX_AUTO_FD folder = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (folder < 0 || fstatfs(folder, &filesystem) < 0)
+        return abx_fail_errno(err, step, "cgroup_parent %s", path);
+    if (filesystem.f_type != CGROUP2_SUPER_MAGIC)
+        return abx_refuse(err, step, "cgroup_parent %s is not a cgroup v2 folder", path);
+    if (settle_in_v2(home, &folder) < 0)
+        return abx_fail_errno(err, step,
+                              "cgroup_parent %s must be writable, have the memory controller and "
+                              "hold no process of its own",
+                              path);
+    return 0;
+}
+
+int abx_cgroup_sweep(const struct abx_cgroup_home *home)
+{
+    size_t length = strlen(home->prefix);
+    int busy = 0;
+    for (int i = 0; i < home->count; i++) {
+        ABX_AUTO_DIR *listing = abx_open_dir_at(home->folders[i], ".", 0);
+        for (struct dirent *entry; listing && (entry = abx_next_entry(listing));) {
+            if (strncmp(entry->d_name, home->prefix, length) != 0)
+                continue;
+            pid_t keeper = (pid_t)strtol(entry->d_name + length, NULL, 10);
+            if (keeper > 0 && kill(keeper, 0) < 0 && errno == ESRCH)
+                busy += unlinkat(dirfd(listing), entry->d_name, AT_REMOVEDIR) < 0 && errno == EBUSY;
+        }
+    }
+    return busy;
+}

@@ -1,0 +1,101 @@
+/*
+ * A build tool: compiles the tables of syscalls.c with libseccomp and writes them as a C header, so
+ * that no sandbox pays for compiling and the helper doesn't carry the compiler.
+ */
+#include <linux/filter.h>
+#include <stdbool.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/mman.h>
+
+#include "base/cleanup.h"
+#include "confine/syscalls.h"
+
+struct program {
+    struct sock_filter code[BPF_MAXINSNS];
+    size_t length;
+};
+
+static void check(long status, const char *what)
+{
+    if (status >= 0)
+        return;
+    (void)fprintf(stderr, "compile_filters: %s failed (%ld)\n", what, status);
+    exit(1);
+}
+
+static void add_rule(scmp_filter_ctx filter, const struct abx_rule *rule, const char *name)
+{
+    bool optional = name[0] == '?';
+    int number = seccomp_syscall_resolve_name(name + optional);
+    if (number == __NR_SCMP_ERROR && !optional)
+        check(-1, name);
+    if (number < 0) /* not on this architecture */
+        return;
+    unsigned count = rule->when[1].op ? 2 : rule->when[0].op ? 1 : 0;
+    uint32_t action = rule->errnum ? SCMP_ACT_ERRNO((uint32_t)rule->errnum) : SCMP_ACT_ALLOW;
+    check(seccomp_rule_add_array(filter, action, number, count, rule->when), name);
+}
+
+static void add_rules(scmp_filter_ctx filter, const struct abx_rule *rules)
+{
+    for (; rules && rules->names; rules++) {
+        ABX_AUTO_FREE char *names = strdup(rules->names);
+        char *rest = names;
+        check(names ? 0 : -1, "strdup");
+        for (const char *name; (name = strsep(&rest, " "));)
+            add_rule(filter, rules, name);
+    }
+}
+
+static void append(struct program *program, uint32_t otherwise, const struct abx_rule *rules,
+                   const struct abx_rule *more_rules)
+{
+    const uint32_t binary_search = 2;
+    scmp_filter_ctx filter = seccomp_init(otherwise);
+    check(filter ? 0 : -1, "seccomp_init");
+    check(seccomp_attr_set(filter, SCMP_FLTATR_ACT_BADARCH, SCMP_ACT_KILL_PROCESS), "bad arch");
+    check(seccomp_attr_set(filter, SCMP_FLTATR_CTL_OPTIMIZE, binary_search), "optimise");
+    add_rules(filter, rules);
+    add_rules(filter, more_rules);
+
+    ABX_AUTO_FD file = memfd_create("filter", MFD_CLOEXEC);
+    check(seccomp_export_bpf(filter, file), "export");
+    size_t room = (BPF_MAXINSNS - program->length) * sizeof(struct sock_filter);
+    ssize_t size = pread(file, program->code + program->length, room, 0);
+    check(size > 0 && (size_t)size < room ? 0 : -1, "reading the filter back");
+    program->length += (size_t)size / sizeof(struct sock_filter);
+    seccomp_release(filter);
+}
+
+/*
+ * libseccomp can't allow a call except for some arguments. So the refusals are a filter of their
+ * own, and wherever that would allow, it jumps to the allowlist instead.
+ */
+static void write_filter(FILE *out, const char *name, const struct abx_rule *more_refusals)
+{
+    static struct program program;
+    program.length = 0;
+    append(&program, SCMP_ACT_ALLOW, abx_refused_calls, more_refusals);
+    for (size_t i = 0; i < program.length; i++)
+        if (program.code[i].code == (BPF_RET | BPF_K) && program.code[i].k == SCMP_ACT_ALLOW)
+            program.code[i] =
+                (struct sock_filter)BPF_STMT(BPF_JMP | BPF_JA, (uint32_t)(program.length - i - 1));
+    append(&program, SCMP_ACT_ERRNO(ENOSYS), abx_allowed_calls, NULL);
+
+    check(fprintf(out, "static const struct sock_filter %s[] = {\n", name), "write");
+    for (const struct sock_filter *step = program.code; step < program.code + program.length; step++)
+        check(fprintf(out, "    {%#x, %u, %u, %#x},\n", step->code, step->jt, step->jf, step->k),
+              "write");
+    check(fputs("};\n", out), "write");
+}
+
+int main(int argc, char **argv)
+{
+    FILE *out = argc == 2 ? fopen(argv[1], "we") : NULL;
+    check(out ? 0 : -1, "opening the output");
+    write_filter(out, "usual_filter", NULL);
+    write_filter(out, "no_setuid_filter", abx_refused_setuid_calls);
+    check(fclose(out), "write");
+    return 0;
+}

@@ -1,0 +1,20 @@
+/* The system call policy, as tables. compile_filters.c turns them into BPF at build time. */
+#pragma once
+
+#include <seccomp.h>
+
+/* `errnum` is what a matching call gets, or 0 if it is allowed. A name of NULL ends a table. */
+struct abx_rule {
+    const char *names; /* separated by spaces; a leading '?' marks one that libseccomp may not know */
+    int errnum;
+    struct scmp_arg_cmp when[2]; /* all that have an `op` must hold */
+};
+
+/* What may be called at all. Any other call gets ENOSYS, so that programs fall back. */
+extern const struct abx_rule abx_allowed_calls[];
+
+/* Checked first. */
+extern const struct abx_rule abx_refused_calls[];
+
+/* Checked first too, when the guest can write to something of the host's. */
+extern const struct abx_rule abx_refused_setuid_calls[];

@@ -1,0 +1,114 @@
+#include "host/explain.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "base/clock.h"
+#include "base/error.h"
+#include "base/text.h"
+#include "policy/quantity.h"
+
+struct sentence {
+    char text[2048];
+};
+
+__attribute__((format(printf, 2, 3))) static void say(struct sentence *sentence, const char *format,
+                                                      ...)
+{
+    size_t used = strlen(sentence->text);
+    va_list arguments;
+    va_start(arguments, format);
+    (void)vsnprintf(sentence->text + used, sizeof sentence->text - used, format, arguments);
+    va_end(arguments);
+}
+
+static struct abx_shown show_time(int64_t span)
+{
+    return abx_show_quantity(ABX_TIME, abx_to_seconds(span));
+}
+
+static void say_why_it_never_ran(struct sentence *sentence, const sandbox_job *job)
+{
+    int errnum = job->outcome.errnum;
+    if (job->outcome.stage == ABX_STAGE_CWD)
+        say(sentence, "can't start in %.100s: %s", job->place, abx_errno_text(errnum));
+    else if (job->outcome.stage != ABX_STAGE_EXEC || errnum != ENOENT)
+        say(sentence, "can't start %.100s: %s", job->subject, abx_errno_text(errnum));
+    else if (strchr(job->subject, '/'))
+        say(sentence, "%.100s: no such program in the sandbox, or its interpreter is missing",
+            job->subject);
+    else
+        say(sentence, "%.100s: no such program in the sandbox's PATH", job->subject);
+}
+
+static void say_ending(struct sentence *sentence, const sandbox_job *job,
+                       const sandbox_result *result)
+{
+    const char *signal_name = sigabbrev_np(result->signal);
+    switch (result->reason) {
+    case SANDBOX_EXITED:
+        say(sentence, "exited with status %d", result->exit_code);
+        break;
+    case SANDBOX_SIGNALED:
+        say(sentence, "killed by signal %d (SIG%s)", result->signal, signal_name ?: "RT");
+        break;
+    case SANDBOX_EXEC_FAILED:
+        say_why_it_never_ran(sentence, job);
+        break;
+    case SANDBOX_TIMEOUT:
+        if (result->limits_hit & SANDBOX_LIMIT_LIFETIME)
+            say(sentence, "killed when the sandbox's %s ran out (raise lifetime)",
+                show_time(job->limits.lifetime).text);
+        else
+            say(sentence, "timed out after %s (raise timeout)", show_time(job->asked.timeout).text);
+        break;
+    case SANDBOX_CPU_TIME:
+        say(sentence, "killed after %s of CPU time (raise cpu_time)",
+            show_time(job->asked.cpu_time).text);
+        break;
+    case SANDBOX_MEMORY:
+        say(sentence, "killed at the memory limit of %s (raise memory)",
+            abx_show_quantity(ABX_SIZE, (double)job->limits.memory).text);
+        break;
+    default:
+        say(sentence, "cancelled");
+    }
+}
+
+static void say_limits(struct sentence *sentence, const sandbox_job *job, uint64_t hit)
+{
+    const struct abx_limits *limits = &job->limits;
+    const struct {
+        uint64_t limit;
+        const char *event, *remedy;
+        enum abx_quantity quantity;
+        uint64_t value;
+    } table[] = {
+        {SANDBOX_LIMIT_MEMORY, "a process was killed at the memory limit of", "memory", ABX_SIZE,
+         limits->memory},
+        {SANDBOX_LIMIT_PIDS, "processes and threads reached the limit of", "pids", ABX_COUNT_OF,
+         limits->pids},
+        {SANDBOX_LIMIT_SCRATCH_SIZE, "files filled the scratch space of",
+         limits->scratch_size == limits->memory / 2 ? "memory, or scratch_size" : "scratch_size",
+         ABX_SIZE, limits->scratch_size},
+        {SANDBOX_LIMIT_TMP_SIZE, "/tmp filled up at", "tmp_size", ABX_SIZE, limits->tmp_size},
+        {SANDBOX_LIMIT_MAX_OUTPUT, "output was cut to", "max_output", ABX_SIZE,
+         job->streams[SANDBOX_STDOUT].capture.limit},
+    };
+    for (size_t i = 0; i < ABX_COUNT(table); i++)
+        if (hit & table[i].limit)
+            say(sentence, "; %s %s (raise %s)", table[i].event,
+                abx_show_quantity(table[i].quantity, (double)table[i].value).text, table[i].remedy);
+}
+
+void abx_explain(const sandbox_job *job, const sandbox_result *result, char *text, size_t size)
+{
+    struct sentence sentence = {""};
+    uint64_t told = result->reason == SANDBOX_MEMORY ? SANDBOX_LIMIT_MEMORY : 0;
+    say_ending(&sentence, job, result);
+    say_limits(&sentence, job, result->limits_hit & ~told);
+    if (job->abandoned)
+        say(&sentence, "; the end of its output never arrived");
+    abx_escape(text, size, sentence.text, strlen(sentence.text), ABX_ONE_LINE, NULL);
+}

@@ -1,0 +1,134 @@
+#include "host/job.h"
+
+#include <signal.h>
+#include <string.h>
+
+#include "base/clock.h"
+#include "base/error.h"
+#include "host/sandbox.h"
+#include "wire/strings.h"
+
+int abx_job_check(const sandbox_job *job, sandbox_error *err)
+{
+    return abx_check_owner(job ? &job->owner : NULL, "job", err);
+}
+
+int abx_job_new(sandbox *box, const char *subject, const char *place, sandbox_job **job,
+                sandbox_error *err)
+{
+    ABX_TRY(abx_sandbox_check(box, err));
+    sandbox_job *made = malloc(sizeof *made);
+    if (!made)
+        return abx_no_memory(err);
+    *made = (sandbox_job){
+        .owner = box->owner,
+        .status = -1,
+        .asked = {.type = ABX_JOB, .cpu_time = ABX_NEVER},
+        .limits = box->limits,
+        .subject = strndup(subject, 1024),
+        .place = strndup(place, 1024),
+        .lock = PTHREAD_MUTEX_INITIALIZER,
+        .socket = -1,
+        .flush_deadline = ABX_NEVER,
+        .poller = -1,
+        .timer = -1,
+    };
+    for (int i = 0; i < ABX_STREAMS; i++)
+        made->streams[i] = (struct abx_stream){.fd = -1, .mode = SANDBOX_DISCARD};
+    *job = made;
+    return made->subject && made->place ? 0 : abx_no_memory(err);
+}
+
+static int add_pair(struct abx_fds *theirs, int type, int *ours)
+{
+    int other = -1;
+    ABX_TRY(abx_socket_pair(type, ours, &other));
+    abx_fds_add(theirs, other);
+    return 0;
+}
+
+/*
+ * Streams cross as sockets. A pipe shared with the guest would let it hold the pipe's lock, and so
+ * block the host in a read that no deadline ends.
+ */
+static int make_descriptors(sandbox_job *job, const struct abx_buffer *strings,
+                            struct abx_fds *theirs)
+{
+    ABX_TRY(add_pair(theirs, SOCK_SEQPACKET, &job->status));
+    int file = abx_sealed_file("agentbox-job", strings->data, strings->length, false);
+    ABX_TRY(file);
+    abx_fds_add(theirs, file);
+    for (int i = 0; i < ABX_STREAMS; i++) {
+        struct abx_stream *stream = &job->streams[i];
+        if (stream->mode != SANDBOX_CAPTURE && stream->mode != SANDBOX_STREAM)
+            continue;
+        ABX_TRY(add_pair(theirs, SOCK_STREAM, &stream->fd));
+        stream->pumping = stream->mode == SANDBOX_CAPTURE;
+        job->asked.streams |= 1U << i;
+    }
+    return 0;
+}
+
+int abx_job_start(sandbox *box, sandbox_job *job, const struct abx_buffer *strings,
+                  sandbox_error *err)
+{
+    ABX_AUTO_FDS theirs = {0};
+    if (make_descriptors(job, strings, &theirs) < 0)
+        return abx_fail_errno(err, "start", "make the descriptors for %s", job->subject);
+    return abx_sandbox_send(box, &job->asked, sizeof job->asked, &theirs, err);
+}
+
+static int send_order(sandbox_job *job, struct abx_order order, sandbox_error *err)
+{
+    order.type = ABX_ORDER;
+    ABX_TRY(abx_job_check(job, err));
+    if (abx_send(job->status, &order, sizeof order, NULL, 0) < 0 && errno != EPIPE)
+        return abx_fail_errno(err, "job", "send to the job");
+    return 0;
+}
+
+int sandbox_job_signal(sandbox_job *job, int signal, sandbox_error *err)
+{
+    if (signal < 1 || signal >= NSIG)
+        return abx_refuse(err, "signal", "there is no signal %d", signal);
+    return send_order(job, (struct abx_order){.kind = ABX_SIGNAL, .signal = (uint32_t)signal}, err);
+}
+
+int sandbox_job_resize(sandbox_job *job, uint32_t rows, uint32_t columns, sandbox_error *err)
+{
+    if (job && !job->asked.terminal)
+        return abx_refuse(err, "resize", "%s has no terminal to resize", job->subject);
+    if (rows < 1 || rows > UINT16_MAX || columns < 1 || columns > UINT16_MAX)
+        return abx_refuse(err, "resize", "a terminal can't be %u by %u", rows, columns);
+    return send_order(job, (struct abx_order){.kind = ABX_RESIZE, .rows = rows, .columns = columns},
+                      err);
+}
+
+int sandbox_job_cancel(sandbox_job *job, sandbox_error *err)
+{
+    return send_order(job, (struct abx_order){.kind = ABX_KILL}, err);
+}
+
+void sandbox_job_free(sandbox_job *job)
+{
+    if (!job)
+        return;
+    /* Closing alone would tell nobody while a forked child holds these sockets too. */
+    bool ours = job->owner == getpid();
+    if (ours && job->status >= 0 && !job->ended)
+        shutdown(job->status, SHUT_RDWR);
+    for (int i = 0; i < ABX_STREAMS; i++) {
+        if (ours && job->streams[i].mode == SANDBOX_STREAM && job->streams[i].fd >= 0)
+            shutdown(job->streams[i].fd, SHUT_RDWR);
+        abx_close(&job->streams[i].fd);
+        abx_buffer_free(&job->streams[i].capture.kept);
+    }
+    abx_close(&job->status);
+    abx_close(&job->socket);
+    abx_close(&job->poller);
+    abx_close(&job->timer);
+    sandbox_result_free(job->result);
+    free(job->subject);
+    free(job->place);
+    free(job);
+}

@@ -1,0 +1,60 @@
+/* The host's side of a command or a request: its sockets, and the bytes that move through them. */
+#pragma once
+
+#include <agentbox.h>
+#include <pthread.h>
+
+#include "host/capture.h"
+#include "wire/messages.h"
+
+#define ABX_STREAMS 3
+#define ABX_AUTO_JOB ABX_CLEANUP(abx_job_release) sandbox_job
+
+struct abx_stream {
+    int fd;        /* stays open until the job is freed, so no thread can poll a reused number */
+    uint32_t mode; /* enum sandbox_stream_mode */
+    bool pumping;  /* a captured stream that hasn't reached its end */
+    bool capped;
+    struct abx_capture capture;
+    size_t delivered; /* of a capped stream's capture, to its reader */
+    bool complete;    /* and its tail has been put in order */
+};
+
+struct sandbox_job {
+    pid_t owner;
+    int status; /* orders go to the keeper, and the outcome comes back */
+    struct abx_job asked;
+    struct abx_limits limits;
+    char *subject, *place; /* for messages: the program and its folder, or a request's paths */
+
+    pthread_mutex_t lock; /* over all that follows, and over each stream's capture */
+    struct abx_stream streams[ABX_STREAMS];
+    const char *input;
+    size_t input_left;
+    bool ended;
+    struct abx_outcome outcome;
+    int socket; /* from a CONNECT */
+    int64_t flush_deadline;
+    uint64_t late_bytes;
+    bool abandoned;  /* the rest of its output never came */
+    int poller, timer; /* made on demand */
+    unsigned polled;
+    sandbox_result *result;
+    bool replied;
+};
+
+/* Makes a job that isn't running yet. Its streams are discarded until given another mode. */
+int abx_job_new(sandbox *box, const char *subject, const char *place, sandbox_job **job,
+                sandbox_error *err);
+int abx_job_start(sandbox *box, sandbox_job *job, const struct abx_buffer *strings,
+                  sandbox_error *err);
+
+/* Moves captured bytes until the job is over. It fails if the sandbox did. */
+int abx_job_finish(sandbox_job *job, double wait, sandbox_error *err);
+
+int abx_job_check(const sandbox_job *job, sandbox_error *err);
+
+static inline void abx_job_release(sandbox_job **job)
+{
+    sandbox_job_free(*job);
+}

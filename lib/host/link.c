@@ -1,0 +1,82 @@
+#include "host/link.h"
+
+#include <pthread.h>
+#include <string.h>
+#include <sys/stat.h>
+
+#include "base/error.h"
+#include "host/helper.h"
+#include "host/identity.h"
+#include "wire/messages.h"
+
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static int link_fd = -1;
+static struct stat link_status;
+static struct abx_identity link_identity;
+
+/* A host that turns into a daemon may close every descriptor, and then reuse the number. */
+static bool still_ours(void)
+{
+    struct stat status;
+    return link_fd >= 0 && fstat(link_fd, &status) == 0 && status.st_dev == link_status.st_dev &&
+           status.st_ino == link_status.st_ino;
+}
+
+/* The spawner stays for as long as its sandboxes do. */
+static void drop_link(void)
+{
+    if (still_ours())
+        close(link_fd);
+    link_fd = -1;
+}
+
+static void after_fork_in_child(void)
+{
+    pthread_mutex_init(&lock, NULL);
+    drop_link();
+}
+
+static void watch_forks(void)
+{
+    pthread_atfork(NULL, NULL, after_fork_in_child);
+}
+
+static int renew_link(const struct abx_identity *identity, sandbox_error *err)
+{
+    drop_link();
+    int fd = abx_start_spawner(err);
+    ABX_TRY(fd);
+    fstat(fd, &link_status);
+    link_identity = *identity;
+    link_fd = fd;
+    return 0;
+}
+
+static int send_request(int control, const struct abx_identity *identity, sandbox_error *err)
+{
+    struct abx_fds fds = {.sender = {.pid = getpid(), .uid = geteuid(), .gid = getegid()}};
+    abx_fds_add(&fds, control);
+    if (still_ours() && memcmp(identity, &link_identity, sizeof *identity) == 0) {
+        if (abx_send_note(link_fd, ABX_CREATE, &fds, 0) == 0)
+            return 0;
+        if (errno != EPIPE)
+            return abx_fail_errno(err, "spawner", "ask the spawner for a sandbox");
+    }
+    ABX_TRY(renew_link(identity, err));
+    if (abx_send_note(link_fd, ABX_CREATE, &fds, 0) < 0)
+        return abx_fail_errno(err, "spawner", "ask the spawner for a sandbox");
+    return 0;
+}
+
+int abx_request_keeper(int control, sandbox_error *err)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    struct abx_identity identity;
+    pthread_once(&once, watch_forks);
+    abx_identify(&identity);
+
+    pthread_mutex_lock(&lock);
+    int status = send_request(control, &identity, err);
+    pthread_mutex_unlock(&lock);
+    return status;
+}

@@ -1,0 +1,193 @@
+/* Moving a job's captured bytes and collecting its outcome. Nothing here blocks with the lock. */
+#include <sys/epoll.h>
+#include <sys/timerfd.h>
+
+#include "base/clock.h"
+#include "base/error.h"
+#include "host/job.h"
+
+/*
+ * After the outcome, only what was already in a pipe is still due. These bound the wait for it,
+ * since the guest can stall the runner that sends it.
+ */
+#define FLUSH_TIME (5 * ABX_SECOND)
+enum {
+    FLUSH_PROGRESS = 4096,
+    MAX_LATE_BYTES = 16 << 20
+};
+
+enum {
+    CHUNK = 32 << 10,
+    CHUNKS_PER_TURN = 64,
+    WATCHED = ABX_STREAMS + 1
+};
+
+static void feed(sandbox_job *job)
+{
+    struct abx_stream *stream = &job->streams[SANDBOX_STDIN];
+    ssize_t sent = send(stream->fd, job->input, job->input_left, MSG_DONTWAIT | MSG_NOSIGNAL);
+    if (sent > 0) {
+        job->input += sent;
+        job->input_left -= (size_t)sent;
+    }
+    if (job->input_left == 0 || job->ended || (sent < 0 && errno != EAGAIN && errno != EINTR)) {
+        shutdown(stream->fd, SHUT_WR);
+        stream->pumping = false;
+    }
+}
+
+/* Returns the number of bytes taken, or -1 if memory ran out. */
+static ssize_t drain(struct abx_stream *stream)
+{
+    char chunk[CHUNK];
+    ssize_t taken = 0;
+    for (int turn = 0; turn < CHUNKS_PER_TURN && stream->pumping; turn++) {
+        ssize_t length = recv(stream->fd, chunk, sizeof chunk, MSG_DONTWAIT);
+        if (length < 0 && (errno == EAGAIN || errno == EINTR))
+            break;
+        if (length <= 0)
+            stream->pumping = false;
+        else if (abx_capture_add(&stream->capture, chunk, (size_t)length))
+            taken += length;
+        else
+            return -1;
+    }
+    return taken;
+}
+
+static void collect_outcome(sandbox_job *job)
+{
+    ABX_AUTO_FDS fds = {0};
+    struct abx_outcome *outcome = &job->outcome;
+    if (abx_expect(job->status, ABX_OUTCOME, outcome, sizeof *outcome, &fds, MSG_DONTWAIT) < 0) {
+        if (errno == EAGAIN)
+            return;
+        if (errno == EMFILE)
+            abx_describe_errno(&outcome->error, 0, "job", "receive the guest's socket");
+        else
+            abx_describe(&outcome->error, SANDBOX_ERR_LOST, EPIPE, "keeper",
+                         "the process that kept this sandbox was killed, or ran out of descriptors");
+    }
+    if (fds.count > 0)
+        job->socket = abx_take_fd(&fds.fd[0]);
+    job->ended = true;
+    job->flush_deadline = abx_after(FLUSH_TIME);
+}
+
+static bool is_done(const sandbox_job *job)
+{
+    bool flushed = !job->streams[SANDBOX_STDOUT].pumping && !job->streams[SANDBOX_STDERR].pumping;
+    return job->ended && (flushed || job->abandoned || job->outcome.error.kind != 0);
+}
+
+static void pump(sandbox_job *job)
+{
+    if (!job->ended)
+        collect_outcome(job);
+    if (job->streams[SANDBOX_STDIN].pumping)
+        feed(job);
+    ssize_t out = drain(&job->streams[SANDBOX_STDOUT]);
+    ssize_t errors = drain(&job->streams[SANDBOX_STDERR]);
+    if (out < 0 || errors < 0) {
+        shutdown(job->status, SHUT_RDWR);
+        job->ended = true;
+        abx_describe(&job->outcome.error, SANDBOX_ERR_CAPACITY, ENOMEM, "max_output",
+                     "no memory is left for the output of %s; lower max_output", job->subject);
+    }
+    if (!job->ended || is_done(job))
+        return;
+
+    job->late_bytes += (uint64_t)(out + errors);
+    if (out + errors >= FLUSH_PROGRESS)
+        job->flush_deadline = abx_after(FLUSH_TIME);
+    job->abandoned = job->late_bytes > MAX_LATE_BYTES || abx_now() >= job->flush_deadline;
+}
+
+/* An entry that needs no watching has no events. */
+static void list_watched(const sandbox_job *job, struct pollfd watched[WATCHED])
+{
+    for (int i = 0; i < ABX_STREAMS; i++) {
+        short events = i == SANDBOX_STDIN ? POLLOUT : POLLIN;
+        watched[i] = (struct pollfd){job->streams[i].fd, job->streams[i].pumping ? events : 0, 0};
+    }
+    watched[ABX_STREAMS] = (struct pollfd){job->status, job->ended ? 0 : POLLIN, 0};
+}
+
+static int update_poller(sandbox_job *job)
+{
+    struct pollfd watched[WATCHED];
+    list_watched(job, watched);
+    for (unsigned i = 0; i < WATCHED; i++) {
+        struct epoll_event event = {.events = watched[i].events == POLLIN ? EPOLLIN : EPOLLOUT};
+        bool wanted = watched[i].events != 0;
+        if (wanted == (job->polled >> i & 1))
+            continue;
+        ABX_TRY(
+            epoll_ctl(job->poller, wanted ? EPOLL_CTL_ADD : EPOLL_CTL_DEL, watched[i].fd, &event));
+        job->polled ^= 1U << i;
+    }
+    if (!job->ended)
+        return 0;
+    int64_t due = is_done(job) ? 1 : job->flush_deadline;
+    struct itimerspec alarm = {.it_value = abx_to_timespec(due)};
+    return timerfd_settime(job->timer, TFD_TIMER_ABSTIME, &alarm, NULL);
+}
+
+static int make_poller(sandbox_job *job)
+{
+    job->poller = epoll_create1(EPOLL_CLOEXEC);
+    job->timer = timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC);
+    struct epoll_event event = {.events = EPOLLIN};
+    if (job->poller >= 0 && job->timer >= 0 &&
+        epoll_ctl(job->poller, EPOLL_CTL_ADD, job->timer, &event) == 0 && update_poller(job) == 0)
+        return 0;
+    abx_close(&job->poller);
+    abx_close(&job->timer);
+    job->polled = 0;
+    return -1;
+}
+
+int sandbox_job_fd(sandbox_job *job, sandbox_error *err)
+{
+    ABX_TRY(abx_job_check(job, err));
+    pthread_mutex_lock(&job->lock);
+    int fd = job->poller >= 0 || make_poller(job) == 0
+                 ? job->poller
+                 : abx_fail_errno(err, "job", "make the job's descriptor");
+    pthread_mutex_unlock(&job->lock);
+    return fd;
+}
+
+/* Returns whether the job is done, and if not, what to wait for. */
+static bool take_turn(sandbox_job *job, struct pollfd watched[WATCHED], int64_t *due)
+{
+    pthread_mutex_lock(&job->lock);
+    if (!is_done(job))
+        pump(job);
+    if (job->poller >= 0)
+        update_poller(job);
+    bool done = is_done(job);
+    list_watched(job, watched);
+    *due = job->flush_deadline;
+    pthread_mutex_unlock(&job->lock);
+
+    for (int i = 0; i < WATCHED; i++)
+        if (watched[i].events == 0)
+            watched[i].fd = -1;
+    return done;
+}
+
+int abx_job_finish(sandbox_job *job, double wait, sandbox_error *err)
+{
+    struct pollfd watched[WATCHED];
+    int64_t deadline = abx_after(abx_from_seconds(wait));
+    int64_t due = ABX_NEVER;
+    while (!take_turn(job, watched, &due)) {
+        if (deadline != ABX_NEVER && abx_now() >= deadline)
+            return abx_fail(err, SANDBOX_ERR_AGAIN, EAGAIN, "wait", "%s is still running",
+                            job->subject);
+        if (abx_poll(watched, WATCHED, ABX_MIN(deadline, due)) < 0)
+            return abx_fail_errno(err, "wait", "wait for %s", job->subject);
+    }
+    return job->outcome.error.kind == 0 ? 0 : abx_relay_error(err, &job->outcome.error);
+}

@@ -1,0 +1,109 @@
+/* A finished command's result, which the job and each caller that waited for it share. */
+#include <stdatomic.h>
+
+#include "base/clock.h"
+#include "base/error.h"
+#include "host/explain.h"
+#include "host/job.h"
+
+struct shared_result {
+    sandbox_result result;
+    atomic_uint holders;
+    struct abx_buffer out, err;
+    char message[768];
+};
+
+static int32_t exit_code_of(const struct abx_outcome *outcome)
+{
+    switch (outcome->reason) {
+    case SANDBOX_EXITED:
+        return outcome->exit_status;
+    case SANDBOX_SIGNALED:
+        return 128 + outcome->signal;
+    case SANDBOX_EXEC_FAILED:
+        return outcome->stage == ABX_STAGE_EXEC && outcome->errnum == ENOENT ? 127 : 126;
+    case SANDBOX_TIMEOUT:
+    case SANDBOX_CPU_TIME:
+        return 124;
+    default:
+        return 137;
+    }
+}
+
+/* Moves one stream's bytes from the job to the result. */
+static void take_output(sandbox_job *job, int index, sandbox_output *output,
+                        struct abx_buffer *keeper, sandbox_result *result)
+{
+    struct abx_stream *stream = &job->streams[index];
+    *keeper = (struct abx_buffer){0};
+    *output = (sandbox_output){.data = ""};
+    if (stream->mode == SANDBOX_STREAM) {
+        output->total = job->outcome.written[index - SANDBOX_STDOUT];
+    } else if (stream->capture.total > 0) {
+        abx_capture_finish(&stream->capture, output);
+        *keeper = stream->capture.kept;
+        stream->capture.kept = (struct abx_buffer){0};
+    }
+    if (stream->capped && output->total > stream->capture.limit) {
+        result->truncated = 1;
+        result->limits_hit |= SANDBOX_LIMIT_MAX_OUTPUT;
+    }
+}
+
+static int make_result(sandbox_job *job, sandbox_error *err)
+{
+    const struct abx_outcome *outcome = &job->outcome;
+    struct shared_result *shared = malloc(sizeof *shared);
+    if (!shared)
+        return abx_no_memory(err);
+
+    atomic_init(&shared->holders, 1);
+    sandbox_result *result = &shared->result;
+    *result = (sandbox_result){
+        .reason = outcome->reason,
+        .exit_code = exit_code_of(outcome),
+        .signal = outcome->signal,
+        .ok = outcome->reason == SANDBOX_EXITED && outcome->exit_status == 0,
+        .truncated = job->abandoned,
+        .peak_memory_exact = outcome->peak_memory_exact,
+        .peak_memory = outcome->peak_memory,
+        .limits_hit = outcome->limits_hit,
+        .wall_time = abx_to_seconds(outcome->wall_time),
+        .cpu_time = abx_to_seconds(outcome->cpu_time),
+        .message = shared->message,
+    };
+    take_output(job, SANDBOX_STDOUT, &result->out, &shared->out, result);
+    take_output(job, SANDBOX_STDERR, &result->err, &shared->err, result);
+    abx_explain(job, result, shared->message, sizeof shared->message);
+    job->result = result;
+    return 0;
+}
+
+int sandbox_job_wait(sandbox_job *job, double wait, sandbox_result **result, sandbox_error *err)
+{
+    if (result)
+        *result = NULL;
+    ABX_TRY(abx_job_check(job, err));
+    if (job->asked.action != ABX_RUN)
+        return abx_refuse(err, "wait", "this job is a request; use sandbox_job_reply");
+    ABX_TRY(abx_job_finish(job, wait, err));
+
+    pthread_mutex_lock(&job->lock);
+    int status = job->result ? 0 : make_result(job, err);
+    if (status == 0 && result) {
+        ((struct shared_result *)job->result)->holders++;
+        *result = job->result;
+    }
+    pthread_mutex_unlock(&job->lock);
+    return status;
+}
+
+void sandbox_result_free(sandbox_result *result)
+{
+    struct shared_result *shared = (struct shared_result *)result;
+    if (!shared || --shared->holders > 0)
+        return;
+    abx_buffer_free(&shared->out);
+    abx_buffer_free(&shared->err);
+    free(shared);
+}

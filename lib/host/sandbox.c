@@ -1,0 +1,226 @@
+#include "host/sandbox.h"
+
+#include "base/clock.h"
+#include "base/error.h"
+#include "host/link.h"
+#include "policy/environment.h"
+#include "policy/options.h"
+#include "policy/policy.h"
+#include "policy/sized.h"
+
+int abx_check_owner(const pid_t *owner, const char *what, sandbox_error *err)
+{
+    if (!owner)
+        return abx_refuse(err, what, "the %s is NULL", what);
+    if (*owner != getpid())
+        return abx_fail(err, SANDBOX_ERR_LOST, ECHILD, what,
+                        "this %s belongs to process %d; a forked child must make its own", what,
+                        (int)*owner);
+    return 0;
+}
+
+static int check_handle(const sandbox *box, sandbox_error *err)
+{
+    return abx_check_owner(box ? &box->owner : NULL, "sandbox", err);
+}
+
+static int keeper_died(sandbox_error *err)
+{
+    return abx_fail(err, SANDBOX_ERR_LOST, EPIPE, "keeper",
+                    "the process that kept this sandbox was killed, and the sandbox with it");
+}
+
+static void release(sandbox *box)
+{
+    abx_close(&box->control);
+    abx_buffer_free(&box->environment);
+    free(box);
+}
+
+static int start(sandbox *box, const sandbox_options *options, sandbox_error *err)
+{
+    ABX_AUTO_BUFFER defaults = {0};
+    ABX_AUTO_FDS sources = {0};
+    ABX_AUTO_FD keeper_end = -1;
+    ABX_AUTO_FREE struct abx_policy *policy = malloc(sizeof *policy);
+    if (!policy)
+        return abx_no_memory(err);
+    ABX_TRY(abx_default_environment(&defaults, err));
+    ABX_TRY(abx_merge_environment(&box->environment, &defaults, options->env, err));
+    ABX_TRY(abx_make_policy(policy, &sources, options, err));
+    box->limits = policy->limits;
+
+    if (abx_socket_pair(SOCK_SEQPACKET, &box->control, &keeper_end) < 0 ||
+        abx_send(box->control, policy, abx_policy_length(policy), &sources, 0) < 0)
+        return abx_fail_errno(err, "create", "make the sandbox's control socket");
+    return abx_request_keeper(keeper_end, err);
+}
+
+int sandbox_begin(const sandbox_options *options, sandbox **box, sandbox_error *err)
+{
+    sandbox_options settled;
+    if (!box)
+        return abx_refuse(err, "create", "the place for the new sandbox is NULL");
+    *box = NULL;
+    ABX_TRY(abx_read_options(&settled, options, err));
+
+    sandbox *made = malloc(sizeof *made);
+    if (!made)
+        return abx_no_memory(err);
+    *made = (sandbox){
+        .owner = getpid(),
+        .control = -1,
+        .answer_lock = PTHREAD_MUTEX_INITIALIZER,
+        .exec_timeout = settled.exec_timeout,
+        .cpu_time = settled.cpu_time,
+        .max_output = settled.max_output,
+    };
+    int status = start(made, &settled, err);
+    if (status < 0)
+        release(made);
+    else
+        *box = made;
+    return status;
+}
+
+static int not_yet(sandbox_error *err)
+{
+    return abx_fail(err, SANDBOX_ERR_AGAIN, EAGAIN, "wait", "the sandbox is still at work");
+}
+
+static int await_ready(sandbox *box, int64_t deadline, sandbox_error *err)
+{
+    if (!box->answered) {
+        pthread_mutex_lock(&box->answer_lock);
+        if (!box->answered && abx_poll_one(box->control, POLLIN, deadline) > 0) {
+            if (abx_expect(box->control, ABX_READY, &box->answer, sizeof box->answer, NULL, 0) < 0)
+                keeper_died(&box->answer.error);
+            box->answered = true;
+        }
+        pthread_mutex_unlock(&box->answer_lock);
+    }
+    if (!box->answered)
+        return not_yet(err);
+    return box->answer.error.kind == 0 ? 0 : abx_relay_error(err, &box->answer.error);
+}
+
+/* The keeper's last message stays in the socket, for every thread that asks. */
+static int await_gone(sandbox *box, int64_t deadline, struct abx_gone *gone, sandbox_error *err)
+{
+    if (abx_poll_one(box->control, POLLIN, deadline) <= 0)
+        return not_yet(err);
+    if (abx_expect(box->control, ABX_GONE, gone, sizeof *gone, NULL, MSG_PEEK) < 0)
+        return keeper_died(err);
+    return 0;
+}
+
+int sandbox_wait(sandbox *box, double wait, sandbox_error *err)
+{
+    struct abx_gone gone;
+    int64_t deadline = abx_after(abx_from_seconds(wait));
+    ABX_TRY(check_handle(box, err));
+    int status = await_ready(box, deadline, err);
+    if (!box->stopping || status == SANDBOX_ERR_AGAIN)
+        return status;
+    if (status < 0) /* it never came to be */
+        return 0;
+    ABX_TRY(await_gone(box, deadline, &gone, err));
+    return gone.confirmed ? 0 : abx_relay_error(err, &gone.why);
+}
+
+int sandbox_stop(sandbox *box, sandbox_error *err)
+{
+    ABX_TRY(check_handle(box, err));
+    box->stopping = true;
+    /* Unlike close, this reaches the keeper even if a forked child holds the socket too. */
+    shutdown(box->control, SHUT_WR);
+    return 0;
+}
+
+int sandbox_destroy(sandbox *box, sandbox_error *err)
+{
+    if (!box)
+        return 0;
+    int status = sandbox_stop(box, NULL) == 0 ? sandbox_wait(box, SANDBOX_FOREVER, err) : 0;
+    release(box);
+    return status;
+}
+
+static int create_once(const sandbox_options *options, sandbox **box, sandbox_error *err)
+{
+    ABX_TRY(sandbox_begin(options, box, err));
+    int status = await_ready(*box, ABX_NEVER, err);
+    if (status < 0) {
+        release(*box);
+        *box = NULL;
+    }
+    return status;
+}
+
+int sandbox_create(const sandbox_options *options, sandbox **box, sandbox_error *err)
+{
+    int status = create_once(options, box, err);
+    /* A spawner that was just being killed took the request with it. The next gets a new one. */
+    return status == SANDBOX_ERR_LOST ? create_once(options, box, err) : status;
+}
+
+int sandbox_fd(const sandbox *box)
+{
+    ABX_TRY(check_handle(box, NULL));
+    return box->control;
+}
+
+int abx_sandbox_check(sandbox *box, sandbox_error *err)
+{
+    ABX_TRY(check_handle(box, err));
+    return await_ready(box, ABX_NEVER, err);
+}
+
+static int explain_absence(sandbox *box, sandbox_error *err)
+{
+    struct abx_gone gone;
+    if (box->stopping)
+        return abx_fail(err, SANDBOX_ERR_LOST, EPIPE, "sandbox", "the sandbox has been stopped");
+    ABX_TRY(await_gone(box, ABX_NEVER, &gone, err));
+    return abx_relay_error(err, &gone.why);
+}
+
+int abx_sandbox_send(sandbox *box, const void *message, size_t length, const struct abx_fds *fds,
+                     sandbox_error *err)
+{
+    if (abx_send(box->control, message, length, fds, 0) == 0)
+        return 0;
+    return errno == EPIPE ? explain_absence(box, err)
+                          : abx_fail_errno(err, "sandbox", "send to the sandbox");
+}
+
+int sandbox_get_info(sandbox *box, sandbox_info *info, sandbox_error *err)
+{
+    ABX_TRY(abx_sandbox_check(box, err));
+    sandbox_info ours = {
+        .layers = box->answer.layers,
+        .landlock_abi = box->answer.landlock_abi,
+        .cgroup_version = box->answer.cgroup_version,
+        .workspace = ABX_WORKSPACE,
+    };
+    return abx_write_sized(info, &ours, sizeof ours, "sandbox_info", err);
+}
+
+int sandbox_get_usage(sandbox *box, sandbox_usage *usage, sandbox_error *err)
+{
+    struct abx_note request = {ABX_MEASURE};
+    struct abx_usage answer;
+    ABX_AUTO_FD ours = -1;
+    ABX_AUTO_FDS theirs = {.count = 1, .fd = {-1}};
+    ABX_TRY(abx_sandbox_check(box, err));
+    if (abx_socket_pair(SOCK_SEQPACKET, &ours, &theirs.fd[0]) < 0)
+        return abx_fail_errno(err, "usage", "make a socket");
+    ABX_TRY(abx_sandbox_send(box, &request, sizeof request, &theirs, err));
+    abx_fds_close(&theirs);
+    if (abx_expect(ours, ABX_USAGE, &answer, sizeof answer, NULL, 0) == 0)
+        return abx_write_sized(usage, &answer.usage, sizeof answer.usage, "sandbox_usage", err);
+    if (box->stopping || abx_poll_one(box->control, POLLIN, abx_after(ABX_SECOND)) > 0)
+        return explain_absence(box, err);
+    return abx_fail(err, SANDBOX_ERR_CAPACITY, EMFILE, "usage",
+                    "the sandbox's keeper is out of descriptors or memory");
+}

@@ -1,0 +1,32 @@
+/* The host's handle on one sandbox. */
+#pragma once
+
+#include <agentbox.h>
+#include <pthread.h>
+#include <stdatomic.h>
+
+#include "base/buffer.h"
+#include "wire/messages.h"
+
+struct sandbox {
+    pid_t owner;
+    int control; /* to the keeper */
+    atomic_bool answered, stopping;
+    pthread_mutex_t answer_lock;
+    struct abx_ready answer; /* constant once `answered` */
+
+    struct abx_limits limits;
+    struct abx_buffer environment;
+    double exec_timeout, cpu_time;
+    uint64_t max_output;
+};
+
+/* Refuses a NULL handle, or one inherited through fork. `owner` is the handle's field, or NULL. */
+int abx_check_owner(const pid_t *owner, const char *what, sandbox_error *err);
+
+/* Checks the handle, and waits for the sandbox if it is still being made. */
+int abx_sandbox_check(sandbox *box, sandbox_error *err);
+
+/* Sends to the keeper. If it is gone, the error says why. */
+int abx_sandbox_send(sandbox *box, const void *message, size_t length, const struct abx_fds *fds,
+                     sandbox_error *err);

@@ -1,0 +1,131 @@
+#include "init/serve.h"
+
+#include <signal.h>
+#include <sys/signalfd.h>
+#include <sys/wait.h>
+
+#include "base/buffer.h"
+#include "base/clock.h"
+#include "base/kernel.h"
+#include "base/processes.h"
+#include "init/balance.h"
+#include "runner/runner.h"
+
+/* init holds each runner's channel too, so the keeper hears of a death only after the clean-up. */
+struct runner {
+    pid_t pid;
+    int channel;
+};
+
+struct roster {
+    struct abx_buffer memory;
+    struct runner *list;
+    size_t count;
+};
+
+static void fork_runner(struct roster *roster, int channel, const struct abx_limits *limits)
+{
+    roster->memory.length = roster->count * sizeof(struct runner);
+    pid_t pid = abx_buffer_reserve(&roster->memory, sizeof(struct runner)) ? fork() : -1;
+    if (pid == 0) {
+        abx_runner_main(channel, limits);
+        _exit(0);
+    }
+    roster->list = (struct runner *)(void *)roster->memory.data;
+    if (pid > 0) {
+        roster->list[roster->count++] = (struct runner){pid, channel};
+        return;
+    }
+    struct abx_report failure = {.type = ABX_REPORT, .kind = ABX_BORN, .errnum = errno};
+    abx_send(channel, &failure, sizeof failure, NULL, MSG_DONTWAIT);
+    close(channel);
+}
+
+static struct runner *find_runner(const struct roster *roster, pid_t pid)
+{
+    for (size_t i = 0; i < roster->count; i++)
+        if (roster->list[i].pid == pid)
+            return &roster->list[i];
+    return NULL;
+}
+
+/*
+ * Kills whatever has no runner above it, and returns whether any was still alive. Nothing is reaped
+ * meanwhile, so a process that keeps forking to get away runs into the task limit.
+ */
+static bool kill_orphans(const struct roster *roster)
+{
+    ABX_AUTO_FD proc = open("/proc", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    ABX_AUTO_PROCESSES all = {0};
+    bool found = false;
+    if (proc < 0 || abx_processes_read(proc, &all) < 0)
+        return true;
+    for (size_t i = 0; i < all.count; i++) {
+        const struct abx_process *process = &all.list[i];
+        if (process->alive && process->branch != 0 && !find_runner(roster, process->branch)) {
+            kill(process->pid, SIGKILL);
+            found = true;
+        }
+    }
+    return found;
+}
+
+static void bury(struct roster *roster, pid_t pid, int status)
+{
+    struct runner *runner = find_runner(roster, pid);
+    ABX_AUTO_FD channel = runner ? runner->channel : -1;
+    if (runner)
+        *runner = roster->list[--roster->count];
+    if (runner && status == 0) /* a runner leaves of its own accord only when it has no children */
+        return;
+    /* The death of an orphan calls for another look too: it may have forked as it was sought. */
+    while (kill_orphans(roster))
+        abx_poll(NULL, 0, abx_after(ABX_MILLISECOND));
+}
+
+static void tend_children(struct roster *roster, int signals)
+{
+    struct signalfd_siginfo signal;
+    int status = 0;
+    if (read(signals, &signal, sizeof signal) < 0)
+        return;
+    for (pid_t pid; (pid = waitpid(-1, &status, WNOHANG | WUNTRACED | __WALL)) > 0;) {
+        if (WIFSTOPPED(status))
+            kill(pid, find_runner(roster, pid) ? SIGCONT : SIGKILL);
+        else
+            bury(roster, pid, status);
+    }
+}
+
+static bool obey_keeper(struct roster *roster, int channel, const struct abx_limits *limits)
+{
+    struct abx_note note;
+    ABX_AUTO_FDS fds = {0};
+    ssize_t length = abx_receive(channel, &note, sizeof note, &fds, 0);
+    if (length != sizeof note)
+        return length < 0 && errno == EMFILE;
+    if (note.type == ABX_FORK && fds.count == 1)
+        fork_runner(roster, abx_take_fd(&fds.fd[0]), limits);
+    if (note.type == ABX_BALANCE)
+        abx_balance(limits);
+    return true;
+}
+
+/* SIGCHLD is the one signal that is blocked. The kernel drops any other that the guest sends. */
+void abx_serve(int channel, const struct abx_limits *limits)
+{
+    struct roster roster = {0};
+    sigset_t child;
+    sigemptyset(&child);
+    sigaddset(&child, SIGCHLD);
+    ABX_AUTO_FD signals = signalfd(-1, &child, SFD_CLOEXEC | SFD_NONBLOCK);
+
+    struct pollfd watched[] = {{channel, POLLIN, 0}, {signals, POLLIN, 0}};
+    while (signals >= 0 && abx_poll(watched, ABX_COUNT(watched), ABX_NEVER) > 0) {
+        if (watched[1].revents)
+            tend_children(&roster, signals);
+        if (watched[0].revents && !obey_keeper(&roster, channel, limits))
+            break;
+    }
+    abx_buffer_free(&roster.memory);
+}

@@ -1,0 +1,7 @@
+/* init's life after lockdown: it forks runners, and cleans up after those that the guest kills. */
+#pragma once
+
+#include "wire/messages.h"
+
+/* Returns when the keeper is gone. */
+void abx_serve(int channel, const struct abx_limits *limits);

@@ -1,0 +1,93 @@
+#include "keeper/ids.h"
+
+#include <sched.h>
+#include <signal.h>
+#include <stdio.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+
+#include "base/cleanup.h"
+#include "base/error.h"
+#include "base/file.h"
+#include "base/kernel.h"
+
+/* Above the ranges of accounts, subordinate ids and containers. The keeper's pid is added. */
+#define FIRST_GUEST_ID 0x70000000U
+#define NOBODY 65534U
+
+/* What `id` is in the parent of this process's user namespace, or -1 if it isn't mapped. */
+static int64_t outer_id(const char *map_path, uint64_t id)
+{
+    char text[4096];
+    abx_read_text_at(AT_FDCWD, map_path, text, sizeof text);
+    for (char *at = text;;) {
+        uint64_t inner = strtoull(at, &at, 10);
+        uint64_t outer = strtoull(at, &at, 10);
+        uint64_t count = strtoull(at, &at, 10);
+        if (count == 0)
+            return -1;
+        if (id >= inner && id - inner < count)
+            return (int64_t)(outer + id - inner);
+    }
+}
+
+static bool is_usable(uint32_t id)
+{
+    return outer_id("/proc/self/uid_map", id) > 0 && outer_id("/proc/self/gid_map", id) > 0;
+}
+
+int abx_choose_ids(struct abx_ids *ids, sandbox_error *err)
+{
+    const uint64_t needed = 1U << CAP_SETUID | 1U << CAP_SETGID;
+    uint32_t own = FIRST_GUEST_ID + (uint32_t)getpid();
+    *ids = (struct abx_ids){geteuid(), getegid(), false};
+    if (ids->uid != 0)
+        return 0;
+
+    bool able = (abx_capabilities() & needed) == needed;
+    if (able && is_usable(own))
+        *ids = (struct abx_ids){own, own, true};
+    else if (able && is_usable(NOBODY))
+        *ids = (struct abx_ids){NOBODY, NOBODY, false};
+    else if (outer_id("/proc/self/uid_map", 0) <= 0) /* else it is root in name only */
+        return abx_fail(err, SANDBOX_ERR_UNAVAILABLE, EPERM, "namespaces",
+                        "the guest would be root on the host: a root caller needs CAP_SETUID and "
+                        "CAP_SETGID, or else run as an ordinary user");
+    return 0;
+}
+
+static int open_process(pid_t pid)
+{
+    char path[32];
+    (void)snprintf(path, sizeof path, "/proc/%d", (int)pid);
+    return open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
+}
+
+int abx_map_ids(pid_t child, const struct abx_ids *inside, const struct abx_ids *outside)
+{
+    ABX_AUTO_FD process = open_process(child);
+    ABX_TRY(process);
+    ABX_TRY(abx_write_text_at(process, "setgroups", "deny"));
+    ABX_TRY(abx_write_text_at(process, "uid_map", "%u %u 1", inside->uid, outside->uid));
+    return abx_write_text_at(process, "gid_map", "%u %u 1", inside->gid, outside->gid);
+}
+
+int abx_mapping_namespace(const struct abx_ids *inside, const struct abx_ids *outside)
+{
+    pid_t parent = getpid();
+    pid_t child = (pid_t)syscall(SYS_clone, CLONE_NEWUSER | SIGCHLD, NULL, NULL, NULL, NULL);
+    ABX_TRY(child);
+    if (child == 0) {
+        if (prctl(PR_SET_PDEATHSIG, SIGKILL, 0, 0, 0) == 0 && getppid() == parent)
+            pause();
+        _exit(0);
+    }
+
+    ABX_AUTO_FD process = abx_map_ids(child, inside, outside) == 0 ? open_process(child) : -1;
+    int namespace = process < 0 ? -1 : openat(process, "ns/user", O_RDONLY | O_CLOEXEC);
+    int errnum = errno;
+    kill(child, SIGKILL);
+    waitpid(child, NULL, 0);
+    errno = errnum;
+    return namespace;
+}

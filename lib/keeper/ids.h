@@ -1,0 +1,21 @@
+/* Which user the guest is on the host. */
+#pragma once
+
+#include <agentbox.h>
+#include <stdbool.h>
+#include <sys/types.h>
+
+struct abx_ids {
+    uid_t uid;
+    gid_t gid;
+    bool unique; /* no other live sandbox, and no account, has them */
+};
+
+/* An ordinary user's guest is that user. Root's never is root. */
+int abx_choose_ids(struct abx_ids *ids, sandbox_error *err);
+
+/* Writes the maps of a child's new user namespace. Returns 0, or -1 with errno set. */
+int abx_map_ids(pid_t child, const struct abx_ids *inside, const struct abx_ids *outside);
+
+/* Returns a descriptor for a new, empty user namespace with these maps, or -1. */
+int abx_mapping_namespace(const struct abx_ids *inside, const struct abx_ids *outside);

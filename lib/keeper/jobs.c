@@ -1,0 +1,283 @@
+/*
+ * Giving jobs to runners and hearing back. A runner lives among the guest's processes, so nothing
+ * here blocks on one or believes it about anything that matters.
+ */
+#include <netinet/in.h>
+#include <signal.h>
+
+#include "base/clock.h"
+#include "base/error.h"
+#include "keeper/state.h"
+
+enum {
+    MAX_RUNNERS = 4096,
+    MAX_IDLE_RUNNERS = 2
+};
+
+static void on_runner(struct abx_keeper *keeper, struct abx_slot *slot);
+static void on_host(struct abx_keeper *keeper, struct abx_slot *slot);
+
+/* The helpers aren't the guest's, so they come on top of `pids`. */
+static uint64_t task_limit(const struct abx_keeper *keeper)
+{
+    return keeper->guest.limits->pids + 1 + keeper->slot_count;
+}
+
+static void unlink_slot(struct abx_keeper *keeper, const struct abx_slot *slot)
+{
+    struct abx_slot **link = &keeper->slots;
+    while (*link && *link != slot)
+        link = &(*link)->next;
+    *link = slot->next;
+}
+
+static void remove_runner(struct abx_keeper *keeper, struct abx_slot *slot)
+{
+    unlink_slot(keeper, slot);
+    abx_unwatch(keeper, &slot->runner);
+    abx_unwatch(keeper, &slot->host);
+    keeper->retired_cpu += slot->reaped_cpu;
+    keeper->slot_count--;
+    abx_cgroup_limit_tasks(&keeper->guest.cgroup, task_limit(keeper));
+    free(slot);
+}
+
+struct abx_slot *abx_add_runner(struct abx_keeper *keeper)
+{
+    ABX_AUTO_FDS theirs = {.count = 1, .fd = {-1}};
+    errno = EAGAIN;
+    struct abx_slot *slot = keeper->slot_count < MAX_RUNNERS ? malloc(sizeof *slot) : NULL;
+    if (!slot)
+        return NULL;
+    *slot = (struct abx_slot){
+        .next = keeper->slots, .runner = {-1, on_runner, slot}, .host = {-1, on_host, slot}};
+    keeper->slots = slot;
+    keeper->slot_count++;
+    abx_cgroup_limit_tasks(&keeper->guest.cgroup, task_limit(keeper));
+
+    if (abx_socket_pair(SOCK_SEQPACKET, &slot->runner.fd, &theirs.fd[0]) == 0 &&
+        abx_watch(keeper, &slot->runner) == 0 &&
+        abx_send_note(keeper->guest.channel, ABX_FORK, &theirs, MSG_DONTWAIT) == 0)
+        return slot;
+    int errnum = errno;
+    remove_runner(keeper, slot);
+    errno = errnum;
+    return NULL;
+}
+
+static bool is_idle(const struct abx_slot *slot)
+{
+    return !slot->busy && !abx_has_errand(slot);
+}
+
+static struct abx_slot *find_runner(struct abx_keeper *keeper)
+{
+    struct abx_slot *slot = keeper->slots;
+    while (slot && !is_idle(slot))
+        slot = slot->next;
+    if (!slot)
+        return abx_add_runner(keeper);
+    unlink_slot(keeper, slot);
+    slot->next = keeper->slots;
+    return keeper->slots = slot;
+}
+
+static void begin_errand(struct abx_keeper *keeper, struct abx_slot *slot,
+                         const struct abx_job *job)
+{
+    bool alone = true;
+    for (struct abx_slot *other = keeper->slots; other; other = other->next) {
+        alone &= is_idle(other);
+        other->errand.alone = false;
+    }
+    if (!keeper->counters_fresh)
+        abx_read_counters(keeper);
+    keeper->counters_fresh = false;
+    slot->errand = (struct abx_errand){
+        .action = job->action,
+        .started = abx_now(),
+        .deadline = abx_after(job->timeout),
+        .cpu_limit = job->cpu_time,
+        .cpu_before = slot->reaped_cpu,
+        .alone = alone,
+        .before = keeper->counters,
+        .socket = -1,
+    };
+    keeper->ranked &= job->action != ABX_RUN;
+    abx_plan_patrol(keeper, (alone ? 20 : 1) * ABX_MILLISECOND);
+}
+
+/* Returns 0, or -1 with errno set. */
+static int hand_over(struct abx_keeper *keeper, struct abx_job *job, struct abx_fds *fds)
+{
+    struct abx_fds passed = {0};
+    for (size_t i = 1; i < fds->count; i++)
+        abx_fds_add(&passed, fds->fd[i]);
+    struct abx_slot *slot = find_runner(keeper);
+    if (!slot)
+        return -1;
+
+    /* Where a cgroup counts tasks, it should be the one to refuse, since it also keeps a tally. */
+    bool counted = keeper->guest.layers & SANDBOX_LAYER_CGROUP_PIDS;
+    job->max_tasks = task_limit(keeper) + (counted ? MAX_RUNNERS : 0);
+    begin_errand(keeper, slot, job);
+    slot->host.fd = fds->fd[0];
+    if (abx_watch(keeper, &slot->host) < 0 ||
+        abx_send(slot->runner.fd, job, sizeof *job, &passed, MSG_DONTWAIT) < 0) {
+        int errnum = errno;
+        abx_mute(keeper, &slot->host);
+        abx_take_fd(&slot->host.fd);
+        remove_runner(keeper, slot);
+        errno = errnum;
+        return -1;
+    }
+    abx_take_fd(&fds->fd[0]);
+    slot->busy = true;
+    return 0;
+}
+
+void abx_start_job(struct abx_keeper *keeper, struct abx_job *job, struct abx_fds *fds)
+{
+    /* EPIPE: the guest had just killed that idle runner. */
+    for (int tries = 0; tries <= MAX_IDLE_RUNNERS; tries++) {
+        if (hand_over(keeper, job, fds) == 0)
+            return;
+        if (errno != EPIPE)
+            break;
+    }
+    sandbox_error error;
+    abx_describe_errno(&error, errno == EPIPE ? SANDBOX_ERR_LOST : 0, "start",
+                       "start a job beside the %zu that this sandbox has", keeper->slot_count);
+    abx_send_failure(fds->fd[0], &error);
+}
+
+static void conclude(struct abx_keeper *keeper, struct abx_slot *slot)
+{
+    abx_read_counters(keeper);
+    abx_send_outcome(keeper, slot);
+    abx_close(&slot->errand.socket);
+    abx_unwatch(keeper, &slot->host);
+    keeper->counters_fresh = slot->errand.alone && !slot->busy;
+}
+
+/* A killed job is over only when the keeper itself sees nothing of it left. */
+void abx_try_to_conclude(struct abx_keeper *keeper, struct abx_slot *slot)
+{
+    if (!abx_has_errand(slot) || !slot->errand.reported)
+        return;
+    if (!slot->errand.verdict ||
+        abx_kill_descendants(keeper->guest.windows[ABX_WINDOW_PROC], slot->pid) == 0)
+        conclude(keeper, slot);
+}
+
+void abx_condemn(struct abx_keeper *keeper, struct abx_slot *slot, uint32_t verdict)
+{
+    struct abx_order order = {.type = ABX_ORDER, .kind = ABX_KILL};
+    if (slot->errand.verdict)
+        return;
+    slot->errand.verdict = verdict;
+    slot->errand.condemned = abx_now();
+    abx_send(slot->runner.fd, &order, sizeof order, NULL, MSG_DONTWAIT);
+    abx_plan_patrol(keeper, (slot->errand.action == ABX_RUN ? 20 : 0) * ABX_MILLISECOND);
+}
+
+static void on_host(struct abx_keeper *keeper, struct abx_slot *slot)
+{
+    struct abx_order order;
+    if (abx_expect(slot->host.fd, ABX_ORDER, &order, sizeof order, NULL, MSG_DONTWAIT) < 0) {
+        if (errno == EAGAIN)
+            return;
+        abx_mute(keeper, &slot->host); /* the job was freed */
+        order.kind = ABX_KILL;
+    }
+    if (order.kind == ABX_KILL)
+        abx_condemn(keeper, slot, SANDBOX_CANCELLED);
+    else
+        abx_send(slot->runner.fd, &order, sizeof order, NULL, MSG_DONTWAIT);
+}
+
+static bool has_option(int socket, int option, int wanted)
+{
+    int value = 0;
+    socklen_t size = sizeof value;
+    return getsockopt(socket, SOL_SOCKET, option, &value, &size) == 0 && value == wanted;
+}
+
+static bool is_tcp(int socket)
+{
+    return has_option(socket, SO_PROTOCOL, IPPROTO_TCP) &&
+           (has_option(socket, SO_DOMAIN, AF_INET) || has_option(socket, SO_DOMAIN, AF_INET6));
+}
+
+/* Each kind of report is welcome in one state only, so a runner can't flood the keeper. */
+static bool accept_report(struct abx_slot *slot, const struct abx_report *report,
+                          struct abx_fds *fds)
+{
+    struct abx_errand *errand = &slot->errand;
+    bool awaited = slot->pid != 0 && abx_has_errand(slot) && !errand->reported;
+    if (report->kind == ABX_BORN && slot->pid == 0 && report->pid > 1) {
+        slot->pid = report->pid;
+        return true;
+    }
+    if (report->kind == ABX_ENDED && awaited) {
+        errand->report = *report;
+        errand->reported = true;
+        if (errand->action == SANDBOX_CONNECT && fds->count == 1 && is_tcp(fds->fd[0]))
+            errand->socket = abx_take_fd(&fds->fd[0]);
+        slot->busy = !report->idle;
+    } else if (report->kind == ABX_IDLE && slot->busy && slot->pid != 0 && !awaited) {
+        slot->busy = false;
+    } else {
+        return false;
+    }
+    slot->reaped_cpu = ABX_MAX(slot->reaped_cpu, ABX_MIN(report->reaped_cpu, INT64_C(1) << 50));
+    return true;
+}
+
+/* init keeps a dead runner's channel open until it has killed what that runner left behind. */
+static void lose_runner(struct abx_keeper *keeper, struct abx_slot *slot, int fork_errnum)
+{
+    if (abx_has_errand(slot) && abx_poll_one(keeper->guest.channel, POLLIN, 0) != 0) {
+        abx_mute(keeper, &slot->runner); /* init is dying: that is the news for the host */
+        return;
+    }
+    if (abx_has_errand(slot)) {
+        if (!slot->errand.reported)
+            slot->errand.report = (struct abx_report){
+                .status = SIGKILL,
+                .errnum = fork_errnum,
+                .stage = fork_errnum ? ABX_STAGE_FORK : 0,
+            };
+        conclude(keeper, slot);
+    }
+    keeper->counters_fresh = false;
+    remove_runner(keeper, slot);
+}
+
+static void on_runner(struct abx_keeper *keeper, struct abx_slot *slot)
+{
+    struct abx_report report;
+    ABX_AUTO_FDS fds = {0};
+    if (abx_expect(slot->runner.fd, ABX_REPORT, &report, sizeof report, &fds, MSG_DONTWAIT) < 0) {
+        if (errno == EBADMSG)
+            abx_end_sandbox(keeper, SANDBOX_ERR_LOST, "runner", "a runner sent a damaged message");
+        else if (errno != EAGAIN)
+            lose_runner(keeper, slot, 0);
+        return;
+    }
+    if (report.kind == ABX_BORN && slot->pid == 0 && report.errnum != 0) {
+        lose_runner(keeper, slot, report.errnum);
+        return;
+    }
+    if (!accept_report(slot, &report, &fds)) {
+        abx_end_sandbox(keeper, SANDBOX_ERR_LOST, "runner", "a runner spoke out of turn");
+        return;
+    }
+    abx_try_to_conclude(keeper, slot);
+
+    size_t idle = 0;
+    for (const struct abx_slot *other = keeper->slots; other; other = other->next)
+        idle += is_idle(other);
+    if (is_idle(slot) && idle > MAX_IDLE_RUNNERS)
+        remove_runner(keeper, slot);
+}

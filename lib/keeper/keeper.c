@@ -1,0 +1,223 @@
+#include "keeper/keeper.h"
+
+#include <sys/epoll.h>
+#include <sys/prctl.h>
+
+#include "base/clock.h"
+#include "base/error.h"
+#include "keeper/state.h"
+
+/* The watches that last as long as the sandbox. */
+enum {
+    CONTROL,
+    OWNER,
+    SPAWNER,
+    INIT,
+    FIXED_WATCHES
+};
+
+static struct abx_watch fixed[FIXED_WATCHES];
+
+union request {
+    uint32_t type;
+    struct abx_job job;
+};
+
+int abx_watch(struct abx_keeper *keeper, struct abx_watch *watch)
+{
+    struct epoll_event event = {.events = EPOLLIN, .data.ptr = watch};
+    return epoll_ctl(keeper->events, EPOLL_CTL_ADD, watch->fd, &event);
+}
+
+void abx_mute(struct abx_keeper *keeper, const struct abx_watch *watch)
+{
+    if (watch->fd >= 0)
+        epoll_ctl(keeper->events, EPOLL_CTL_DEL, watch->fd, NULL);
+}
+
+void abx_unwatch(struct abx_keeper *keeper, struct abx_watch *watch)
+{
+    abx_mute(keeper, watch);
+    abx_close(&watch->fd);
+}
+
+void abx_end_sandbox(struct abx_keeper *keeper, int kind, const char *step, const char *message)
+{
+    if (!keeper->ending)
+        abx_describe(&keeper->why, kind, EPIPE, step, "%s", message);
+    keeper->ending = true;
+}
+
+static void on_control(struct abx_keeper *keeper, struct abx_slot *unused)
+{
+    union request request;
+    ABX_AUTO_FDS fds = {0};
+    (void)unused;
+    ssize_t length = abx_receive(fixed[CONTROL].fd, &request, sizeof request, &fds, MSG_DONTWAIT);
+    if (length == 0) {
+        keeper->stopped = true;
+        abx_end_sandbox(keeper, SANDBOX_ERR_LOST, "sandbox", "the sandbox has been stopped");
+    } else if (length == sizeof request.job && request.type == ABX_JOB && fds.count >= 2) {
+        abx_start_job(keeper, &request.job, &fds);
+    } else if (length == sizeof(struct abx_note) && request.type == ABX_MEASURE && fds.count == 1) {
+        abx_send_usage(keeper, fds.fd[0]);
+    }
+}
+
+static void on_owner_death(struct abx_keeper *keeper, struct abx_slot *unused)
+{
+    (void)unused;
+    abx_end_sandbox(keeper, SANDBOX_ERR_LOST, "sandbox", "the sandbox's owner has exited");
+}
+
+static void on_spawner_death(struct abx_keeper *keeper, struct abx_slot *unused)
+{
+    (void)unused;
+    abx_end_sandbox(keeper, SANDBOX_ERR_LOST, "spawner",
+                    "the spawner process was killed, and its sandboxes with it");
+}
+
+static void on_init_death(struct abx_keeper *keeper, struct abx_slot *unused)
+{
+    uint64_t kills = abx_cgroup_read(&keeper->guest.cgroup, ABX_GAUGE_OOM_KILLS);
+    (void)unused;
+    abx_end_sandbox(keeper, SANDBOX_ERR_LOST, "init",
+                    kills > 0 ? "the sandbox's init died after memory ran out; raise memory"
+                              : "the sandbox's init was killed");
+}
+
+static int start_watching(struct abx_keeper *keeper, const struct abx_heritage *heritage,
+                          sandbox_error *err)
+{
+    fixed[OWNER] = (struct abx_watch){heritage->owner, on_owner_death, NULL};
+    fixed[SPAWNER] = (struct abx_watch){heritage->spawner, on_spawner_death, NULL};
+    fixed[INIT] = (struct abx_watch){keeper->guest.init, on_init_death, NULL};
+    int status = keeper->events = epoll_create1(EPOLL_CLOEXEC);
+    for (int i = 0; i < FIXED_WATCHES && status >= 0; i++)
+        status = abx_watch(keeper, &fixed[i]);
+    if (status < 0 || !abx_add_runner(keeper))
+        return abx_fail_errno(err, "keeper", "start watching the sandbox");
+    return 0;
+}
+
+static int64_t earliest_deadline(const struct abx_keeper *keeper)
+{
+    int64_t earliest = keeper->next_patrol;
+    for (const struct abx_slot *slot = keeper->slots; slot; slot = slot->next)
+        if (abx_has_errand(slot) && !slot->errand.verdict)
+            earliest = ABX_MIN(earliest, slot->errand.deadline);
+    return earliest;
+}
+
+/* One event at a time, since handling it may free what the next would point to. */
+static void serve(struct abx_keeper *keeper)
+{
+    int64_t expiry = abx_after(keeper->guest.limits->lifetime);
+    while (!keeper->ending) {
+        struct epoll_event event;
+        int64_t due = earliest_deadline(keeper);
+        if (abx_now() >= expiry) {
+            abx_end_sandbox(keeper, SANDBOX_ERR_BUDGET, "lifetime",
+                            "the sandbox's lifetime ran out; raise lifetime");
+        } else if (abx_now() >= due) {
+            abx_patrol(keeper);
+        } else if (epoll_wait(keeper->events, &event, 1,
+                              abx_milliseconds_until(ABX_MIN(due, expiry))) == 1) {
+            struct abx_watch *watch = event.data.ptr;
+            watch->ready(keeper, watch->slot);
+        }
+    }
+}
+
+static void settle_errands(struct abx_keeper *keeper, bool gone)
+{
+    bool expired = keeper->why.kind == SANDBOX_ERR_BUDGET;
+    for (struct abx_slot *slot = keeper->slots; slot; slot = slot->next) {
+        if (!abx_has_errand(slot))
+            continue;
+        if (!gone || (!expired && !keeper->stopped)) {
+            abx_send_failure(slot->host.fd, &keeper->why);
+            continue;
+        }
+        slot->errand.limits_hit |= expired ? SANDBOX_LIMIT_LIFETIME : 0;
+        slot->errand.verdict = slot->errand.verdict ?: expired ? SANDBOX_TIMEOUT : SANDBOX_CANCELLED;
+        abx_send_outcome(keeper, slot);
+    }
+}
+
+static void turn_away_queued_jobs(const struct abx_keeper *keeper)
+{
+    shutdown(fixed[CONTROL].fd, SHUT_RD);
+    for (;;) {
+        union request request;
+        ABX_AUTO_FDS fds = {0};
+        if (abx_receive(fixed[CONTROL].fd, &request, sizeof request, &fds, MSG_DONTWAIT) <= 0)
+            return;
+        if (request.type == ABX_JOB && fds.count > 0)
+            abx_send_failure(fds.fd[0], &keeper->why);
+    }
+}
+
+static void finish(struct abx_keeper *keeper)
+{
+    if (!keeper->counters_fresh)
+        abx_read_counters(keeper);
+    struct abx_gone gone = {.type = ABX_GONE, .confirmed = abx_guest_end(&keeper->guest)};
+    if (!gone.confirmed)
+        abx_describe(&keeper->why, SANDBOX_ERR_LOST, EBUSY, "destroy",
+                     "a guest's process has been killed but is stuck in the kernel, perhaps on a "
+                     "mount that doesn't answer");
+    gone.why = keeper->why;
+    turn_away_queued_jobs(keeper);
+    settle_errands(keeper, gone.confirmed);
+    abx_send(fixed[CONTROL].fd, &gone, sizeof gone, NULL, MSG_DONTWAIT);
+}
+
+static bool is_well_formed(const struct abx_policy *policy, ssize_t length, size_t sources)
+{
+    size_t head = offsetof(struct abx_policy, text);
+    if (length <= (ssize_t)head || policy->type != ABX_POLICY || policy->mount_count != sources ||
+        policy->text_length != (size_t)length - head || policy->text[policy->text_length - 1])
+        return false;
+    uint32_t farthest = ABX_MAX(policy->cgroup_parent, policy->hidden_folder);
+    for (size_t i = 0; i < sources; i++)
+        farthest = ABX_MAX(farthest, ABX_MAX(policy->mounts[i].host, policy->mounts[i].guest));
+    return farthest < policy->text_length;
+}
+
+static int create(struct abx_keeper *keeper, const struct abx_heritage *heritage,
+                  sandbox_error *err)
+{
+    static struct abx_policy policy;
+    ABX_AUTO_FDS sources = {0};
+    ssize_t length = abx_receive(fixed[CONTROL].fd, &policy, sizeof policy, &sources, MSG_DONTWAIT);
+    if (length < 0)
+        return abx_fail_errno(err, "keeper", "receive the sandbox's policy");
+    if (!is_well_formed(&policy, length, sources.count))
+        return abx_refuse(err, "keeper", "the sandbox's policy arrived damaged");
+
+    int status = abx_guest_start(&keeper->guest, &policy, &sources, &heritage->home, err);
+    if (status == 0)
+        status = start_watching(keeper, heritage, err);
+    if (status < 0)
+        abx_guest_end(&keeper->guest);
+    return status;
+}
+
+void abx_keeper_main(int control, const struct abx_heritage *heritage)
+{
+    struct abx_keeper keeper = {.born = abx_now(), .next_patrol = ABX_NEVER};
+    struct abx_ready ready = {.type = ABX_READY};
+    prctl(PR_SET_NAME, "agentbox-keep", 0, 0, 0);
+    fixed[CONTROL] = (struct abx_watch){control, on_control, NULL};
+
+    int status = create(&keeper, heritage, &ready.error);
+    ready.layers = keeper.guest.layers;
+    ready.landlock_abi = keeper.guest.landlock_abi;
+    ready.cgroup_version = keeper.guest.cgroup.home.version;
+    abx_send(control, &ready, sizeof ready, NULL, MSG_DONTWAIT);
+    if (status == 0) {
+        serve(&keeper);
+        finish(&keeper);
+    }
+}

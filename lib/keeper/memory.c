@@ -1,0 +1,186 @@
+#include "keeper/memory.h"
+
+#include <fcntl.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <sys/vfs.h>
+
+#include "base/file.h"
+
+/* oom_score_adj: each point weighs as much as a thousandth of the limit. */
+enum {
+    NEWEST_SCORE = 1000,
+    OLDER_SCORE = 50
+};
+
+enum {
+    BYTES_PER_INODE = 1024,
+    MAX_MEMORY_FILES = 4096
+};
+
+static uint64_t used_in(int scratch)
+{
+    struct statfs space;
+    if (fstatfs(scratch, &space) < 0)
+        return 0;
+    return (space.f_blocks - space.f_bfree) * (uint64_t)space.f_bsize +
+           (space.f_files - space.f_ffree) * BYTES_PER_INODE;
+}
+
+static bool is_full(int scratch)
+{
+    struct statfs space;
+    return fstatfs(scratch, &space) == 0 &&
+           ((space.f_blocks > 0 && space.f_bfree == 0) || (space.f_files > 0 && space.f_ffree == 0));
+}
+
+uint64_t abx_scratch_used(const struct abx_guest *guest)
+{
+    return used_in(guest->windows[ABX_WINDOW_SCRATCH]) +
+           (guest->limits->tmp_size ? used_in(guest->windows[ABX_WINDOW_TMP]) : 0);
+}
+
+uint64_t abx_scratch_limits_hit(const struct abx_guest *guest)
+{
+    bool tmp = guest->limits->tmp_size && is_full(guest->windows[ABX_WINDOW_TMP]);
+    return (is_full(guest->windows[ABX_WINDOW_SCRATCH]) ? SANDBOX_LIMIT_SCRATCH_SIZE : 0) |
+           (tmp ? SANDBOX_LIMIT_TMP_SIZE : 0);
+}
+
+/* The last two columns of /proc/sysvipc/shm are each segment's resident and swapped bytes. */
+static uint64_t in_shared_segments(const struct abx_guest *guest)
+{
+    const int resident_column = 14;
+    char line[512];
+    uint64_t total = 0;
+    ABX_AUTO_FD list = fcntl(guest->windows[ABX_WINDOW_SHARED_MEMORY], F_DUPFD_CLOEXEC, 0);
+    FILE *segments = list >= 0 && lseek(list, 0, SEEK_SET) == 0 ? fdopen(list, "r") : NULL;
+    if (!segments)
+        return 0;
+    abx_take_fd(&list);
+    while (fgets(line, sizeof line, segments)) {
+        char *at = line;
+        for (int column = 0; column < resident_column + 2; column++) {
+            uint64_t value = strtoull(at, &at, 10);
+            total += column >= resident_column ? value : 0;
+        }
+    }
+    (void)fclose(segments);
+    return total;
+}
+
+struct seen_files {
+    ino_t inodes[MAX_MEMORY_FILES];
+    size_t count;
+};
+
+static uint64_t in_open_file(int descriptors, const char *number, struct seen_files *seen)
+{
+    static const char prefix[] = "/memfd:";
+    char name[sizeof prefix - 1];
+    struct stat status;
+    if (readlinkat(descriptors, number, name, sizeof name) != sizeof name ||
+        memcmp(name, prefix, sizeof name) != 0 || fstatat(descriptors, number, &status, 0) < 0)
+        return 0;
+    for (size_t i = 0; i < seen->count; i++)
+        if (seen->inodes[i] == status.st_ino)
+            return 0;
+    if (seen->count < MAX_MEMORY_FILES)
+        seen->inodes[seen->count++] = status.st_ino;
+    return (uint64_t)status.st_blocks * 512;
+}
+
+static bool is_guest(const struct abx_process *process)
+{
+    return process->alive && process->pid != process->branch;
+}
+
+uint64_t abx_memory_in_open_files(const struct abx_guest *guest, const struct abx_processes *all)
+{
+    struct seen_files seen;
+    uint64_t total = 0;
+    seen.count = 0;
+    for (size_t i = 0; i < all->count; i++) {
+        char path[32];
+        if (!is_guest(&all->list[i]))
+            continue;
+        (void)snprintf(path, sizeof path, "%d/fd", all->list[i].pid);
+        ABX_AUTO_DIR *listing = abx_open_dir_at(guest->windows[ABX_WINDOW_PROC], path, 0);
+        for (struct dirent *entry; listing && (entry = abx_next_entry(listing));)
+            total += in_open_file(dirfd(listing), entry->d_name, &seen);
+    }
+    return total;
+}
+
+/* Through its last thread, since a process whose first thread has exited shows no memory. */
+static bool read_shares(int proc, const struct abx_process *process, char *text, size_t size)
+{
+    char path[64];
+    long thread = process->pid;
+    (void)snprintf(path, sizeof path, "%d/task", process->pid);
+    ABX_AUTO_DIR *threads = process->resident == 0 ? abx_open_dir_at(proc, path, 0) : NULL;
+    for (struct dirent *entry; threads && (entry = abx_next_entry(threads));)
+        thread = strtol(entry->d_name, NULL, 10);
+    (void)snprintf(path, sizeof path, "%d/task/%ld/smaps_rollup", process->pid, thread);
+    return abx_read_text_at(proc, path, text, size) == 0 && text[0];
+}
+
+uint64_t abx_memory_used(const struct abx_guest *guest, const struct abx_processes *all,
+                         uint64_t in_open_files, uint64_t roughly_below)
+{
+    uint64_t in_files = abx_scratch_used(guest) + in_shared_segments(guest) + in_open_files;
+    uint64_t rough = in_files;
+    bool hidden = false;
+    for (size_t i = 0; i < all->count; i++) {
+        rough += is_guest(&all->list[i]) ? all->list[i].resident : 0;
+        hidden |= is_guest(&all->list[i]) && all->list[i].resident == 0;
+    }
+    if (rough < roughly_below && !hidden)
+        return rough;
+
+    uint64_t private = 0;
+    uint64_t shared = 0;
+    for (size_t i = 0; i < all->count; i++) {
+        char text[2048];
+        if (!is_guest(&all->list[i]))
+            continue;
+        if (!read_shares(guest->windows[ABX_WINDOW_PROC], &all->list[i], text, sizeof text))
+            private += errno == EACCES ? all->list[i].resident : 0;
+        private += abx_number_after(text, "Pss_Anon:") * 1024;
+        shared += abx_number_after(text, "Pss_Shmem:") * 1024;
+    }
+    /* Mapped shared memory may or may not be those same files. */
+    return private + ABX_MAX(shared, in_files);
+}
+
+int abx_choose_victim(const struct abx_processes *all, int newest)
+{
+    int victim = 0;
+    uint64_t worst = 0;
+    for (size_t i = 0; i < all->count; i++) {
+        const struct abx_process *process = &all->list[i];
+        uint64_t score = process->resident + (process->branch == newest ? UINT64_C(1) << 62 : 1);
+        if (is_guest(process) && score > worst) {
+            worst = score;
+            victim = process->pid;
+        }
+    }
+    return victim;
+}
+
+bool abx_rank_victims(const struct abx_guest *guest, const struct abx_processes *all, int newest)
+{
+    bool reached = false;
+    for (size_t i = 0; i < all->count; i++) {
+        char path[40];
+        bool is_newest = all->list[i].branch == newest;
+        if (!is_guest(&all->list[i]))
+            continue;
+        (void)snprintf(path, sizeof path, "%d/oom_score_adj", all->list[i].pid);
+        if (abx_write_text_at(guest->windows[ABX_WINDOW_PROC], path, "%d",
+                              is_newest ? NEWEST_SCORE : OLDER_SCORE) == 0)
+            reached |= is_newest;
+    }
+    return reached;
+}

@@ -1,0 +1,168 @@
+/* The keeper's rounds, made only while something runs: deadlines, kills, and the watchdog. */
+#include "base/clock.h"
+#include "keeper/memory.h"
+#include "keeper/state.h"
+
+#define ROUND (20 * ABX_MILLISECOND)
+#define SLOW_ROUND (250 * ABX_MILLISECOND)
+#define FILE_COUNT_ROUND (100 * ABX_MILLISECOND)
+
+/* How long a new job is watched closely, for a full scratch folder that it then cleans up. */
+#define YOUTH (120 * ABX_SECOND)
+
+/* A condemned job's runner has this long to report, and the job this long to be gone. */
+#define RUNNER_GRACE (1 * ABX_SECOND)
+#define LAST_GRACE (30 * ABX_SECOND)
+
+void abx_plan_patrol(struct abx_keeper *keeper, int64_t delay)
+{
+    keeper->next_patrol = ABX_MIN(keeper->next_patrol, abx_after(delay));
+}
+
+static bool has_watchdog(const struct abx_keeper *keeper)
+{
+    return keeper->guest.layers & SANDBOX_LAYER_WATCHDOG;
+}
+
+/* Whether this round has to look at every process. */
+static bool needs_census(const struct abx_keeper *keeper)
+{
+    bool needed = has_watchdog(keeper) || !keeper->ranked ||
+                  !(keeper->guest.layers & SANDBOX_LAYER_CGROUP_PIDS);
+    for (const struct abx_slot *slot = keeper->slots; slot; slot = slot->next)
+        needed |= abx_has_errand(slot) && slot->errand.cpu_limit != ABX_NEVER;
+    return needed;
+}
+
+static const struct abx_slot *newest_command(const struct abx_keeper *keeper)
+{
+    const struct abx_slot *slot = keeper->slots;
+    while (slot && !(slot->busy && slot->errand.action == ABX_RUN))
+        slot = slot->next;
+    return slot;
+}
+
+static void watch_memory(struct abx_keeper *keeper, const struct abx_processes *all)
+{
+    const struct abx_guest *guest = &keeper->guest;
+    struct abx_counters *counters = &keeper->counters;
+    if (abx_now() >= keeper->next_file_count || keeper->in_open_files > 0) {
+        keeper->in_open_files = abx_memory_in_open_files(guest, all);
+        keeper->next_file_count = abx_after(FILE_COUNT_ROUND);
+    }
+    uint64_t used = abx_memory_used(guest, all, keeper->in_open_files, guest->limits->memory);
+    counters->peak_memory = ABX_MAX(counters->peak_memory, used);
+    if (used <= guest->limits->memory)
+        return;
+
+    const struct abx_slot *newest = newest_command(keeper);
+    int victim = abx_choose_victim(all, newest ? newest->pid : -1);
+    if (victim == 0) {
+        abx_end_sandbox(keeper, SANDBOX_ERR_LOST, "memory",
+                        "files and shared memory alone passed the memory limit; raise memory");
+        return;
+    }
+    counters->oom_kills++;
+    abx_process_kill(guest->windows[ABX_WINDOW_PROC], victim);
+}
+
+static void rank_victims(struct abx_keeper *keeper, const struct abx_processes *all)
+{
+    const struct abx_slot *newest = newest_command(keeper);
+    keeper->ranked = has_watchdog(keeper) || !newest ||
+                     abx_rank_victims(&keeper->guest, all, newest->pid ?: -1) ||
+                     abx_now() - newest->errand.started > ABX_SECOND;
+}
+
+/* The cgroup's figure also covers children that nobody waited for. */
+static void watch_cpu(struct abx_keeper *keeper, struct abx_slot *slot,
+                      const struct abx_processes *all)
+{
+    struct abx_errand *errand = &slot->errand;
+    int64_t used = -errand->cpu_before;
+    for (size_t i = 0; i < all->count; i++)
+        if (slot->pid != 0 && all->list[i].branch == slot->pid)
+            used += all->list[i].reaped_cpu + (all->list[i].pid == slot->pid ? 0 : all->list[i].cpu);
+    uint64_t whole = errand->alone ? abx_cgroup_read(&keeper->guest.cgroup, ABX_GAUGE_CPU) : 0;
+    if (whole > errand->before.cpu)
+        used = ABX_MAX(used, (int64_t)(whole - errand->before.cpu));
+    errand->cpu_seen = ABX_MAX(errand->cpu_seen, used);
+    if (used >= errand->cpu_limit)
+        abx_condemn(keeper, slot, SANDBOX_CPU_TIME);
+}
+
+/* The guest can stop or starve a runner, so a kill never depends on one. */
+static void enforce_verdict(struct abx_keeper *keeper, struct abx_slot *slot)
+{
+    int proc = keeper->guest.windows[ABX_WINDOW_PROC];
+    int64_t waited = abx_now() - slot->errand.condemned;
+    abx_kill_descendants(proc, slot->pid);
+    if (slot->pid != 0 && (waited >= RUNNER_GRACE || slot->errand.action != ABX_RUN))
+        abx_process_kill(proc, slot->pid);
+    if (waited >= LAST_GRACE)
+        abx_end_sandbox(keeper, SANDBOX_ERR_LOST, "kill",
+                        "a command wouldn't die, so the whole sandbox was killed");
+    abx_try_to_conclude(keeper, slot);
+}
+
+static void visit_errand(struct abx_keeper *keeper, struct abx_slot *slot,
+                         const struct abx_processes *all, uint64_t limits_hit)
+{
+    slot->errand.limits_hit |= limits_hit;
+    if (slot->errand.verdict)
+        enforce_verdict(keeper, slot);
+    else if (abx_now() >= slot->errand.deadline)
+        abx_condemn(keeper, slot, SANDBOX_TIMEOUT);
+    else if (slot->errand.cpu_limit != ABX_NEVER)
+        watch_cpu(keeper, slot, all);
+}
+
+static int64_t time_to_next_round(const struct abx_keeper *keeper)
+{
+    int64_t delay = ABX_NEVER;
+    for (const struct abx_slot *slot = keeper->slots; slot; slot = slot->next) {
+        const struct abx_errand *errand = &slot->errand;
+        if (abx_has_errand(slot) && (errand->verdict || abx_now() - errand->started < YOUTH))
+            delay = ROUND;
+        else if (!abx_has_errand(slot) && !slot->busy)
+            continue;
+        delay = ABX_MIN(delay, SLOW_ROUND);
+    }
+    if (delay == ABX_NEVER || !needs_census(keeper))
+        return delay;
+    return keeper->ranked ? ROUND : ABX_MILLISECOND;
+}
+
+void abx_patrol(struct abx_keeper *keeper)
+{
+    const struct abx_guest *guest = &keeper->guest;
+    ABX_AUTO_PROCESSES all = {0};
+    int64_t began = abx_now();
+    keeper->next_patrol = ABX_NEVER;
+    if (needs_census(keeper) && abx_processes_read(guest->windows[ABX_WINDOW_PROC], &all) < 0) {
+        abx_end_sandbox(keeper, SANDBOX_ERR_CAPACITY, "watchdog",
+                        "the host ran too short to watch the sandbox, so it was killed");
+        return;
+    }
+    if (has_watchdog(keeper))
+        watch_memory(keeper, &all);
+    if (!keeper->ranked)
+        rank_victims(keeper, &all);
+
+    uint64_t hit = abx_scratch_limits_hit(guest);
+    if (!(guest->layers & SANDBOX_LAYER_CGROUP_PIDS) && abx_guest_tasks(&all) >= guest->limits->pids)
+        hit |= SANDBOX_LIMIT_PIDS;
+    for (struct abx_slot *slot = keeper->slots; slot; slot = slot->next)
+        if (abx_has_errand(slot))
+            visit_errand(keeper, slot, &all, hit);
+
+    if (began >= keeper->next_balance) {
+        if (keeper->next_balance != 0)
+            abx_send_note(guest->channel, ABX_BALANCE, NULL, MSG_DONTWAIT);
+        keeper->next_balance = began + SLOW_ROUND;
+    }
+    /* A costly round earns a longer pause, within bounds, so a guest can't make the keeper spin. */
+    int64_t rest = ABX_MIN((abx_now() - began) * 4, SLOW_ROUND);
+    int64_t delay = time_to_next_round(keeper);
+    abx_plan_patrol(keeper, ABX_MAX(delay, rest));
+}

@@ -1,0 +1,89 @@
+/* What a keeper knows, shared by its files: jobs.c, outcome.c, patrol.c and the loop in keeper.c. */
+#pragma once
+
+#include "base/processes.h"
+#include "keeper/guest.h"
+
+struct abx_keeper;
+struct abx_slot;
+
+/* A descriptor in the keeper's loop. */
+struct abx_watch {
+    int fd;
+    void (*ready)(struct abx_keeper *keeper, struct abx_slot *slot);
+    struct abx_slot *slot;
+};
+
+/* Figures for the whole sandbox that only ever rise. */
+struct abx_counters {
+    uint64_t cpu, peak_memory, oom_kills, refused_forks;
+};
+
+/* A job while the host waits for its outcome. */
+struct abx_errand {
+    uint32_t action;
+    int64_t started, deadline;
+    int64_t cpu_limit, cpu_before, cpu_seen;
+    bool alone; /* nothing else has run beside it, so the sandbox's counters are its own */
+    struct abx_counters before;
+    uint64_t limits_hit;
+    uint32_t verdict; /* the reason for which the keeper is killing it, or 0 */
+    int64_t condemned;
+    bool reported;
+    struct abx_report report;
+    int socket;
+};
+
+/* One runner. */
+struct abx_slot {
+    struct abx_slot *next;
+    struct abx_watch runner;
+    struct abx_watch host; /* has a descriptor while there is an errand */
+    int pid;               /* inside the sandbox; 0 until the runner has said */
+    bool busy;             /* it has a job, or what a job left behind */
+    int64_t reaped_cpu;
+    struct abx_errand errand;
+};
+
+struct abx_keeper {
+    struct abx_guest guest;
+    int events;
+    struct abx_slot *slots; /* the most recently used first */
+    size_t slot_count;
+    struct abx_counters counters; /* as last read */
+    bool counters_fresh;          /* nothing has run since */
+    int64_t retired_cpu;
+    int64_t born, next_patrol, next_balance, next_file_count;
+    uint64_t in_open_files;
+    bool ranked; /* the OOM killer knows which command is the newest */
+    bool ending, stopped; /* the second: because the host asked */
+    sandbox_error why;
+};
+
+static inline bool abx_has_errand(const struct abx_slot *slot)
+{
+    return slot->host.fd >= 0;
+}
+
+/* keeper.c */
+int abx_watch(struct abx_keeper *keeper, struct abx_watch *watch);
+void abx_mute(struct abx_keeper *keeper, const struct abx_watch *watch);
+void abx_unwatch(struct abx_keeper *keeper, struct abx_watch *watch); /* and close */
+void abx_end_sandbox(struct abx_keeper *keeper, int kind, const char *step, const char *message);
+
+/* jobs.c */
+struct abx_slot *abx_add_runner(struct abx_keeper *keeper);
+void abx_start_job(struct abx_keeper *keeper, struct abx_job *job, struct abx_fds *fds);
+void abx_condemn(struct abx_keeper *keeper, struct abx_slot *slot, uint32_t verdict);
+void abx_try_to_conclude(struct abx_keeper *keeper, struct abx_slot *slot);
+
+/* outcome.c */
+void abx_read_counters(struct abx_keeper *keeper);
+void abx_send_outcome(struct abx_keeper *keeper, struct abx_slot *slot);
+void abx_send_failure(int host, const sandbox_error *error);
+void abx_send_usage(struct abx_keeper *keeper, int host);
+uint64_t abx_guest_tasks(const struct abx_processes *all);
+
+/* patrol.c */
+void abx_plan_patrol(struct abx_keeper *keeper, int64_t delay);
+void abx_patrol(struct abx_keeper *keeper);

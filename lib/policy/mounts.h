@@ -1,0 +1,15 @@
+/* One mount as the caller wrote it, checked and put in a single form. */
+#pragma once
+
+#include <agentbox.h>
+#include <limits.h>
+#include <stdbool.h>
+
+struct abx_mount {
+    char host[PATH_MAX];  /* as given */
+    char guest[PATH_MAX]; /* absolute, with no ".", ".." or doubled slash */
+    bool writable;
+};
+
+/* It doesn't look at the host's files. */
+int abx_read_mount(struct abx_mount *mount, const sandbox_mount *given, sandbox_error *err);

@@ -1,0 +1,46 @@
+/* The one spelling of each layer, reason and limit. */
+#include <agentbox.h>
+
+#include "base/cleanup.h"
+
+static const char *name_of_bit(uint64_t bit, const char *const *names, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        if (bit == UINT64_C(1) << i)
+            return names[i];
+    return NULL;
+}
+
+const char *sandbox_layer_name(uint64_t layer)
+{
+    static const char *const names[] = {
+        "namespaces",  "read_only_root", "no_capabilities", "no_new_privs",   "seccomp",
+        "rlimits",     "landlock",       "cgroup_memory",   "cgroup_swap",    "cgroup_cpu",
+        "cgroup_pids", "watchdog",       "own_user",        "closed_sockets",
+    };
+    return name_of_bit(layer, names, ABX_COUNT(names));
+}
+
+const char *sandbox_limit_name(uint64_t limit)
+{
+    static const char *const names[] = {
+        "memory", "pids", "scratch_size", "tmp_size", "max_output", "lifetime",
+    };
+    return name_of_bit(limit, names, ABX_COUNT(names));
+}
+
+const char *sandbox_reason_name(uint32_t reason)
+{
+    static const char *const names[] = {
+        [SANDBOX_EXITED] = "exited",           [SANDBOX_SIGNALED] = "signaled",
+        [SANDBOX_EXEC_FAILED] = "exec_failed", [SANDBOX_TIMEOUT] = "timeout",
+        [SANDBOX_CPU_TIME] = "cpu_time",       [SANDBOX_MEMORY] = "memory",
+        [SANDBOX_CANCELLED] = "cancelled",
+    };
+    return reason < ABX_COUNT(names) ? names[reason] : NULL;
+}
+
+const char *sandbox_version(void)
+{
+    return SANDBOX_VERSION;
+}

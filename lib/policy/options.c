@@ -1,0 +1,230 @@
+#include "policy/options.h"
+
+#include <stdio.h>
+#include <string.h>
+
+#include "base/cleanup.h"
+#include "base/error.h"
+#include "policy/quantity.h"
+#include "policy/sized.h"
+
+#define UNLIMITED ((double)SANDBOX_UNLIMITED)
+#define NO_MAXIMUM 1e18
+
+/* What a field holds: an enum abx_quantity, or one of these. */
+enum {
+    STRING = 100,
+    LAYERS,
+    ISOLATION
+};
+
+struct field {
+    const char *name;
+    size_t offset;
+    int holds;
+    double least, most, fallback;
+};
+
+#define OPTION(name) #name, offsetof(sandbox_options, name)
+#define COMMAND(name) #name, offsetof(sandbox_command, name)
+
+static const struct field option_fields[] = {
+    {OPTION(memory), ABX_SIZE, 4 * ABX_MIB, NO_MAXIMUM, 512 * ABX_MIB},
+    {OPTION(cpus), ABX_CPUS, 0.01, 8192, 1},
+    {OPTION(pids), ABX_COUNT_OF, 1, 4000000, 256},
+    {OPTION(open_files), ABX_COUNT_OF, 8, 1 << 30, 1024},
+    {OPTION(scratch_size), ABX_SIZE, 4 * ABX_KIB, NO_MAXIMUM, 0},
+    {OPTION(tmp_size), ABX_SIZE, 4 * ABX_KIB, NO_MAXIMUM, 0},
+    {OPTION(lifetime), ABX_TIME, 0.001, NO_MAXIMUM, UNLIMITED},
+    {OPTION(exec_timeout), ABX_TIME, 0.001, NO_MAXIMUM, 30},
+    {OPTION(cpu_time), ABX_TIME, 0.001, NO_MAXIMUM, UNLIMITED},
+    {OPTION(max_output), ABX_SIZE, 1, NO_MAXIMUM, 8 * ABX_MIB},
+    {OPTION(isolation), ISOLATION, 0, 0, 0},
+    {OPTION(require), LAYERS, 0, 0, 0},
+    {OPTION(cgroup_parent), STRING, 0, 0, 0},
+    {0},
+};
+
+static const struct field command_fields[] = {
+    {COMMAND(timeout), ABX_TIME, 1e-9, NO_MAXIMUM, 0},
+    {COMMAND(cpu_time), ABX_TIME, 0.001, NO_MAXIMUM, 0},
+    {COMMAND(max_output), ABX_SIZE, 1, NO_MAXIMUM, 0},
+    {COMMAND(cwd), STRING, 0, 0, 0},
+    {0},
+};
+
+static bool is_real(const struct field *field)
+{
+    return field->holds == ABX_TIME || field->holds == ABX_CPUS;
+}
+
+static double get(const void *base, const struct field *field)
+{
+    const void *at = (const char *)base + field->offset;
+    return is_real(field) ? *(const double *)at : (double)*(const uint64_t *)at;
+}
+
+static void put(void *base, const struct field *field, double value)
+{
+    void *at = (char *)base + field->offset;
+    if (is_real(field))
+        *(double *)at = value;
+    else
+        *(uint64_t *)at = (uint64_t)value;
+}
+
+static int check_range(const struct field *field, double value, sandbox_error *err)
+{
+    const char *name = field->name;
+    enum abx_quantity quantity = (enum abx_quantity)field->holds;
+    if (value >= UNLIMITED || (value >= field->least && value <= field->most))
+        return 0;
+    if (!(value >= 0))
+        return abx_refuse(err, name, "%s is negative or not a number", name);
+    if (value == 0)
+        return abx_refuse(err, name, "%s can't be zero; for no limit, write 'unlimited'", name);
+
+    struct abx_shown shown = abx_show_quantity(quantity, value);
+    if (value > field->most)
+        return abx_refuse(err, name, "%s: %s is more than the most, %s", name, shown.text,
+                          abx_show_quantity(quantity, field->most).text);
+    struct abx_shown least = abx_show_quantity(quantity, field->least);
+    if (quantity == ABX_SIZE && value <= 64 * ABX_KIB)
+        return abx_refuse(err, name,
+                          "%s: %.0f bytes is less than the least, %s; did you mean %.0fm?", name,
+                          value, least.text, value);
+    return abx_refuse(err, name, "%s: %s is less than the least, %s", name, shown.text, least.text);
+}
+
+static int settle(void *base, const struct field *fields, sandbox_error *err)
+{
+    for (const struct field *field = fields; field->name; field++) {
+        if (field->holds >= STRING)
+            continue;
+        double value = get(base, field);
+        if (value == 0)
+            put(base, field, field->fallback);
+        else if (value >= UNLIMITED)
+            put(base, field, UNLIMITED);
+        else
+            ABX_TRY(check_range(field, value, err));
+    }
+    return 0;
+}
+
+int abx_check_time(const char *name, double seconds, sandbox_error *err)
+{
+    return seconds >= 0 ? 0 : abx_refuse(err, name, "%s is negative or not a number", name);
+}
+
+int abx_read_options(sandbox_options *options, const sandbox_options *given, sandbox_error *err)
+{
+    ABX_TRY(abx_read_sized(options, sizeof *options, given, "sandbox_options", err));
+    ABX_TRY(settle(options, option_fields, err));
+    if (options->scratch_size == 0)
+        options->scratch_size =
+            options->memory == SANDBOX_UNLIMITED ? SANDBOX_UNLIMITED : options->memory / 2;
+    if (options->isolation > SANDBOX_ISOLATION_NAMESPACES)
+        return abx_refuse(err, "isolation", "isolation: there is no level %llu",
+                          (unsigned long long)options->isolation);
+    for (uint64_t layer = 1; layer != 0; layer <<= 1)
+        if ((options->require & layer) && !sandbox_layer_name(layer))
+            return abx_refuse(err, "require", "require: there is no layer %#llx",
+                              (unsigned long long)layer);
+    return 0;
+}
+
+int abx_read_command(sandbox_command *command, const sandbox_command *given, sandbox_error *err)
+{
+    ABX_TRY(abx_read_sized(command, sizeof *command, given, "sandbox_command", err));
+    return settle(command, command_fields, err);
+}
+
+static void add_name(char *list, size_t size, const char *name)
+{
+    size_t used = strlen(list);
+    (void)snprintf(list + used, size - used, "%s%s", used ? ", " : "", name);
+}
+
+static int parse_layers(const char *text, uint64_t *layers, sandbox_error *err)
+{
+    char known[256] = "";
+    for (uint64_t layer = 1; sandbox_layer_name(layer); layer <<= 1)
+        add_name(known, sizeof known, sandbox_layer_name(layer));
+
+    uint64_t found = 0;
+    do {
+        char word[64];
+        int length = (int)ABX_MIN(strcspn(text, ","), sizeof word - 1);
+        (void)snprintf(word, sizeof word, "%.*s", length, text);
+        uint64_t layer = 1;
+        while (sandbox_layer_name(layer) && !abx_is_word(word, sandbox_layer_name(layer)))
+            layer <<= 1;
+        if (!sandbox_layer_name(layer))
+            return abx_refuse(err, "require", "require: '%s' is not one of %s", word, known);
+        found |= layer;
+        text += strcspn(text, ",");
+    } while (*text++ == ',');
+    *layers |= found;
+    return 0;
+}
+
+static int set_field(void *base, const struct field *field, const char *text, sandbox_error *err)
+{
+    const char *name = field->name;
+    void *at = (char *)base + field->offset;
+    double value = UNLIMITED;
+    switch (field->holds) {
+    case STRING:
+        *(const char **)at = text;
+        return 0;
+    case LAYERS:
+        return parse_layers(text, at, err);
+    case ISOLATION:
+        if (!abx_is_word(text, "namespaces"))
+            return abx_refuse(err, name, "isolation: '%s' is not a level; use 'namespaces'", text);
+        put(base, field, SANDBOX_ISOLATION_NAMESPACES);
+        return 0;
+    default:
+        if (!abx_is_word(text, "unlimited") &&
+            !abx_parse_quantity((enum abx_quantity)field->holds, text, &value))
+            return abx_refuse(err, name, "%s: '%s' is not %s, or 'unlimited'", name, text,
+                              abx_quantity_examples((enum abx_quantity)field->holds));
+        ABX_TRY(check_range(field, value, err));
+        put(base, field, value);
+        return 0;
+    }
+}
+
+static int set(void *base, const char *type, const struct field *fields, const char *name,
+               const char *text, sandbox_error *err)
+{
+    char known[256] = "";
+    if (!base || !name || !text)
+        return abx_refuse(err, type, "%s: the struct, the name or the value is NULL", type);
+    for (const struct field *field = fields; field->name; field++) {
+        add_name(known, sizeof known, field->name);
+        if (strcmp(field->name, name) != 0)
+            continue;
+        if (*(const size_t *)base < field->offset + sizeof(uint64_t))
+            return abx_refuse(err, type, "%s.size is too small; set it to sizeof(%s)", type, type);
+        return set_field(base, field, text, err);
+    }
+    if (fields == option_fields && strcmp(name, "timeout") == 0)
+        return abx_refuse(err, name,
+                          "timeout belongs to a command. A sandbox takes exec_timeout, for each "
+                          "exec, and lifetime, for itself");
+    return abx_refuse(err, name, "there is no option '%s'; there are %s", name, known);
+}
+
+int sandbox_options_set(sandbox_options *options, const char *name, const char *value,
+                        sandbox_error *err)
+{
+    return set(options, "sandbox_options", option_fields, name, value, err);
+}
+
+int sandbox_command_set(sandbox_command *command, const char *name, const char *value,
+                        sandbox_error *err)
+{
+    return set(command, "sandbox_command", command_fields, name, value, err);
+}

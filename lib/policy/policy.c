@@ -1,0 +1,154 @@
+#include "policy/policy.h"
+
+#include <fcntl.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/stat.h>
+
+#include "base/clock.h"
+#include "base/error.h"
+#include "base/text.h"
+#include "policy/mounts.h"
+
+static int add_text(struct abx_policy *policy, const char *text, uint32_t *offset,
+                    sandbox_error *err)
+{
+    size_t size = strlen(text) + 1;
+    if (size > sizeof policy->text - policy->text_length)
+        return abx_refuse(err, "mount", "the paths in the options total more than %zu bytes",
+                          sizeof policy->text);
+    memcpy(policy->text + policy->text_length, text, size);
+    *offset = policy->text_length;
+    policy->text_length += (uint32_t)size;
+    return 0;
+}
+
+static int refuse_source(const struct abx_mount *mount, sandbox_error *err)
+{
+    int errnum = errno;
+    if (errnum == EMFILE || errnum == ENFILE || errnum == ENOMEM)
+        return abx_fail_errno(err, "mount", "mount %s", mount->host);
+    const char *cause = errnum == ENOENT   ? "no such file or folder on the host"
+                        : errnum == EACCES ? "this user lacks permission for it on the host"
+                                           : abx_errno_text(errnum);
+    return abx_fail(err, SANDBOX_ERR_POLICY, errnum, "mount", "mount %s: %s", mount->host, cause);
+}
+
+static int open_source(const struct abx_mount *mount, sandbox_error *err)
+{
+    struct stat status;
+    ABX_AUTO_FD source = open(mount->host, O_PATH | O_CLOEXEC);
+    if (source < 0 || fstat(source, &status) < 0)
+        return refuse_source(mount, err);
+    if (!S_ISDIR(status.st_mode) && !S_ISREG(status.st_mode))
+        return abx_refuse(err, "mount",
+                          "mount %s: only folders and regular files can be mounted; a socket, "
+                          "FIFO or device would be a door to the host",
+                          mount->host);
+
+    int rights = (S_ISDIR(status.st_mode) ? X_OK : R_OK) | (mount->writable ? W_OK : 0);
+    if (faccessat(source, "", rights, AT_EMPTY_PATH | AT_EACCESS) < 0)
+        return refuse_source(mount, err);
+    return abx_take_fd(&source);
+}
+
+/* Keeps the rules sorted by the guest's path, which puts each folder before what is beneath it. */
+static int add_mount(struct abx_policy *policy, struct abx_fds *sources,
+                     const struct abx_mount *mount, sandbox_error *err)
+{
+    struct abx_mount_rule rule = {.writable = mount->writable};
+    size_t at = 0;
+    for (; at < policy->mount_count; at++) {
+        int order = strcmp(mount->guest, policy->text + policy->mounts[at].guest);
+        if (order == 0)
+            return abx_refuse(err, "mount", "mount %s: %s is already mounted at %s", mount->host,
+                              policy->text + policy->mounts[at].host, mount->guest);
+        if (order < 0)
+            break;
+    }
+    ABX_TRY(add_text(policy, mount->host, &rule.host, err));
+    ABX_TRY(add_text(policy, mount->guest, &rule.guest, err));
+    int source = open_source(mount, err);
+    ABX_TRY(source);
+
+    for (size_t i = policy->mount_count; i > at; i--) {
+        policy->mounts[i] = policy->mounts[i - 1];
+        sources->fd[i] = sources->fd[i - 1];
+    }
+    policy->mounts[at] = rule;
+    sources->fd[at] = source;
+    sources->count = ++policy->mount_count;
+    return 0;
+}
+
+static int add_mounts(struct abx_policy *policy, struct abx_fds *sources,
+                      const sandbox_options *options, sandbox_error *err)
+{
+    if (options->mount_count > 0 && !options->mounts)
+        return abx_refuse(err, "mount", "mounts is NULL, but mount_count isn't zero");
+    if (options->mount_count > ABX_MAX_MOUNTS)
+        return abx_refuse(err, "mount", "there are %zu mounts; a sandbox takes at most %d",
+                          options->mount_count, ABX_MAX_MOUNTS);
+    for (size_t i = 0; i < options->mount_count; i++) {
+        struct abx_mount mount;
+        const void *given = (const char *)options->mounts + i * options->mounts->size;
+        ABX_TRY(abx_read_mount(&mount, given, err));
+        ABX_TRY(add_mount(policy, sources, &mount, err));
+    }
+    return 0;
+}
+
+/*
+ * An application installed under /usr keeps its secrets beside it, so the folder that the caller
+ * works in is hidden, from the first part of its path that isn't one of the system's own.
+ */
+static int hide_project(struct abx_policy *policy, sandbox_error *err)
+{
+    static const char *const system_folders[] = {"bin", "sbin",  "include", "libexec",
+                                                 "lib", "lib64", "lib32",   "share"};
+    char path[PATH_MAX];
+    if (!getcwd(path, sizeof path) || !abx_path_within(path, "/usr"))
+        return 0;
+    char *name = path + strlen(abx_path_within(path, "/usr/local") ? "/usr/local" : "/usr");
+    if (*name++ == '\0')
+        return 0;
+
+    size_t length = strcspn(name, "/");
+    for (size_t i = 0; i < ABX_COUNT(system_folders); i++) {
+        if (strlen(system_folders[i]) != length || strncmp(name, system_folders[i], length) != 0)
+            continue;
+        /* Beneath these, only the working folder itself is known to be the project's. */
+        return name[length] ? add_text(policy, path, &policy->hidden_folder, err) : 0;
+    }
+    name[length] = '\0';
+    return add_text(policy, path, &policy->hidden_folder, err);
+}
+
+int abx_make_policy(struct abx_policy *policy, struct abx_fds *sources,
+                    const sandbox_options *options, sandbox_error *err)
+{
+    memset(policy, 0, offsetof(struct abx_policy, text) + 1);
+    policy->type = ABX_POLICY;
+    policy->text_length = 1;
+    policy->require = options->require;
+    policy->limits = (struct abx_limits){
+        .memory = options->memory,
+        .millicpus = options->cpus >= (double)SANDBOX_UNLIMITED
+                         ? SANDBOX_UNLIMITED
+                         : (uint64_t)(options->cpus * 1000 + 0.5),
+        .pids = options->pids,
+        .open_files = options->open_files,
+        .scratch_size = options->scratch_size,
+        .tmp_size = options->tmp_size,
+        .lifetime = abx_from_seconds(options->lifetime),
+    };
+
+    if (options->cgroup_parent && options->cgroup_parent[0] != '/')
+        return abx_refuse(err, "cgroup_parent",
+                          "cgroup_parent: '%s' must be an absolute path, such as /sys/fs/cgroup/app",
+                          options->cgroup_parent);
+    if (options->cgroup_parent)
+        ABX_TRY(add_text(policy, options->cgroup_parent, &policy->cgroup_parent, err));
+    ABX_TRY(hide_project(policy, err));
+    return add_mounts(policy, sources, options, err);
+}

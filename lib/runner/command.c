@@ -1,0 +1,129 @@
+/* Seeing one command through: its streams, the keeper's orders, and everything that it starts. */
+#include <fcntl.h>
+#include <signal.h>
+#include <sys/ptrace.h>
+#include <sys/resource.h>
+#include <sys/signalfd.h>
+#include <sys/wait.h>
+
+#include "base/clock.h"
+#include "base/processes.h"
+#include "runner/launch.h"
+#include "runner/plumbing.h"
+
+struct command {
+    struct abx_plumbing plumbing;
+    struct abx_report report;
+    pid_t main; /* 0 once it has ended */
+    bool has_children;
+    int channel, signals;
+};
+
+static void reap(struct command *command)
+{
+    struct signalfd_siginfo signal;
+    struct rusage usage;
+    int status = 0;
+    pid_t pid = 0;
+    ssize_t ignored = read(command->signals, &signal, sizeof signal);
+    (void)ignored;
+    while ((pid = wait4(-1, &status, WNOHANG | __WALL, &usage)) > 0) {
+        /* A child that asked to be traced by its parent. Let it go on without. */
+        if (WIFSTOPPED(status)) {
+            ptrace(PTRACE_DETACH, pid, 0, WSTOPSIG(status) == SIGTRAP ? 0 : WSTOPSIG(status));
+            continue;
+        }
+        uint64_t peak = (uint64_t)usage.ru_maxrss * 1024;
+        command->report.peak_memory = ABX_MAX(command->report.peak_memory, peak);
+        if (pid == command->main) {
+            command->report.status = status;
+            command->main = 0;
+        }
+    }
+    command->has_children = pid == 0;
+}
+
+/* Nothing is reaped mid-hunt, so a process that keeps forking to get away runs out of tasks. */
+static void kill_everything(struct command *command)
+{
+    ABX_AUTO_FD proc = open("/proc", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    while (command->has_children) {
+        if (abx_kill_descendants(proc, getpid()) == 0)
+            reap(command);
+        if (command->has_children)
+            abx_poll(NULL, 0, abx_after(ABX_MILLISECOND));
+    }
+}
+
+static void obey(struct command *command)
+{
+    struct abx_order order;
+    if (abx_expect(command->channel, ABX_ORDER, &order, sizeof order, NULL, 0) < 0)
+        _exit(1);
+    if (order.kind == ABX_KILL)
+        kill_everything(command);
+    else if (order.kind == ABX_RESIZE)
+        abx_plumbing_resize(&command->plumbing, order.rows, order.columns);
+    else if (command->main > 0)
+        kill(command->main, (int)order.signal);
+}
+
+static void take_turn(struct command *command)
+{
+    struct abx_relay *relays = command->plumbing.relays;
+    struct pollfd watched[] = {
+        abx_relay_wants(&relays[0]),   abx_relay_wants(&relays[1]),   abx_relay_wants(&relays[2]),
+        {command->signals, POLLIN, 0}, {command->channel, POLLIN, 0},
+    };
+    if (abx_poll(watched, ABX_COUNT(watched), ABX_NEVER) < 0)
+        _exit(1);
+    for (int i = 0; i < 3; i++)
+        if (watched[i].revents)
+            abx_relay_step(&relays[i]);
+    if (watched[3].revents)
+        reap(command);
+    if (watched[4].revents)
+        obey(command);
+}
+
+static bool is_over(const struct command *command)
+{
+    const struct abx_relay *relays = command->plumbing.relays;
+    return !command->has_children && relays[SANDBOX_STDOUT].to < 0 && relays[SANDBOX_STDERR].to < 0;
+}
+
+static void start(struct command *command, struct abx_task *task)
+{
+    if (abx_plumb(&command->plumbing, task) == 0) {
+        command->main = abx_launch(task, command->plumbing.streams, &command->report);
+    } else {
+        command->report.errnum = errno;
+        command->report.stage = ABX_STAGE_PREPARE;
+        abx_plumbing_close(&command->plumbing);
+    }
+    command->has_children = command->main > 0;
+    abx_plumbing_hand_over(&command->plumbing);
+    abx_strings_free(&task->strings);
+}
+
+void abx_run_command(struct abx_task *task, int signals)
+{
+    struct command command = {
+        .report = {.kind = ABX_ENDED}, .channel = task->channel, .signals = signals};
+    struct abx_relay *relays = command.plumbing.relays;
+    start(&command, task);
+    while (command.main > 0)
+        take_turn(&command);
+
+    abx_relay_wind_up(&relays[SANDBOX_STDIN]);
+    command.report.written[0] = abx_relay_wind_up(&relays[SANDBOX_STDOUT]);
+    command.report.written[1] = abx_relay_wind_up(&relays[SANDBOX_STDERR]);
+    command.report.idle = is_over(&command);
+    abx_send_report(command.channel, command.report, -1);
+
+    while (!is_over(&command))
+        take_turn(&command);
+    abx_plumbing_close(&command.plumbing);
+    if (!command.report.idle)
+        abx_send_report(command.channel, (struct abx_report){.kind = ABX_IDLE}, -1);
+}

@@ -1,0 +1,107 @@
+#include "runner/launch.h"
+
+#include <signal.h>
+#include <string.h>
+#include <sys/ioctl.h>
+#include <sys/resource.h>
+
+#include "base/clock.h"
+#include "base/error.h"
+#include "runner/cpus.h"
+
+/* It also sets how much argv the kernel takes, so it mustn't vary with the host's. */
+#define STACK_SIZE ((rlim_t)8 << 20)
+
+struct launch {
+    const struct abx_task *task;
+    const int *streams;
+    const char *folder;
+    char **argv;
+    bool pinned;
+    cpu_set_t cpus;
+    volatile int errnum;
+    volatile uint32_t stage;
+};
+
+static int lower_limit(__rlimit_resource_t resource, rlim_t soft, rlim_t hard)
+{
+    struct rlimit limit;
+    ABX_TRY(getrlimit(resource, &limit));
+    limit.rlim_max = ABX_MIN(limit.rlim_max, hard);
+    limit.rlim_cur = ABX_MIN(limit.rlim_max, soft);
+    return setrlimit(resource, &limit);
+}
+
+static int limit_resources(const struct abx_task *task)
+{
+    const struct abx_job *job = &task->job;
+    ABX_TRY(lower_limit(RLIMIT_STACK, STACK_SIZE, RLIM_INFINITY));
+    ABX_TRY(lower_limit(RLIMIT_NOFILE, task->limits->open_files, task->limits->open_files));
+    ABX_TRY(lower_limit(RLIMIT_NPROC, job->max_tasks, job->max_tasks));
+    if (job->cpu_time == ABX_NEVER)
+        return 0;
+    /* The keeper watches the sum. This bounds each process that outlives the command. */
+    rlim_t seconds = (rlim_t)(job->cpu_time / ABX_SECOND) + 2;
+    return lower_limit(RLIMIT_CPU, seconds, seconds + 1);
+}
+
+static int prepare(const struct launch *launch)
+{
+    sigset_t none;
+    sigemptyset(&none);
+    ABX_TRY(setsid());
+    for (int i = 0; i < 3; i++)
+        ABX_TRY(dup2(launch->streams[i], i));
+    if (launch->task->job.terminal)
+        ABX_TRY(ioctl(STDIN_FILENO, TIOCSCTTY, 0));
+    if (launch->pinned)
+        sched_setaffinity(0, sizeof launch->cpus, &launch->cpus);
+    ABX_TRY(limit_resources(launch->task));
+    return sigprocmask(SIG_SETMASK, &none, NULL);
+}
+
+/* Runs in the runner's memory, while the runner waits. Every other descriptor is close-on-exec. */
+static void become_command(struct launch *launch)
+{
+    uint32_t stage = ABX_STAGE_PREPARE;
+    if (prepare(launch) == 0) {
+        stage = ABX_STAGE_CWD;
+        if (chdir(launch->folder) == 0) {
+            stage = ABX_STAGE_EXEC;
+            execvp(launch->argv[0], launch->argv);
+        }
+    }
+    launch->errnum = errno;
+    launch->stage = stage;
+}
+
+__attribute__((noinline)) static pid_t fork_command(struct launch *launch)
+{
+    // NOLINTBEGIN(*vfork*,*Vfork*): posix_spawn can't set limits, and fork copies page tables
+    pid_t pid = vfork();
+    if (pid == 0) {
+        become_command(launch);
+        _exit(127);
+    }
+    // NOLINTEND(*vfork*,*Vfork*)
+    return pid;
+}
+
+pid_t abx_launch(struct abx_task *task, const int streams[3], struct abx_report *report)
+{
+    /* The list is the folder, argv and the environment. argv moves up, to end with a NULL. */
+    char **list = task->strings.list;
+    size_t count = task->job.argument_count;
+    struct launch launch = {.task = task, .streams = streams, .folder = list[0], .argv = list};
+    memmove(list, list + 1, count * sizeof *list);
+    list[count] = NULL;
+    launch.pinned = abx_choose_cpus(task->limits, &launch.cpus);
+
+    char **ours = environ;
+    environ = list + count + 1;
+    pid_t pid = fork_command(&launch);
+    environ = ours;
+    report->errnum = pid < 0 ? errno : launch.errnum;
+    report->stage = pid < 0 ? ABX_STAGE_FORK : launch.stage;
+    return pid < 0 ? 0 : pid;
+}

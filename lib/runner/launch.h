@@ -1,0 +1,7 @@
+/* The last step: from the runner to the command's own program. */
+#pragma once
+
+#include "runner/task.h"
+
+/* Returns the child, or 0. If the program didn't start, `report` has the stage and the errno. */
+pid_t abx_launch(struct abx_task *task, const int streams[3], struct abx_report *report);

@@ -1,0 +1,105 @@
+#include "runner/runner.h"
+
+#include <signal.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/signalfd.h>
+
+#include "base/clock.h"
+#include "base/error.h"
+#include "base/kernel.h"
+#include "runner/task.h"
+
+enum {
+    CHANNEL_FD = 3
+};
+
+static int64_t nanoseconds(struct timeval time)
+{
+    return time.tv_sec * ABX_SECOND + time.tv_usec * 1000;
+}
+
+void abx_send_report(int channel, struct abx_report report, int socket)
+{
+    struct rusage children = {0};
+    struct abx_fds fds = {0};
+    getrusage(RUSAGE_CHILDREN, &children);
+    report.type = ABX_REPORT;
+    report.reaped_cpu = nanoseconds(children.ru_utime) + nanoseconds(children.ru_stime);
+    abx_fds_add(&fds, socket);
+    if (abx_send(channel, &report, sizeof report, &fds, 0) == 0)
+        return;
+    report.errnum = errno;
+    if (socket < 0 || abx_send(channel, &report, sizeof report, NULL, 0) < 0)
+        _exit(1);
+}
+
+static int unpack(struct abx_task *task, struct abx_fds *fds)
+{
+    size_t next = 1;
+    for (size_t i = 0; i < ABX_COUNT(task->sockets); i++)
+        if ((task->job.streams >> i & 1) && next < fds->count)
+            task->sockets[i] = abx_take_fd(&fds->fd[next++]);
+    ABX_TRY(abx_strings_read(fds->fd[0], &task->strings));
+    abx_fds_close(fds);
+    errno = EBADMSG;
+    return task->strings.count >= 2 && task->job.argument_count < task->strings.count ? 0 : -1;
+}
+
+static void do_job(struct abx_task *task, struct abx_fds *fds, int signals)
+{
+    struct abx_report report = {.kind = ABX_ENDED, .idle = true};
+    ABX_AUTO_FD socket = -1;
+    bool reported = false;
+    if (unpack(task, fds) < 0) {
+        report.errnum = errno;
+        report.stage = ABX_STAGE_PREPARE;
+    } else if (task->job.action == ABX_RUN) {
+        abx_run_command(task, signals);
+        reported = true;
+    } else if (task->job.action == SANDBOX_CONNECT) {
+        socket = abx_connect_port(task->job.port);
+        report.errnum = socket < 0 ? errno : 0;
+    } else {
+        report.errnum = abx_serve_file(task);
+    }
+
+    for (size_t i = 0; i < ABX_COUNT(task->sockets); i++)
+        abx_close(&task->sockets[i]);
+    abx_strings_free(&task->strings);
+    if (!reported)
+        abx_send_report(task->channel, report, socket);
+}
+
+/* Returns a descriptor that announces children's ends. No other signal gets through. */
+static int settle(int channel)
+{
+    sigset_t signals;
+    sigfillset(&signals);
+    ABX_TRY(sigprocmask(SIG_SETMASK, &signals, NULL));
+    ABX_TRY(dup3(channel, CHANNEL_FD, O_CLOEXEC));
+    ABX_TRY(abx_close_range(CHANNEL_FD + 1, ~0U));
+    ABX_TRY(prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0));
+    ABX_TRY(prctl(PR_SET_NAME, "runner", 0, 0, 0));
+    sigemptyset(&signals);
+    sigaddset(&signals, SIGCHLD);
+    return signalfd(-1, &signals, SFD_CLOEXEC | SFD_NONBLOCK);
+}
+
+void abx_runner_main(int channel, const struct abx_limits *limits)
+{
+    ABX_AUTO_FD signals = settle(channel);
+    if (signals < 0)
+        return;
+    abx_send_report(CHANNEL_FD, (struct abx_report){.kind = ABX_BORN, .pid = getpid()}, -1);
+    for (;;) {
+        struct abx_task task = {.sockets = {-1, -1, -1}, .limits = limits, .channel = CHANNEL_FD};
+        ABX_AUTO_FDS fds = {0};
+        ssize_t length = abx_receive(CHANNEL_FD, &task.job, sizeof task.job, &fds, 0);
+        if (length <= 0)
+            return;
+        /* Anything else is an order that came too late for the last job. */
+        if (length == sizeof task.job && task.job.type == ABX_JOB && fds.count > 0)
+            do_job(&task, &fds, signals);
+    }
+}

@@ -1,0 +1,206 @@
+/*
+ * Every message between the library's processes. docs/architecture.md says who they are.
+ *
+ *   host   -> spawner   HELLO, then CREATE for each sandbox
+ *   host   -> keeper    POLICY, then JOB and MEASURE; on a job's own socket, ORDER
+ *   keeper -> host      READY, then GONE; on a job's own socket, OUTCOME or USAGE
+ *   keeper -> init      MAPPED, JOIN, then FORK for each runner, and BALANCE
+ *   init   -> keeper    READY, before any guest code has run, and nothing afterwards
+ *   keeper -> runner    JOB, ORDER
+ *   runner -> keeper    REPORT: hostile, since it comes from inside
+ *
+ * Both ends are always the same build, so the structs are sent as they lie in memory. Times are
+ * nanoseconds, with ABX_NEVER for no limit.
+ */
+#pragma once
+
+#include <agentbox.h>
+#include <stdint.h>
+
+#include "wire/channel.h"
+
+enum abx_message_type {
+    ABX_HELLO = 1,
+    ABX_CREATE, /* brings the keeper's end of the control socket */
+    ABX_POLICY,
+    ABX_READY,
+    ABX_GONE,
+    ABX_JOB,
+    ABX_ORDER,
+    ABX_OUTCOME,
+    ABX_MEASURE, /* brings a socket for the answer */
+    ABX_USAGE,
+    ABX_MAPPED, /* init's ids are mapped */
+    ABX_JOIN,   /* brings the cgroup files through which init enters */
+    ABX_FORK,   /* brings the new runner's channel */
+    ABX_BALANCE, /* time to move commands off crowded CPUs */
+    ABX_REPORT,
+};
+
+/* The descriptor on which the spawner finds its host. */
+#define ABX_LINK_FD 3
+
+/* How the guest sees itself. */
+#define ABX_GUEST_ID 1000
+#define ABX_GUEST_USER "agent"
+#define ABX_GUEST_HOME "/home/" ABX_GUEST_USER
+#define ABX_WORKSPACE "/workspace"
+
+/* A message that is nothing but its type, and perhaps descriptors. */
+struct abx_note {
+    uint32_t type;
+};
+
+/* Brings a pidfd of the host. */
+struct abx_hello {
+    uint32_t type;
+    char build[68];
+    uint64_t capabilities;
+};
+
+#define ABX_MAX_MOUNTS ABX_MAX_FDS
+
+/* SANDBOX_UNLIMITED where there is none. `tmp_size` is 0 if /tmp is part of the scratch space. */
+struct abx_limits {
+    uint64_t memory, millicpus, pids, open_files, scratch_size, tmp_size;
+    int64_t lifetime;
+};
+
+struct abx_mount_rule {
+    uint32_t host, guest; /* offsets into the policy's text */
+    uint32_t writable;
+};
+
+/* Brings each mount's source, opened by the host. Sent without the unused end of `text`. */
+struct abx_policy {
+    uint32_t type;
+    uint32_t mount_count;
+    struct abx_limits limits;
+    uint64_t require;
+    uint32_t cgroup_parent, hidden_folder;        /* offsets into `text`; 0 is the empty string */
+    struct abx_mount_rule mounts[ABX_MAX_MOUNTS]; /* parents before what lies beneath them */
+    uint32_t text_length;
+    char text[64 * 1024];
+};
+
+/* From init it brings the descriptors of enum abx_window. */
+struct abx_ready {
+    uint32_t type;
+    uint32_t landlock_abi, cgroup_version;
+    uint64_t layers;
+    sandbox_error error;
+};
+
+/* What the keeper watches a sandbox through. */
+enum abx_window {
+    ABX_WINDOW_PROC,
+    ABX_WINDOW_SCRATCH,
+    ABX_WINDOW_TMP,
+    ABX_WINDOW_SHARED_MEMORY, /* the list of System V segments; absent if the kernel has none */
+    ABX_WINDOWS,
+};
+
+struct abx_gone {
+    uint32_t type;
+    uint32_t confirmed; /* no process of the guest is left */
+    sandbox_error why;
+};
+
+/* The action of a job that is a command. The others are enum sandbox_action. */
+#define ABX_RUN 0
+
+/*
+ * From the host it brings the job's own socket, then a sealed file of strings (wire/strings.h),
+ * then a socket for each bit of `streams`. The keeper keeps the first and passes the rest on unread.
+ */
+struct abx_job {
+    uint32_t type;
+    uint32_t action;
+    uint32_t streams; /* bit N: descriptor N leads to the host */
+    uint32_t merge, terminal, rows, columns;
+    uint32_t argument_count;
+    uint32_t flags, mode, port;
+    int64_t mtime;
+    uint64_t max_size;
+    int64_t timeout, cpu_time;
+    uint64_t max_tasks; /* set by the keeper */
+};
+
+enum abx_order_kind {
+    ABX_SIGNAL = 1,
+    ABX_RESIZE,
+    ABX_KILL,
+};
+
+struct abx_order {
+    uint32_t type;
+    uint32_t kind;
+    uint32_t signal, rows, columns;
+};
+
+enum abx_report_kind {
+    ABX_BORN = 1, /* the first: `pid`, or from init the `errnum` of a failed fork */
+    ABX_ENDED,    /* the job's main process or request is over */
+    ABX_IDLE,     /* and later, what it left behind is too */
+};
+
+/* Why a command didn't start. */
+enum abx_stage {
+    ABX_STAGE_PREPARE = 1,
+    ABX_STAGE_FORK,
+    ABX_STAGE_CWD,
+    ABX_STAGE_EXEC,
+};
+
+/* ENDED of a CONNECT brings the socket. */
+struct abx_report {
+    uint32_t type;
+    uint32_t kind;
+    int32_t pid;
+    int32_t status; /* as from wait */
+    int32_t errnum;
+    uint32_t stage;
+    uint32_t idle;       /* ENDED: no IDLE will follow */
+    int64_t reaped_cpu;  /* of everything that this runner has ever waited for */
+    uint64_t peak_memory;
+    uint64_t written[2]; /* to stdout and stderr */
+};
+
+/* `error.kind` is 0 unless the sandbox itself failed. A CONNECT's brings the socket. */
+struct abx_outcome {
+    uint32_t type;
+    uint32_t reason;
+    int32_t exit_status, signal;
+    int32_t errnum;
+    uint32_t stage;
+    uint32_t peak_memory_exact;
+    uint64_t peak_memory, limits_hit;
+    int64_t wall_time, cpu_time;
+    uint64_t written[2];
+    sandbox_error error;
+};
+
+struct abx_usage {
+    uint32_t type;
+    sandbox_usage usage;
+};
+
+/* STAT and LIST send one of these for each entry, followed by its name and target, each with NUL. */
+struct abx_entry {
+    uint64_t length;
+    int64_t mtime;
+    uint32_t mode;
+    uint16_t name_size, target_size;
+};
+
+static inline int abx_send_note(int channel, uint32_t type, const struct abx_fds *fds, int flags)
+{
+    struct abx_note note = {.type = type};
+    return abx_send(channel, &note, sizeof note, fds, flags);
+}
+
+static inline int abx_expect_note(int channel, uint32_t type, struct abx_fds *fds)
+{
+    struct abx_note note;
+    return abx_expect(channel, type, &note, sizeof note, fds, 0);
+}
