@@ -8,11 +8,11 @@
  *    fills `*err`, which may be NULL. A guest's failure is a result, never an error.
  *  - It is safe from any thread. A call that frees a handle must be the last to start on it.
  *  - It borrows its arguments only until it returns, unless it says otherwise.
- *  - A struct that you fill starts with `size`, which you set to its sizeof. Zero in any other field
- *    means the default. Set fields that this version doesn't know are refused.
+ *  - A struct that you fill starts with `size`, which you set to its sizeof. Zero in any other
+ * field means the default. Set fields that this version doesn't know are refused.
  *  - Times are in seconds and sizes in bytes. SANDBOX_UNLIMITED lifts a limit of either type.
- *  - A `wait` argument is how long the call may block: 0 for not at all, or SANDBOX_FOREVER. When it
- *    runs out the call returns SANDBOX_ERR_AGAIN and can be repeated.
+ *  - A `wait` argument is how long the call may block: 0 for not at all, or SANDBOX_FOREVER. When
+ * it runs out the call returns SANDBOX_ERR_AGAIN and can be repeated.
  *  - Handles belong to the process that made them. In a forked child they can only be freed, which
  *    leaves the parent's sandboxes and jobs running.
  *
@@ -118,6 +118,9 @@ typedef struct sandbox_options {
     uint64_t isolation;        /* enum sandbox_isolation */
     uint64_t require;          /* layers without which creation fails */
     const char *cgroup_parent; /* a cgroup v2 folder to work beneath; default: the caller's own */
+    /* An interpreter, or a virtual or conda environment's folder, to be the guest's `python3`. What
+     * it needs is mounted read-only: its library and packages, but no pip.conf and no project. */
+    const char *python;
 } sandbox_options;
 
 /*
@@ -190,8 +193,8 @@ typedef struct sandbox_command {
     const char *cwd;        /* relative to the workspace */
     const void *input;      /* the whole of stdin; a job borrows it until it is freed */
     size_t input_length;
-    double timeout;      /* wall time; default: `exec_timeout` for exec, unlimited for spawn */
-    double cpu_time;     /* of the command and its descendants together */
+    double timeout;  /* wall time; default: `exec_timeout` for exec, unlimited for spawn */
+    double cpu_time; /* of the command and its descendants together */
     /* For each stream: its first and last halves are kept. A streamed one has no cap unless it is
      * set here, and then its last half arrives at the end. */
     uint64_t max_output;

@@ -32,7 +32,9 @@ target_include_directories(agentbox-helper SYSTEM PRIVATE ${CAP_NG_HEADERS})
 set_target_properties(agentbox-helper PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/libexec)
 if(NOT AGENTBOX_SANITIZE) # whose runtimes can't be linked statically
   set_target_properties(agentbox-helper PROPERTIES STATIC_PIE ON)
-  target_link_options(agentbox-helper PRIVATE -static-pie)
+  # A part of libcap-ng that is never called would pull in glibc's loadable name services.
+  target_link_options(agentbox-helper PRIVATE -static-pie
+    LINKER:--defsym=getpwuid=abort,--defsym=initgroups=abort)
 endif()
 
 set(image ${CMAKE_CURRENT_BINARY_DIR}/helper.image)

@@ -82,7 +82,9 @@ static const struct flag {
     {"env", "NAME=VALUE", "set a variable; none comes from the host", add_variable},
     {"unset-env", "NAME", "remove one of the default variables", add_variable},
     {"mount", "HOST[:GUEST][:ro|rw]", "show a host folder or file, read-only unless rw", add_mount},
-    {"publish", "[HOST_PORT:]PORT", "reach a guest's port at 127.0.0.1; 0:PORT picks one", add_port},
+    {"python", "PATH", "make this interpreter or environment the guest's python3", set_option},
+    {"publish", "[HOST_PORT:]PORT", "reach a guest's port at 127.0.0.1; 0:PORT picks one",
+     add_port},
     {"isolation", "LEVEL", "the kind of boundary (namespaces)", set_option},
     {"require", "LAYER,...", "fail without these, such as cgroup_memory,landlock", set_option},
     {"cgroup-parent", "PATH", "the cgroup v2 folder to work beneath", set_option},
@@ -97,7 +99,8 @@ void print_help(void)
          "Runs COMMAND in a fresh sandbox, which has the host's programs but none of its files,\n"
          "variables or network. On a terminal the command gets a private one.\n");
     for (const struct flag *flag = flags; flag->name; flag++)
-        printf("  --%s %-*s %s\n", flag->name, 26 - (int)strlen(flag->name), flag->value, flag->help);
+        printf("  --%s %-*s %s\n", flag->name, 26 - (int)strlen(flag->name), flag->value,
+               flag->help);
     puts("\nA SIZE reads as 512m or 1.5g, and a TIME as 30, 500ms or 2m. Any limit can be\n"
          "'unlimited'. --env, --unset-env, --mount and --publish can be repeated.\n\n"
          "The exit status is the command's, or else:\n"
@@ -108,9 +111,11 @@ void print_help(void)
 static const struct flag *find_flag(const char *word, int length)
 {
     for (const struct flag *flag = flags; flag->name && word[1] == '-'; flag++)
-        if ((int)strlen(flag->name) == length - 2 && strncmp(flag->name, word + 2, (size_t)length - 2) == 0)
+        if ((int)strlen(flag->name) == length - 2 &&
+            strncmp(flag->name, word + 2, (size_t)length - 2) == 0)
             return flag;
-    fail("there is no option %.*s; see agentbox --help, and put -- before the command", length, word);
+    fail("there is no option %.*s; see agentbox --help, and put -- before the command", length,
+         word);
 }
 
 /* Returns the number of words taken. */

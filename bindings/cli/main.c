@@ -82,7 +82,8 @@ int main(int argc, char **argv)
     else if (strcmp(verb, "--version") == 0)
         printf("agentbox %s\n", sandbox_version());
     else if (argc > 1)
-        fail("there is no command '%s'; try: agentbox run -- %s", verb, verb[0] == '-' ? "ls" : verb);
+        fail("there is no command '%s'; try: agentbox run -- %s", verb,
+             verb[0] == '-' ? "ls" : verb);
     else
         fail("say what to run, as in: agentbox run -- python3 -c 'print(42)'. See agentbox --help");
     return 0;

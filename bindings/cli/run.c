@@ -125,7 +125,8 @@ static void start(struct session *session, struct arguments *arguments, sandbox_
         fail("%s", err.message);
     session->signals = catch_signals();
     if (sandbox_get_info(session->box, info, &err) < 0 ||
-        sandbox_spawn(session->box, arguments->argv, &arguments->command, &session->job, &err) < 0) {
+        sandbox_spawn(session->box, arguments->argv, &arguments->command, &session->job, &err) <
+            0) {
         sandbox_destroy(session->box, NULL);
         fail("%s", err.message);
     }

@@ -68,7 +68,8 @@ static size_t take_escaped(struct screen *screen, unsigned char byte, char *out)
         screen->state = byte == '[' ? SEQUENCE : STRING;
     if (screen->state != ESCAPE || byte < '0')
         return 0;
-    bool known = first ? is_one_of(byte, "78=>DEHMc") : is_one_of((unsigned char)screen->pending[1], "()");
+    bool known =
+        first ? is_one_of(byte, "78=>DEHMc") : is_one_of((unsigned char)screen->pending[1], "()");
     return release(screen, screen->interactive && known, out);
 }
 

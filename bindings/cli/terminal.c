@@ -1,4 +1,5 @@
-/* The user's terminal, which the guest never gets: only bytes pass between it and the private one. */
+/* The user's terminal, which the guest never gets: only bytes pass between it and the private one.
+ */
 #include <sys/ioctl.h>
 #include <termios.h>
 #include <unistd.h>

@@ -32,9 +32,8 @@
 __attribute__((format(printf, 5, 6))) void abx_describe(sandbox_error *err, int kind, int errnum,
                                                         const char *step, const char *format, ...);
 
-__attribute__((format(printf, 4, 5))) int abx_describe_errno(sandbox_error *err, int kind,
-                                                             const char *step, const char *format,
-                                                             ...);
+__attribute__((format(printf, 4, 5))) int
+abx_describe_errno(sandbox_error *err, int kind, const char *step, const char *format, ...);
 
 /* Hands on an error that another process wrote, without trusting it to be well formed. */
 int abx_relay_error(sandbox_error *err, const sandbox_error *received);

@@ -105,3 +105,21 @@ bool abx_path_within(const char *path, const char *folder)
     size_t length = strcmp(folder, "/") == 0 ? 0 : strlen(folder);
     return strncmp(path, folder, length) == 0 && (path[length] == '\0' || path[length] == '/');
 }
+
+void abx_normalise_path(char *path)
+{
+    char *end = path;
+    for (const char *part = path; *(part += strspn(part, "/"));) {
+        size_t length = strcspn(part, "/");
+        if (length == 2 && strncmp(part, "..", 2) == 0) {
+            while (end > path && *--end != '/')
+                continue;
+        } else if (length != 1 || *part != '.') {
+            *end++ = '/';
+            memmove(end, part, length);
+            end += length;
+        }
+        part += length;
+    }
+    *end = '\0';
+}

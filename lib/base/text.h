@@ -1,4 +1,4 @@
-/* Making bytes of unknown origin safe to show. */
+/* Text: making bytes of unknown origin safe to show, and comparing paths. */
 #pragma once
 
 #include <stdbool.h>
@@ -24,3 +24,7 @@ size_t abx_escape_tail_start(const char *text, size_t length, size_t room, enum 
 
 /* Whether `path` is `folder` or lies beneath it. Both must be absolute and normal. */
 bool abx_path_within(const char *path, const char *folder);
+
+/* Removes ".", ".." and doubled slashes from an absolute path, by its text alone. "/" becomes "".
+ */
+void abx_normalise_path(char *path);

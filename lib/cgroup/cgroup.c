@@ -117,9 +117,8 @@ static int limit_cpu(struct abx_cgroup *cgroup, uint64_t millicpus)
     bool v1 = cgroup->home.version == 1;
     if (folder < 0)
         return 0;
-    if (millicpus != SANDBOX_UNLIMITED &&
-        set(folder, v1 ? "cpu.cfs_quota_us" : "cpu.max",
-            millicpus * CPU_PERIOD_MICROSECONDS / 1000) < 0) {
+    if (millicpus != SANDBOX_UNLIMITED && set(folder, v1 ? "cpu.cfs_quota_us" : "cpu.max",
+                                              millicpus * CPU_PERIOD_MICROSECONDS / 1000) < 0) {
         if (errno == ENOENT) /* a kernel without bandwidth control */
             return 0;
         if (!v1 || errno != EINVAL) /* v1 says EINVAL when a parent's quota is the tighter one */

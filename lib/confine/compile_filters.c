@@ -84,7 +84,8 @@ static void write_filter(FILE *out, const char *name, const struct abx_rule *mor
     append(&program, SCMP_ACT_ERRNO(ENOSYS), abx_allowed_calls, NULL);
 
     check(fprintf(out, "static const struct sock_filter %s[] = {\n", name), "write");
-    for (const struct sock_filter *step = program.code; step < program.code + program.length; step++)
+    for (const struct sock_filter *step = program.code; step < program.code + program.length;
+         step++)
         check(fprintf(out, "    {%#x, %u, %u, %#x},\n", step->code, step->jt, step->jf, step->k),
               "write");
     check(fputs("};\n", out), "write");

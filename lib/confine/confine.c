@@ -57,8 +57,10 @@ static int forbid_new_privileges(sandbox_error *err)
 static int filter_system_calls(const struct abx_confinement *plan, sandbox_error *err)
 {
     struct sock_fprog usual = {ABX_COUNT(usual_filter), (struct sock_filter *)usual_filter};
-    struct sock_fprog strict = {ABX_COUNT(no_setuid_filter), (struct sock_filter *)no_setuid_filter};
-    if (syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, 0, plan->host_writable ? &strict : &usual) < 0)
+    struct sock_fprog strict = {ABX_COUNT(no_setuid_filter),
+                                (struct sock_filter *)no_setuid_filter};
+    if (syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, 0, plan->host_writable ? &strict : &usual) <
+        0)
         return abx_fail_errno(err, "seccomp", "load the system call filter");
     return 0;
 }

@@ -1,6 +1,6 @@
 /*
- * Landlock, as a second wall behind the mounts: only the guest's tree can be reached, even through a
- * stray descriptor, and only its writable places can be changed.
+ * Landlock, as a second wall behind the mounts: only the guest's tree can be reached, even through
+ * a stray descriptor, and only its writable places can be changed.
  */
 #include <linux/landlock.h>
 #include <sys/stat.h>

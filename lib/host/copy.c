@@ -67,8 +67,8 @@ int abx_copier_enter(struct abx_copier *copier, const char *name, sandbox_error 
     if (!append(copier->guest, "/", name) || !append(copier->host, "/", name))
         return too_long(copier, err);
     if (++copier->depth > MAX_DEPTH)
-        return abx_fail(err, SANDBOX_ERR_FILE, ELOOP, step, "%s %s: more than %d folders deep", step,
-                        copier->guest, MAX_DEPTH);
+        return abx_fail(err, SANDBOX_ERR_FILE, ELOOP, step, "%s %s: more than %d folders deep",
+                        step, copier->guest, MAX_DEPTH);
     if (copier->tally.files >= copier->tally.max_files)
         return abx_fail(err, SANDBOX_ERR_FILE, EFBIG, step,
                         "%s %s: there are more than %llu files (raise max_files)", step,

@@ -186,7 +186,8 @@ static int copy_top(struct abx_copier *copier, const char *host_path, sandbox_er
 
     const char *slash = strrchr(host_path, '/');
     const char *name = slash ? slash + 1 : host_path;
-    ABX_AUTO_FREE char *parent = slash ? strndup(host_path, (size_t)(name - host_path)) : strdup(".");
+    ABX_AUTO_FREE char *parent =
+        slash ? strndup(host_path, (size_t)(name - host_path)) : strdup(".");
     ABX_AUTO_FD folder = parent ? open(parent, O_PATH | O_DIRECTORY | O_CLOEXEC) : -1;
     if (folder < 0)
         return abx_copier_host_failed(copier, err);

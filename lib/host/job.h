@@ -36,7 +36,7 @@ struct sandbox_job {
     int socket; /* from a CONNECT */
     int64_t flush_deadline;
     uint64_t late_bytes;
-    bool abandoned;  /* the rest of its output never came */
+    bool abandoned;    /* the rest of its output never came */
     int poller, timer; /* made on demand */
     unsigned polled;
     sandbox_result *result;

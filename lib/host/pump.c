@@ -65,8 +65,9 @@ static void collect_outcome(sandbox_job *job)
         if (errno == EMFILE)
             abx_describe_errno(&outcome->error, 0, "job", "receive the guest's socket");
         else
-            abx_describe(&outcome->error, SANDBOX_ERR_LOST, EPIPE, "keeper",
-                         "the process that kept this sandbox was killed, or ran out of descriptors");
+            abx_describe(
+                &outcome->error, SANDBOX_ERR_LOST, EPIPE, "keeper",
+                "the process that kept this sandbox was killed, or ran out of descriptors");
     }
     if (fds.count > 0)
         job->socket = abx_take_fd(&fds.fd[0]);

@@ -3,7 +3,6 @@
 #include "base/clock.h"
 #include "base/error.h"
 #include "host/link.h"
-#include "policy/environment.h"
 #include "policy/options.h"
 #include "policy/policy.h"
 #include "policy/sized.h"
@@ -39,15 +38,12 @@ static void release(sandbox *box)
 
 static int start(sandbox *box, const sandbox_options *options, sandbox_error *err)
 {
-    ABX_AUTO_BUFFER defaults = {0};
     ABX_AUTO_FDS sources = {0};
     ABX_AUTO_FD keeper_end = -1;
     ABX_AUTO_FREE struct abx_policy *policy = malloc(sizeof *policy);
     if (!policy)
         return abx_no_memory(err);
-    ABX_TRY(abx_default_environment(&defaults, err));
-    ABX_TRY(abx_merge_environment(&box->environment, &defaults, options->env, err));
-    ABX_TRY(abx_make_policy(policy, &sources, options, err));
+    ABX_TRY(abx_make_policy(policy, &sources, &box->environment, options, err));
     box->limits = policy->limits;
 
     if (abx_socket_pair(SOCK_SEQPACKET, &box->control, &keeper_end) < 0 ||

@@ -15,9 +15,21 @@
 #define GUEST_ID ID(ABX_GUEST_ID)
 
 static const char *const folders[] = {
-    "dev", "dev/pts", "dev/shm", "etc",     "home",      ("home/" ABX_GUEST_USER),
-    "proc", "tmp",    "var",     "var/tmp", "workspace", "sys",
-    "sys/devices", "sys/devices/system", "sys/devices/system/cpu",
+    "dev",
+    "dev/pts",
+    "dev/shm",
+    "etc",
+    "home",
+    ("home/" ABX_GUEST_USER),
+    "proc",
+    "tmp",
+    "var",
+    "var/tmp",
+    "workspace",
+    "sys",
+    "sys/devices",
+    "sys/devices/system",
+    "sys/devices/system/cpu",
 };
 
 static const struct {
@@ -104,7 +116,7 @@ static int lay_out(const struct abx_limits *limits)
     return write_cpu_list(limits);
 }
 
-int abx_bind_new(const char *source, const char *target, bool folder)
+static int bind_new(const char *source, const char *target, bool folder)
 {
     ABX_TRY(folder ? mkdir(target, 0755) : mknod(target, S_IFREG | 0644, 0));
     return abx_mount(source, target, NULL, MS_BIND | MS_REC, NULL);
@@ -129,7 +141,7 @@ static int add_host_part(const char *path)
         return errno == ENOENT || errno == ENOTDIR || errno == EACCES ? 0 : -1;
     make_parents(path + 1);
     if (!S_ISLNK(status.st_mode))
-        return abx_bind_new(path, path + 1, S_ISDIR(status.st_mode));
+        return bind_new(path, path + 1, S_ISDIR(status.st_mode));
     ssize_t length = readlink(path, target, sizeof target - 1);
     ABX_TRY(length);
     target[length] = '\0';
@@ -153,9 +165,17 @@ static int add_versioned_parts(sandbox_error *err)
     return 0;
 }
 
-int abx_add_system(const struct abx_limits *limits, sandbox_error *err)
+static int link_python(const char *program)
 {
-    if (lay_out(limits) < 0)
+    ABX_TRY(mkdir(&ABX_PYTHON_LINKS[1], 0755));
+    ABX_TRY(symlink(program, &(ABX_PYTHON_LINKS "/python")[1]));
+    return symlink(program, &(ABX_PYTHON_LINKS "/python3")[1]);
+}
+
+int abx_add_system(const struct abx_policy *policy, sandbox_error *err)
+{
+    if (lay_out(&policy->limits) < 0 ||
+        (policy->python && link_python(policy->text + policy->python) < 0))
         return abx_fail_errno(err, "tree", "lay out the guest's root");
     for (size_t i = 0; i < ABX_COUNT(host_parts); i++)
         if (add_host_part(host_parts[i]) < 0)
@@ -166,7 +186,7 @@ int abx_add_system(const struct abx_limits *limits, sandbox_error *err)
 int abx_add_devices(sandbox_error *err)
 {
     for (size_t i = 0; i < ABX_COUNT(devices); i++)
-        if (abx_bind_new(devices[i], devices[i] + 1, false) < 0)
+        if (bind_new(devices[i], devices[i] + 1, false) < 0)
             return abx_fail_errno(err, "tree", "show the guest %s", devices[i]);
     return 0;
 }

@@ -11,9 +11,6 @@
 #define ABX_HOST_NAME "sandbox"
 
 /* Lays out folders, links and the files made for the sandbox, and binds the host's programs. */
-int abx_add_system(const struct abx_limits *limits, sandbox_error *err);
+int abx_add_system(const struct abx_policy *policy, sandbox_error *err);
 
 int abx_add_devices(sandbox_error *err);
-
-/* Binds `source` at `target`, on a new file or folder of the same type. -1 with errno set. */
-int abx_bind_new(const char *source, const char *target, bool folder);

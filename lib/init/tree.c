@@ -37,8 +37,8 @@ static const char *const hidden_folders[] = {"usr/src", "usr/local/src", "usr/lo
 
 /* What any user may read in /proc, and that tells of the host's kernel, keys and hardware. */
 static const char *const masked_files[] = {
-    "proc/cmdline", "proc/config.gz", "proc/interrupts", "proc/kallsyms",
-    "proc/key-users", "proc/keys", "proc/latency_stats", "proc/modules",
+    "proc/cmdline",   "proc/config.gz", "proc/interrupts",    "proc/kallsyms",
+    "proc/key-users", "proc/keys",      "proc/latency_stats", "proc/modules",
 };
 static const char *const masked_folders[] = {"proc/acpi", "proc/asound", "proc/bus", "proc/fs",
                                              "proc/scsi"};
@@ -145,18 +145,18 @@ static int add_scratch(struct abx_tree *tree, const struct abx_limits *limits)
 }
 
 /* The flags are set over whole trees at once, so that they hold for the host's submounts too. */
-static int add_read_only_part(struct abx_tree *tree, const struct abx_limits *limits,
+static int add_read_only_part(struct abx_tree *tree, const struct abx_policy *policy,
                               sandbox_error *err)
 {
     if (make_root() < 0)
         return abx_fail_errno(err, "tree", "make the guest's root");
-    ABX_TRY(abx_add_system(limits, err));
+    ABX_TRY(abx_add_system(policy, err));
     if (restrict_all(MOUNT_ATTR_NODEV) < 0)
         return abx_fail_errno(err, "tree", "forbid devices in the guest's tree");
     ABX_TRY(abx_add_devices(err));
     if (add_proc(tree) < 0)
-        return abx_fail_errno(err, "proc",
-                              "give the guest a /proc, which a container that masks its own forbids");
+        return abx_fail_errno(
+            err, "proc", "give the guest a /proc, which a container that masks its own forbids");
     if (restrict_all(MOUNT_ATTR_RDONLY | MOUNT_ATTR_NOSUID) < 0 ||
         abx_change_mounts(AT_FDCWD, 0, (struct mount_attr){.attr_clr = MOUNT_ATTR_RDONLY}) < 0)
         return abx_fail_errno(err, "tree", "make the guest's tree read-only");
@@ -175,7 +175,7 @@ static int move_in(void)
 int abx_build_tree(struct abx_tree *tree, const struct abx_blueprint *blueprint, sandbox_error *err)
 {
     const struct abx_policy *policy = blueprint->policy;
-    ABX_TRY(add_read_only_part(tree, &policy->limits, err));
+    ABX_TRY(add_read_only_part(tree, policy, err));
     if (hide_folders(policy) < 0)
         return abx_fail_errno(err, "tree", "hide the host's projects under /usr");
     if (add_scratch(tree, &policy->limits) < 0)

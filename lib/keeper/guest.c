@@ -148,7 +148,8 @@ static int check_required(const struct abx_guest *guest, uint64_t required, sand
     if (!missing)
         return 0;
     return abx_fail(err, SANDBOX_ERR_UNAVAILABLE, ENOTSUP, "require",
-                    "the required layer %s is absent: it needs %s", sandbox_layer_name(layer), need);
+                    "the required layer %s is absent: it needs %s", sandbox_layer_name(layer),
+                    need);
 }
 
 int abx_guest_start(struct abx_guest *guest, const struct abx_policy *policy,

@@ -140,7 +140,9 @@ static void settle_errands(struct abx_keeper *keeper, bool gone)
             continue;
         }
         slot->errand.limits_hit |= expired ? SANDBOX_LIMIT_LIFETIME : 0;
-        slot->errand.verdict = slot->errand.verdict ?: expired ? SANDBOX_TIMEOUT : SANDBOX_CANCELLED;
+        slot->errand.verdict = slot->errand.verdict
+                                   ?: expired ? SANDBOX_TIMEOUT
+                                              : SANDBOX_CANCELLED;
         abx_send_outcome(keeper, slot);
     }
 }
@@ -179,7 +181,8 @@ static bool is_well_formed(const struct abx_policy *policy, ssize_t length, size
     if (length <= (ssize_t)head || policy->type != ABX_POLICY || policy->mount_count != sources ||
         policy->text_length != (size_t)length - head || policy->text[policy->text_length - 1])
         return false;
-    uint32_t farthest = ABX_MAX(policy->cgroup_parent, policy->hidden_folder);
+    uint32_t farthest =
+        ABX_MAX(policy->python, ABX_MAX(policy->cgroup_parent, policy->hidden_folder));
     for (size_t i = 0; i < sources; i++)
         farthest = ABX_MAX(farthest, ABX_MAX(policy->mounts[i].host, policy->mounts[i].guest));
     return farthest < policy->text_length;

@@ -31,8 +31,8 @@ static uint64_t used_in(int scratch)
 static bool is_full(int scratch)
 {
     struct statfs space;
-    return fstatfs(scratch, &space) == 0 &&
-           ((space.f_blocks > 0 && space.f_bfree == 0) || (space.f_files > 0 && space.f_ffree == 0));
+    return fstatfs(scratch, &space) == 0 && ((space.f_blocks > 0 && space.f_bfree == 0) ||
+                                             (space.f_files > 0 && space.f_ffree == 0));
 }
 
 uint64_t abx_scratch_used(const struct abx_guest *guest)
@@ -146,7 +146,7 @@ uint64_t abx_memory_used(const struct abx_guest *guest, const struct abx_process
         if (!is_guest(&all->list[i]))
             continue;
         if (!read_shares(guest->windows[ABX_WINDOW_PROC], &all->list[i], text, sizeof text))
-            private += errno == EACCES ? all->list[i].resident : 0;
+        private += errno == EACCES ? all->list[i].resident : 0;
         private += abx_number_after(text, "Pss_Anon:") * 1024;
         shared += abx_number_after(text, "Pss_Shmem:") * 1024;
     }

@@ -19,7 +19,7 @@ uint64_t abx_memory_used(const struct abx_guest *guest, const struct abx_process
 int abx_choose_victim(const struct abx_processes *all, int newest);
 
 /*
- * Steers the kernel's OOM killer the same way, and away from the helpers. Returns whether it reached
- * a process of the newest command.
+ * Steers the kernel's OOM killer the same way, and away from the helpers. Returns whether it
+ * reached a process of the newest command.
  */
 bool abx_rank_victims(const struct abx_guest *guest, const struct abx_processes *all, int newest);

@@ -82,7 +82,8 @@ static void watch_cpu(struct abx_keeper *keeper, struct abx_slot *slot,
     int64_t used = -errand->cpu_before;
     for (size_t i = 0; i < all->count; i++)
         if (slot->pid != 0 && all->list[i].branch == slot->pid)
-            used += all->list[i].reaped_cpu + (all->list[i].pid == slot->pid ? 0 : all->list[i].cpu);
+            used +=
+                all->list[i].reaped_cpu + (all->list[i].pid == slot->pid ? 0 : all->list[i].cpu);
     uint64_t whole = errand->alone ? abx_cgroup_read(&keeper->guest.cgroup, ABX_GAUGE_CPU) : 0;
     if (whole > errand->before.cpu)
         used = ABX_MAX(used, (int64_t)(whole - errand->before.cpu));
@@ -150,7 +151,8 @@ void abx_patrol(struct abx_keeper *keeper)
         rank_victims(keeper, &all);
 
     uint64_t hit = abx_scratch_limits_hit(guest);
-    if (!(guest->layers & SANDBOX_LAYER_CGROUP_PIDS) && abx_guest_tasks(&all) >= guest->limits->pids)
+    if (!(guest->layers & SANDBOX_LAYER_CGROUP_PIDS) &&
+        abx_guest_tasks(&all) >= guest->limits->pids)
         hit |= SANDBOX_LIMIT_PIDS;
     for (struct abx_slot *slot = keeper->slots; slot; slot = slot->next)
         if (abx_has_errand(slot))

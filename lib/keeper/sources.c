@@ -55,15 +55,25 @@ static int refuse_kernel_filesystems(const struct abx_blueprint *blueprint, sand
     return status;
 }
 
+/* The namespace that maps one owner, kept because the next source often has the same. */
+struct mapping {
+    struct abx_ids owner;
+    int namespace;
+};
+
 /* Makes what the source's owner owns look like the guest's, and the reverse for what it writes. */
-static int map_owner(int mounts, const struct stat *source, const struct abx_ids *guest)
+static int map_owner(int mounts, const struct stat *source, const struct abx_ids *guest,
+                     struct mapping *last)
 {
-    struct abx_ids owner = {source->st_uid, source->st_gid, false};
-    ABX_AUTO_FD mapping = abx_mapping_namespace(&owner, guest);
-    ABX_TRY(mapping);
+    if (last->namespace < 0 || last->owner.uid != source->st_uid ||
+        last->owner.gid != source->st_gid) {
+        abx_close(&last->namespace);
+        last->owner = (struct abx_ids){source->st_uid, source->st_gid, false};
+        ABX_TRY(last->namespace = abx_mapping_namespace(&last->owner, guest));
+    }
     return abx_change_mounts(
         mounts, AT_RECURSIVE,
-        (struct mount_attr){.attr_set = MOUNT_ATTR_IDMAP, .userns_fd = (unsigned)mapping});
+        (struct mount_attr){.attr_set = MOUNT_ATTR_IDMAP, .userns_fd = (unsigned)last->namespace});
 }
 
 static bool anyone_may_read(mode_t mode)
@@ -73,7 +83,8 @@ static bool anyone_may_read(mode_t mode)
 
 /* A root caller's guest is a stranger on the host, and can't even walk the path to its mounts. */
 static int prepare_for_stranger(struct abx_blueprint *blueprint, size_t index,
-                                const struct abx_ids *guest, sandbox_error *err)
+                                const struct abx_ids *guest, struct mapping *last,
+                                sandbox_error *err)
 {
     const struct abx_mount_rule *rule = &blueprint->policy->mounts[index];
     const char *name = blueprint->policy->text + rule->host;
@@ -87,7 +98,7 @@ static int prepare_for_stranger(struct abx_blueprint *blueprint, size_t index,
         close(*source);
         *source = mounts;
         blueprint->detached[index] = true;
-        if (map_owner(mounts, &status, guest) == 0)
+        if (map_owner(mounts, &status, guest, last) == 0)
             return 0;
     }
     if (errno != EINVAL && errno != EPERM)
@@ -104,9 +115,11 @@ static int prepare_for_stranger(struct abx_blueprint *blueprint, size_t index,
 int abx_prepare_sources(struct abx_blueprint *blueprint, const struct abx_ids *guest,
                         sandbox_error *err)
 {
-    if (blueprint->policy->mount_count > 0)
-        ABX_TRY(refuse_kernel_filesystems(blueprint, err));
-    for (size_t i = 0; guest->uid != geteuid() && i < blueprint->policy->mount_count; i++)
-        ABX_TRY(prepare_for_stranger(blueprint, i, guest, err));
-    return 0;
+    struct mapping last = {.namespace = -1};
+    size_t count = blueprint->policy->mount_count;
+    int status = count > 0 ? refuse_kernel_filesystems(blueprint, err) : 0;
+    for (size_t i = 0; status == 0 && guest->uid != geteuid() && i < count; i++)
+        status = prepare_for_stranger(blueprint, i, guest, &last, err);
+    abx_close(&last.namespace);
+    return status;
 }

@@ -1,4 +1,5 @@
-/* What a keeper knows, shared by its files: jobs.c, outcome.c, patrol.c and the loop in keeper.c. */
+/* What a keeper knows, shared by its files: jobs.c, outcome.c, patrol.c and the loop in keeper.c.
+ */
 #pragma once
 
 #include "base/processes.h"
@@ -55,7 +56,7 @@ struct abx_keeper {
     int64_t retired_cpu;
     int64_t born, next_patrol, next_balance, next_file_count;
     uint64_t in_open_files;
-    bool ranked; /* the OOM killer knows which command is the newest */
+    bool ranked;          /* the OOM killer knows which command is the newest */
     bool ending, stopped; /* the second: because the host asked */
     sandbox_error why;
 };

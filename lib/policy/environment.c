@@ -11,15 +11,9 @@ enum {
 };
 
 /* The guest's own folder comes last, so that it can't stand in for a system program. */
-static const char *const defaults[] = {
-    ("PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin:/usr/local/go/"
-     "bin:" ABX_GUEST_HOME "/.local/bin"),
-    ("HOME=" ABX_GUEST_HOME),
-    ("USER=" ABX_GUEST_USER),
-    ("LOGNAME=" ABX_GUEST_USER),
-    "LANG=C.UTF-8",
-    NULL,
-};
+#define USUAL_PATH                                                                                 \
+    "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin:/usr/local/go/"                  \
+    "bin:" ABX_GUEST_HOME "/.local/bin"
 
 size_t abx_longest_string(void)
 {
@@ -67,7 +61,12 @@ int abx_merge_environment(struct abx_buffer *out, const struct abx_buffer *base,
     return 0;
 }
 
-int abx_default_environment(struct abx_buffer *out, sandbox_error *err)
+int abx_default_environment(struct abx_buffer *out, const char *first, sandbox_error *err)
 {
-    return abx_merge_environment(out, &(struct abx_buffer){0}, defaults, err);
+    static const char rest[] = USUAL_PATH "\0HOME=" ABX_GUEST_HOME "\0USER=" ABX_GUEST_USER
+                                          "\0LOGNAME=" ABX_GUEST_USER "\0LANG=C.UTF-8";
+    bool added = abx_buffer_add(out, "PATH=", strlen("PATH=")) &&
+                 abx_buffer_add(out, first, strlen(first)) &&
+                 abx_buffer_add(out, rest, sizeof rest);
+    return added ? 0 : abx_no_memory(err);
 }

@@ -5,7 +5,8 @@
 
 #include "base/buffer.h"
 
-int abx_default_environment(struct abx_buffer *out, sandbox_error *err);
+/* `first` is put at the head of PATH: folders, each followed by a colon. */
+int abx_default_environment(struct abx_buffer *out, const char *first, sandbox_error *err);
 
 /* Appends `base` to `out` with `changes`, which may be NULL, applied. The last change wins. */
 int abx_merge_environment(struct abx_buffer *out, const struct abx_buffer *base,

@@ -73,25 +73,6 @@ static int default_to_host_path(struct abx_mount *mount, sandbox_error *err)
     return copy_path(mount->guest, path, strlen(path), err);
 }
 
-/* By its text alone, in place. The root becomes the empty string. */
-static void normalise(char *path)
-{
-    char *end = path;
-    for (const char *part = path; *(part += strspn(part, "/"));) {
-        size_t length = strcspn(part, "/");
-        if (length == 2 && strncmp(part, "..", 2) == 0) {
-            while (end > path && *--end != '/')
-                continue;
-        } else if (length != 1 || *part != '.') {
-            *end++ = '/';
-            memmove(end, part, length);
-            end += length;
-        }
-        part += length;
-    }
-    *end = '\0';
-}
-
 int abx_read_mount(struct abx_mount *mount, const sandbox_mount *given, sandbox_error *err)
 {
     sandbox_mount fields;
@@ -104,7 +85,7 @@ int abx_read_mount(struct abx_mount *mount, const sandbox_mount *given, sandbox_
     if (mount->guest[0] == '\0')
         ABX_TRY(default_to_host_path(mount, err));
 
-    normalise(mount->guest);
+    abx_normalise_path(mount->guest);
     if (mount->guest[0] == '\0' || abx_path_within(mount->guest, "/proc"))
         return abx_refuse(err, "mount", "mount %s: the guest's %s can't be replaced", mount->host,
                           mount->guest[0] ? "/proc" : "root");

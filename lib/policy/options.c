@@ -42,6 +42,7 @@ static const struct field option_fields[] = {
     {OPTION(isolation), ISOLATION, 0, 0, 0},
     {OPTION(require), LAYERS, 0, 0, 0},
     {OPTION(cgroup_parent), STRING, 0, 0, 0},
+    {OPTION(python), STRING, 0, 0, 0},
     {0},
 };
 

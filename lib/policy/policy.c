@@ -8,7 +8,9 @@
 #include "base/clock.h"
 #include "base/error.h"
 #include "base/text.h"
+#include "policy/environment.h"
 #include "policy/mounts.h"
+#include "policy/python.h"
 
 static int add_text(struct abx_policy *policy, const char *text, uint32_t *offset,
                     sandbox_error *err)
@@ -58,6 +60,9 @@ static int add_mount(struct abx_policy *policy, struct abx_fds *sources,
 {
     struct abx_mount_rule rule = {.writable = mount->writable};
     size_t at = 0;
+    if (policy->mount_count == ABX_MAX_MOUNTS)
+        return abx_refuse(err, "mount", "with those of `python` there are more than %d mounts",
+                          ABX_MAX_MOUNTS);
     for (; at < policy->mount_count; at++) {
         int order = strcmp(mount->guest, policy->text + policy->mounts[at].guest);
         if (order == 0)
@@ -124,8 +129,52 @@ static int hide_project(struct abx_policy *policy, sandbox_error *err)
     return add_text(policy, path, &policy->hidden_folder, err);
 }
 
+static bool is_shown(const struct abx_policy *policy, const char *guest)
+{
+    for (size_t i = 0; i < policy->mount_count; i++)
+        if (abx_path_within(guest, policy->text + policy->mounts[i].guest) &&
+            (strcmp(guest, policy->text + policy->mounts[i].guest) == 0 ||
+             strcmp(policy->text + policy->mounts[i].host,
+                    policy->text + policy->mounts[i].guest) == 0))
+            return true;
+    return false;
+}
+
+/* It comes after the caller's own mounts, and leaves out what those already show. */
+static int add_python(struct abx_policy *policy, struct abx_fds *sources, const char *given,
+                      char *path_head, size_t size, sandbox_error *err)
+{
+    ABX_CLEANUP(abx_python_free) struct abx_python python = {0};
+    ABX_TRY(abx_find_python(&python, given, err));
+    for (size_t at = 0; at < python.mounts.length;) {
+        struct abx_mount mount = {0};
+        at += (size_t)snprintf(mount.host, PATH_MAX, "%s", python.mounts.data + at) + 1;
+        at += (size_t)snprintf(mount.guest, PATH_MAX, "%s", python.mounts.data + at) + 1;
+        if (!is_shown(policy, mount.guest))
+            ABX_TRY(add_mount(policy, sources, &mount, err));
+    }
+    (void)snprintf(path_head, size, "%s%s:", python.program[0] ? ABX_PYTHON_LINKS ":" : "",
+                   python.folder);
+    return python.program[0] ? add_text(policy, python.program, &policy->python, err) : 0;
+}
+
+static int furnish(struct abx_policy *policy, struct abx_fds *sources,
+                   struct abx_buffer *environment, const sandbox_options *options,
+                   sandbox_error *err)
+{
+    char path_head[PATH_MAX + 32] = "";
+    ABX_AUTO_BUFFER defaults = {0};
+    ABX_TRY(hide_project(policy, err));
+    ABX_TRY(add_mounts(policy, sources, options, err));
+    if (options->python)
+        ABX_TRY(add_python(policy, sources, options->python, path_head, sizeof path_head, err));
+    ABX_TRY(abx_default_environment(&defaults, path_head, err));
+    return abx_merge_environment(environment, &defaults, options->env, err);
+}
+
 int abx_make_policy(struct abx_policy *policy, struct abx_fds *sources,
-                    const sandbox_options *options, sandbox_error *err)
+                    struct abx_buffer *environment, const sandbox_options *options,
+                    sandbox_error *err)
 {
     memset(policy, 0, offsetof(struct abx_policy, text) + 1);
     policy->type = ABX_POLICY;
@@ -144,11 +193,11 @@ int abx_make_policy(struct abx_policy *policy, struct abx_fds *sources,
     };
 
     if (options->cgroup_parent && options->cgroup_parent[0] != '/')
-        return abx_refuse(err, "cgroup_parent",
-                          "cgroup_parent: '%s' must be an absolute path, such as /sys/fs/cgroup/app",
-                          options->cgroup_parent);
+        return abx_refuse(
+            err, "cgroup_parent",
+            "cgroup_parent: '%s' must be an absolute path, such as /sys/fs/cgroup/app",
+            options->cgroup_parent);
     if (options->cgroup_parent)
         ABX_TRY(add_text(policy, options->cgroup_parent, &policy->cgroup_parent, err));
-    ABX_TRY(hide_project(policy, err));
-    return add_mounts(policy, sources, options, err);
+    return furnish(policy, sources, environment, options, err);
 }

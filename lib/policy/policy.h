@@ -3,11 +3,16 @@
 
 #include <agentbox.h>
 
+#include "base/buffer.h"
 #include "wire/messages.h"
 
-/* Fills `policy`, and opens each mount's source into `sources` with the caller's own rights. */
+/*
+ * Fills `policy` and the guest's `environment`, and opens each mount's source into `sources` with
+ * the caller's own rights.
+ */
 int abx_make_policy(struct abx_policy *policy, struct abx_fds *sources,
-                    const sandbox_options *options, sandbox_error *err);
+                    struct abx_buffer *environment, const sandbox_options *options,
+                    sandbox_error *err);
 
 static inline size_t abx_policy_length(const struct abx_policy *policy)
 {

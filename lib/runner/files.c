@@ -130,7 +130,8 @@ static int list_folder(const struct abx_task *task, char *path)
         struct dirent *entry = abx_next_entry(listing);
         more = entry != NULL;
         if (more ? add_entry(&out, dirfd(listing), entry->d_name, AT_SYMLINK_NOFOLLOW,
-                             entry->d_name) < 0 && errno != ENOENT
+                             entry->d_name) < 0 &&
+                       errno != ENOENT
                  : errno != 0)
             return -1;
         if (sent + out.length > task->job.max_size)

@@ -11,7 +11,8 @@ static int copy_of(int fd)
 }
 
 /* Takes `inside`, and the task's socket for this stream if it has one. */
-static int connect_relay(struct abx_plumbing *plumbing, struct abx_task *task, int index, int inside)
+static int connect_relay(struct abx_plumbing *plumbing, struct abx_task *task, int index,
+                         int inside)
 {
     int socket = abx_take_fd(&task->sockets[index]);
     struct abx_relay *relay = &plumbing->relays[index];

@@ -92,7 +92,8 @@ static void type_end_of_input(struct abx_relay *relay, char last)
 static void refill(struct abx_relay *relay)
 {
     char last = relay->sent > 0 ? relay->buffer[relay->sent - 1] : '\n';
-    ssize_t length = read(relay->from, relay->buffer, ABX_MIN(relay->allowance, sizeof relay->buffer));
+    ssize_t length =
+        read(relay->from, relay->buffer, ABX_MIN(relay->allowance, sizeof relay->buffer));
     if (length < 0 && errno == EAGAIN) {
         relay->allowance = relay->flushing ? 0 : relay->allowance;
         return;

@@ -1,4 +1,5 @@
-/* Carrying one stream between the host's socket and the guest's pipe or terminal, never blocking. */
+/* Carrying one stream between the host's socket and the guest's pipe or terminal, never blocking.
+ */
 #pragma once
 
 #include <poll.h>

@@ -30,9 +30,9 @@ enum abx_message_type {
     ABX_OUTCOME,
     ABX_MEASURE, /* brings a socket for the answer */
     ABX_USAGE,
-    ABX_MAPPED, /* init's ids are mapped */
-    ABX_JOIN,   /* brings the cgroup files through which init enters */
-    ABX_FORK,   /* brings the new runner's channel */
+    ABX_MAPPED,  /* init's ids are mapped */
+    ABX_JOIN,    /* brings the cgroup files through which init enters */
+    ABX_FORK,    /* brings the new runner's channel */
     ABX_BALANCE, /* time to move commands off crowded CPUs */
     ABX_REPORT,
 };
@@ -45,6 +45,7 @@ enum abx_message_type {
 #define ABX_GUEST_USER "agent"
 #define ABX_GUEST_HOME "/home/" ABX_GUEST_USER
 #define ABX_WORKSPACE "/workspace"
+#define ABX_PYTHON_LINKS "/etc/python-links"
 
 /* A message that is nothing but its type, and perhaps descriptors. */
 struct abx_note {
@@ -77,7 +78,9 @@ struct abx_policy {
     uint32_t mount_count;
     struct abx_limits limits;
     uint64_t require;
-    uint32_t cgroup_parent, hidden_folder;        /* offsets into `text`; 0 is the empty string */
+    /* Offsets into `text`, where 0 is the empty string. `python` is what ABX_PYTHON_LINKS lead to.
+     */
+    uint32_t cgroup_parent, hidden_folder, python;
     struct abx_mount_rule mounts[ABX_MAX_MOUNTS]; /* parents before what lies beneath them */
     uint32_t text_length;
     char text[64 * 1024];
@@ -111,7 +114,8 @@ struct abx_gone {
 
 /*
  * From the host it brings the job's own socket, then a sealed file of strings (wire/strings.h),
- * then a socket for each bit of `streams`. The keeper keeps the first and passes the rest on unread.
+ * then a socket for each bit of `streams`. The keeper keeps the first and passes the rest on
+ * unread.
  */
 struct abx_job {
     uint32_t type;
@@ -160,8 +164,8 @@ struct abx_report {
     int32_t status; /* as from wait */
     int32_t errnum;
     uint32_t stage;
-    uint32_t idle;       /* ENDED: no IDLE will follow */
-    int64_t reaped_cpu;  /* of everything that this runner has ever waited for */
+    uint32_t idle;      /* ENDED: no IDLE will follow */
+    int64_t reaped_cpu; /* of everything that this runner has ever waited for */
     uint64_t peak_memory;
     uint64_t written[2]; /* to stdout and stderr */
 };
@@ -185,7 +189,8 @@ struct abx_usage {
     sandbox_usage usage;
 };
 
-/* STAT and LIST send one of these for each entry, followed by its name and target, each with NUL. */
+/* STAT and LIST send one of these for each entry, followed by its name and target, each with NUL.
+ */
 struct abx_entry {
     uint64_t length;
     int64_t mtime;
