@@ -13,7 +13,7 @@ add_compile_options(
   -Wundef -Wvla -Wwrite-strings -Wno-missing-field-initializers
   -fstack-protector-strong -fstack-clash-protection -ffunction-sections -fdata-sections
   "-fmacro-prefix-map=${PROJECT_SOURCE_DIR}/=")
-add_link_options(LINKER:-z,relro,-z,now,-z,noexecstack,--gc-sections)
+add_link_options(LINKER:-z,relro,-z,now,-z,noexecstack)
 
 set(is_program "$<STREQUAL:$<TARGET_PROPERTY:TYPE>,EXECUTABLE>")
 add_link_options("$<$<AND:${is_program},$<NOT:$<BOOL:$<TARGET_PROPERTY:STATIC_PIE>>>>:-pie>")

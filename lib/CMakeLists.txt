@@ -34,7 +34,7 @@ if(NOT AGENTBOX_SANITIZE) # whose runtimes can't be linked statically
   set_target_properties(agentbox-helper PROPERTIES STATIC_PIE ON)
   # A part of libcap-ng that is never called would pull in glibc's loadable name services.
   target_link_options(agentbox-helper PRIVATE -static-pie
-    LINKER:--defsym=getpwuid=abort,--defsym=initgroups=abort)
+    LINKER:--gc-sections,--defsym=getpwuid=abort,--defsym=initgroups=abort)
 endif()
 
 set(image ${CMAKE_CURRENT_BINARY_DIR}/helper.image)
@@ -56,7 +56,7 @@ set_target_properties(agentbox PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION 0
 set_target_properties(agentbox_static PROPERTIES OUTPUT_NAME agentbox EXPORT_NAME static)
 # nodelete: the link to the spawner must outlive a dlclose.
 target_link_options(agentbox PRIVATE
-  LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/agentbox.map,-z,nodelete)
+  LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/agentbox.map,--gc-sections,-z,nodelete)
 foreach(library agentbox agentbox_static)
   target_link_libraries(${library} PRIVATE -pthread)
   target_include_directories(${library} INTERFACE

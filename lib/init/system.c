@@ -14,6 +14,11 @@
 #define ID(value) TEXT(value)
 #define GUEST_ID ID(ABX_GUEST_ID)
 
+/* With a full name and a host name that has a domain, git can commit before it is configured. */
+#define GUEST_ACCOUNT                                                                              \
+    ABX_GUEST_USER ":x:" GUEST_ID ":" GUEST_ID ":Agent:" ABX_GUEST_HOME ":/bin/sh\n"
+#define HOST_NAMES ABX_HOST_NAME ".localdomain " ABX_HOST_NAME
+
 static const char *const folders[] = {
     "dev",
     "dev/pts",
@@ -35,11 +40,10 @@ static const char *const folders[] = {
 static const struct {
     const char *path, *text;
 } files[] = {
-    {"etc/passwd", "root:x:0:0:root:/root:/usr/sbin/nologin\n" ABX_GUEST_USER ":x:" GUEST_ID
-                   ":" GUEST_ID "::" ABX_GUEST_HOME ":/bin/sh\n"
+    {"etc/passwd", "root:x:0:0:root:/root:/usr/sbin/nologin\n" GUEST_ACCOUNT
                    "nobody:x:65534:65534:nobody:/nonexistent:/usr/sbin/nologin\n"},
     {"etc/group", "root:x:0:\n" ABX_GUEST_USER ":x:" GUEST_ID ":\nnogroup:x:65534:\n"},
-    {"etc/hosts", "127.0.0.1 localhost\n127.0.1.1 " ABX_HOST_NAME "\n::1 localhost\n"},
+    {"etc/hosts", "127.0.0.1 localhost\n127.0.1.1 " HOST_NAMES "\n::1 localhost\n"},
     {"etc/hostname", ABX_HOST_NAME "\n"},
     {"etc/nsswitch.conf", "passwd: files\ngroup: files\nhosts: files dns\n"},
 };

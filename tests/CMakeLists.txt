@@ -1,0 +1,47 @@
+set(kit ${CMAKE_CURRENT_BINARY_DIR}/kit)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${kit})
+include_directories(SYSTEM ${CRITERION_HEADERS})
+
+add_executable(probe integration/probe.c)
+target_compile_options(probe PRIVATE -fno-sanitize=all)
+target_link_options(probe PRIVATE -fno-sanitize=all -pthread)
+
+file(GLOB integration_sources CONFIGURE_DEPENDS integration/*.c)
+list(FILTER integration_sources EXCLUDE REGEX "probe\\.c$")
+add_executable(integration ${integration_sources})
+target_link_libraries(integration PRIVATE agentbox_static ${CRITERION} util)
+configure_file(scenarios.tsv ${kit}/scenarios.tsv COPYONLY)
+add_custom_target(kit ALL DEPENDS agentbox_cli
+  COMMAND ${CMAKE_COMMAND} -E copy_if_different $<TARGET_FILE:agentbox_cli> ${kit})
+
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+file(GLOB unit_sources CONFIGURE_DEPENDS unit/*.c)
+add_executable(unit ${unit_sources} ${PROJECT_SOURCE_DIR}/bindings/cli/screen.c)
+target_include_directories(unit PRIVATE ${PROJECT_SOURCE_DIR}/lib ${PROJECT_SOURCE_DIR}/bindings/cli)
+target_link_libraries(unit PRIVATE agentbox_static ${CRITERION})
+
+foreach(program bench c_peer)
+  add_executable(${program} bench/${program}.c)
+  target_link_libraries(${program} PRIVATE agentbox_static)
+endforeach()
+
+# A sanitizer's report from a helper process, or at a test's exit, shows only in the output.
+function(add_checked_test name)
+  add_test(NAME ${name} COMMAND ${ARGN})
+  set_tests_properties(${name} PROPERTIES TIMEOUT 600
+    FAIL_REGULAR_EXPRESSION "Sanitizer|runtime error|Tested: 0 ")
+endfunction()
+
+add_checked_test(unit unit)
+set(suites layers limits mounts exec jobs files bulk hosts cli)
+if(NOT AGENTBOX_SANITIZE)
+  list(APPEND suites programs golang)
+  add_test(NAME abi COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/abi/check.sh $<TARGET_FILE:agentbox>
+           $<TARGET_FILE:agentbox-helper> WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
+endif()
+foreach(suite IN LISTS suites)
+  foreach(who caller user)
+    add_checked_test(${suite}.${who}
+      ${CMAKE_CURRENT_SOURCE_DIR}/run-suite ${kit} ${who} --filter "${suite}/*")
+  endforeach()
+endforeach()

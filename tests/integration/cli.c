@@ -1,0 +1,185 @@
+/* The agentbox command, as a shell user meets it. */
+#include <netinet/in.h>
+#include <pty.h>
+#include <stdlib.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+
+#include "support.h"
+
+SUITE(cli);
+
+struct session {
+    pid_t pid;
+    int fd;
+};
+
+/* On a terminal of the test's own, or else on a socket. */
+static struct session start(const char *arguments, bool terminal)
+{
+    const char *line = text("exec %s run %s", kit("agentbox"), arguments);
+    int pair[2] = {-1, -1};
+    cr_assert(terminal || socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, pair) == 0);
+    pid_t pid = terminal ? forkpty(&pair[0], NULL, NULL, &(struct winsize){30, 100}) : fork();
+    if (pid == 0) {
+        for (int fd = 0; fd < 3 && !terminal; fd++)
+            dup2(pair[1], fd);
+        (void)signal(SIGINT, SIG_DFL);
+        execl("/bin/sh", "sh", "-c", line, NULL);
+        _exit(1);
+    }
+    close(pair[1]);
+    return (struct session){pid, pair[0]};
+}
+
+static const char *await(struct session session, const char *words)
+{
+    char *got = keep(calloc(65536, 1));
+    for (size_t used = 0; !strstr(got, words); used++)
+        if (used == 65535 || read(session.fd, got + used, 1) != 1)
+            cr_assert_fail("waited for '%s' but got only '%s'", words, got);
+    return got;
+}
+
+static void type(struct session session, const char *keys)
+{
+    cr_assert_eq(write(session.fd, keys, strlen(keys)), (ssize_t)strlen(keys));
+}
+
+static int status_of(struct session session)
+{
+    int status = -1;
+    cr_assert_eq(waitpid(session.pid, &status, 0), session.pid);
+    return status;
+}
+
+Test(cli, streams_and_status_pass_through)
+{
+    SAME(on_host("echo in | $agentbox run --env A=b --cwd=/tmp -- sh -c 'cat; echo $A >&2; pwd; "
+                 "exit 3'; echo $?"),
+         "in\nb\n/tmp\n3\n");
+    SAME(on_host("$agentbox run -- sh -c 'echo out; echo err >&2' 2>/dev/null"), "out\n");
+    SAME(on_host("$agentbox run -- yes | head -1"), "y\n");
+    SAME(on_host("$agentbox run -- head -c 20000000 /dev/zero | wc -c"), "20000000\n");
+    SAME(on_host("$agentbox run -- cat <&- ; echo $?"), "0\n");
+}
+
+Test(cli, limits_explain_themselves)
+{
+    SAME(on_host("$agentbox run --timeout 200ms -- sleep 60; echo $?"),
+         "agentbox: timed out after 0.2s (raise timeout)\n124\n");
+    SAME(on_host("$agentbox run -- nothing; echo $?"),
+         "agentbox: nothing: no such program in the sandbox's PATH\n127\n");
+    SAME(on_host("$agentbox run --max-output 4 -- printf abcdefgh 2>/dev/null"), "abgh");
+}
+
+Test(cli, mistakes_exit_125_and_say_what_to_do)
+{
+    static const char *const cases[][2] = {
+        {"", "agentbox run --"},
+        {"run", "say what to run"},
+        {"rum", "no command 'rum'"},
+        {"run --memory 512 -- true", "did you mean 512m"},
+        {"run --memory lots -- true", "such as 512m"},
+        {"run --timeout 0 -- true", "unlimited"},
+        {"run --memory", "needs a value"},
+        {"run --memry 1g -- true", "no option --memry"},
+        {"run --env HOME -- true", "NAME=VALUE"},
+        {"run --mount /no/such -- true", "/no/such"},
+        {"run --publish 99999 -- true", "65535"},
+        {"run --result /no/such -- true", "--result /no/such"},
+    };
+    for (size_t i = 0; i < COUNT(cases); i++) {
+        const char *output = on_host(text("$agentbox %s; echo $?", cases[i][0]));
+        HAS(output, cases[i][1]);
+        HAS(output, "\n125\n");
+    }
+    HAS(on_host("$agentbox run --help && echo fine"), "--mount HOST[:GUEST][:ro|rw]");
+}
+
+Test(cli, the_result_is_json)
+{
+    const char *path = host_file("result.json", "an older and much longer result");
+    on_host(text("$agentbox run --result %s -- 'a\"b\\c'", path));
+    SAME(on_host(
+             text("/usr/bin/python3 -c 'import json; r = json.load(open(\"%s\")); "
+                  "print(r[\"reason\"], r[\"exit_code\"], r[\"message\"][:5], r[\"layers\"][0])'",
+                  path)),
+         "exec_failed 127 a\"b\\c namespaces\n");
+}
+
+Test(cli, the_guest_cannot_forge_or_redirect_the_result)
+{
+    const char *secret = host_file("secret", "canary");
+    const char *folder = host_folder("out");
+    HAS(on_host(text("$agentbox run --mount %s:/out:rw --result %s/r -- ln -sf %s /out/r; echo $?",
+                     folder, folder, secret)),
+        "replaced during the run; keep it outside writable mounts\n125\n");
+    SAME(read_host(secret), "canary");
+}
+
+Test(cli, ctrl_c_kills_the_guest_and_still_writes_the_result)
+{
+    const char *lock = host_file("lock", "");
+    const char *result = host_path("result.json");
+    struct session session = start(text("--result %s --mount %s --mount %s -- %s lock %s", result,
+                                        lock, kit("probe"), kit("probe"), lock),
+                                   false);
+    await(session, "ok\n");
+    kill(session.pid, SIGINT);
+    int status = status_of(session);
+    cr_assert(WIFSIGNALED(status) && WTERMSIG(status) == SIGINT && !is_locked(lock));
+    HAS(read_host(result), "\"cancelled\"");
+}
+
+Test(cli, a_terminal_gives_a_shell_with_job_control)
+{
+    struct termios after;
+    struct session session = start("--env PS1=ready: -- bash --norc --noediting", true);
+    await(session, "ready:");
+    type(session, "stty size; stat -Lc %d /dev/stdin; sh -c 'echo $((6*7)); exec sleep 60'\n");
+    const char *facts = await(session, "42\r\n");
+    struct stat ours;
+    cr_assert_eq(stat(ptsname(session.fd), &ours), 0);
+    HAS(facts, "30 100\r\n");
+    cr_assert_null(strstr(facts, text("100\r\n%lu\r\n", (unsigned long)ours.st_dev)),
+                   "the host's terminal");
+
+    type(session, "\x1a");
+    await(session, "Stopped");
+    type(session,
+         "kill -9 %1; sh -c 'trap \"stty size; exit\" WINCH; echo $((7*7)); sleep 60 & wait'\n");
+    await(session, "49\r\n");
+    ioctl(session.fd, TIOCSWINSZ, &(struct winsize){40, 120});
+    await(session, "40 120\r\n");
+    type(session, "exit 9\n");
+    cr_assert_eq(status_of(session), 9 << 8);
+    cr_assert(tcgetattr(session.fd, &after) == 0 && (after.c_lflag & ICANON) &&
+              (after.c_lflag & ECHO));
+}
+
+Test(cli, a_terminal_gets_colour_but_no_commands)
+{
+    const char *arguments = "-- printf 'a\\033]52;c;eA==\\007\\033[31mb\\033[21t.'";
+    SAME(await(start(arguments, false), "."), "a\033]52;c;eA==\007\033[31mb\033[21t.");
+    SAME(await(start(arguments, true), "."), "a\033[31mb.");
+}
+
+Test(cli, publish_reaches_a_guests_server)
+{
+    struct session session =
+        start(text("--publish 0:8080 --mount %s:/probe -- /probe serve 8080", kit("probe")), false);
+    const char *said = await(session, "ok\n");
+    long port = strtol(strrchr(said, ':') + 1, NULL, 10);
+    struct sockaddr_in address = {AF_INET, htons((uint16_t)port), {htonl(INADDR_LOOPBACK)}};
+    for (int twice = 0; twice < 2; twice++) {
+        struct session client = {0, socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0)};
+        cr_assert_eq(connect(client.fd, (void *)&address, sizeof address), 0);
+        type(client, "ping");
+        shutdown(client.fd, SHUT_WR);
+        await(client, "ping");
+        close(client.fd);
+    }
+    kill(session.pid, SIGTERM);
+    status_of(session);
+}

@@ -1,0 +1,278 @@
+/* Awkward callers, and the deaths of the library's own processes. */
+#include <grp.h>
+#include <linux/filter.h>
+#include <linux/seccomp.h>
+#include <pthread.h>
+#include <stddef.h>
+#include <stdlib.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+
+#include "support.h"
+
+enum {
+    NOBODY = 65534
+};
+
+SUITE(hosts);
+
+/* For threads and forked children, which mustn't assert. */
+static bool answers(sandbox *box)
+{
+    sandbox_result *result = NULL;
+    bool right = sandbox_exec(box, ARGV("echo", "42"), NULL, &result, &err) == 0 &&
+                 strcmp(result->out.data, "42\n") == 0;
+    sandbox_result_free(result);
+    return right;
+}
+
+static bool lives_a_life(void)
+{
+    sandbox *box = NULL;
+    bool right = sandbox_create(NULL, &box, &err) == 0 && answers(box);
+    return sandbox_destroy(box, &err) == 0 && right;
+}
+
+static void *live_twice(void *success)
+{
+    bool first = lives_a_life();
+    return first && lives_a_life() ? success : NULL;
+}
+
+static void child_succeeds(pid_t child)
+{
+    int status = -1;
+    cr_assert(waitpid(child, &status, 0) == child && status == 0, "status %#x", status);
+}
+
+Test(hosts, with_64_threads)
+{
+    pthread_t threads[64];
+    size_t descriptors = count_descriptors();
+    for (size_t i = 0; i < COUNT(threads); i++)
+        cr_assert_eq(pthread_create(&threads[i], NULL, live_twice, threads), 0);
+    for (size_t i = 0; i < COUNT(threads); i++) {
+        void *answer = NULL;
+        cr_assert(pthread_join(threads[i], &answer) == 0 && answer);
+    }
+    cr_assert_eq(count_descriptors(), descriptors + 1, "only the link to the spawner stays");
+}
+
+Test(hosts, that_ignores_sigchld)
+{
+    cr_assert_neq(signal(SIGCHLD, SIG_IGN), SIG_ERR);
+    ENDED(sh(new_box(NULL, NULL), "sh -c 'exit 5'; exit $?"), SANDBOX_EXITED, 5);
+}
+
+Test(hosts, is_left_without_children)
+{
+    new_box(NULL, NULL);
+    cr_assert(waitpid(-1, NULL, WNOHANG) < 0 && errno == ECHILD);
+}
+
+static void on_alarm(int number)
+{
+    (void)number;
+}
+
+Test(hosts, that_is_showered_with_signals)
+{
+    struct sigevent event = {.sigev_notify = SIGEV_SIGNAL, .sigev_signo = SIGUSR2};
+    struct itimerspec often = {{0, 1000000}, {0, 1000000}};
+    timer_t timer = NULL;
+    cr_assert_eq(sigaction(SIGUSR2, &(struct sigaction){.sa_handler = on_alarm}, NULL), 0);
+    cr_assert(timer_create(CLOCK_MONOTONIC, &event, &timer) == 0 &&
+              timer_settime(timer, 0, &often, NULL) == 0);
+    bool lived = live_twice(&timer);
+    timer_delete(timer);
+    cr_assert(lived, "%s", err.message);
+}
+
+static void *create_and_leave(void *box)
+{
+    sandbox_create(NULL, box, &err);
+    return NULL;
+}
+
+Test(hosts, whose_creating_thread_has_exited)
+{
+    pthread_t thread;
+    sandbox *box = NULL;
+    cr_assert(pthread_create(&thread, NULL, create_and_leave, &box) == 0 &&
+              pthread_join(thread, NULL) == 0);
+    cr_assert(answers(box) && lives_a_life());
+    OK(sandbox_destroy(box, &err));
+}
+
+Test(hosts, that_forks)
+{
+    sandbox *box = new_box(NULL, NULL);
+    sandbox_job *job = spawn(box, "exec cat", NULL);
+    pid_t child = fork();
+    if (child == 0) {
+        bool refused = !answers(box) && err.kind == SANDBOX_ERR_LOST;
+        sandbox_job_free(job);
+        _exit(refused && sandbox_destroy(box, &err) == 0 && lives_a_life() ? 0 : 1);
+    }
+    child_succeeds(child);
+    cr_assert(answers(box) && sandbox_job_write(job, "on\n", 3, 30, &err) == 3);
+    read_until(job, "on\n");
+}
+
+Test(hosts, that_closed_every_descriptor)
+{
+    pid_t child = fork();
+    if (child == 0) {
+        bool before = lives_a_life();
+        syscall(SYS_close_range, 0, ~0U, 0);
+        _exit(before && lives_a_life() ? 0 : 1);
+    }
+    child_succeeds(child);
+}
+
+static bool drops_root(const char *private, const char *public)
+{
+    sandbox *old = NULL;
+    sandbox *box = NULL;
+    sandbox_mount mount = {.size = sizeof mount, .host = private};
+    if (sandbox_create(OPTIONS(.mounts = &mount, .mount_count = 1), &old, &err) < 0 ||
+        setgroups(0, NULL) < 0 || setgid(NOBODY) < 0 || setuid(NOBODY) < 0 ||
+        sandbox_create(OPTIONS(.mounts = &mount, .mount_count = 1), &box, &err) !=
+            SANDBOX_ERR_POLICY)
+        return false;
+
+    sandbox_info info = {.size = sizeof info};
+    sandbox_result *result = NULL;
+    mount = (sandbox_mount){.size = sizeof mount, .host = public};
+    return sandbox_create(OPTIONS(.mounts = &mount, .mount_count = 1), &box, &err) == 0 &&
+           sandbox_exec(box, ARGV("awk", "{ print $2 }", "/proc/self/uid_map"), NULL, &result,
+                        &err) == 0 &&
+           strcmp(result->out.data, "65534\n") == 0 && sandbox_get_info(box, &info, &err) == 0 &&
+           !(info.layers & SANDBOX_LAYER_OWN_USER) && answers(old) &&
+           sandbox_destroy(old, &err) == 0 && sandbox_destroy(box, &err) == 0;
+}
+
+Test(hosts, that_drops_root_has_only_its_new_rights)
+{
+    need(geteuid() == 0, "root");
+    const char *private = host_folder("private");
+    const char *public = host_file("public", "");
+    cr_assert_eq(chmod(private, 0700), 0);
+    pid_t child = fork();
+    if (child == 0)
+        _exit(drops_root(private, public) ? 0 : 1);
+    child_succeeds(child);
+}
+
+/* Makes one system call fail from here on, as an older kernel or a container would. */
+static void take_away(int number, int errnum)
+{
+    struct sock_filter code[] = {
+        BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
+        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, (uint32_t)number, 0, 1),
+        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | (uint32_t)errnum),
+        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
+    };
+    cr_assert(prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0 &&
+              prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &(struct sock_fprog){COUNT(code), code}) ==
+                  0);
+}
+
+Test(hosts, where_clone3_is_filtered)
+{
+    uint64_t layers = layers_of(new_box(NULL, NULL));
+    take_away(SYS_clone3, ENOSYS);
+    sandbox *box = new_box(OPTIONS(.memory = 32 * MIB, .require = layers), NULL);
+    ENDED(run(box, ARGV("/probe", "hog", "96", "stay"), NULL), SANDBOX_MEMORY, 137);
+}
+
+Test(hosts, without_landlock_it_is_reported_absent)
+{
+    sandbox *box = NULL;
+    unsetenv("AGENTBOX_TEST_REQUIRE");
+    take_away(SYS_landlock_create_ruleset, ENOSYS);
+    cr_assert_not(layers_of(new_box(NULL, NULL)) & SANDBOX_LAYER_LANDLOCK);
+    FAILS(try_box(OPTIONS(.require = SANDBOX_LAYER_LANDLOCK), NULL, &box), SANDBOX_ERR_UNAVAILABLE,
+          "landlock");
+}
+
+Test(hosts, where_a_layer_fails_nothing_starts)
+{
+    sandbox *box = NULL;
+    take_away(SYS_seccomp, EINVAL);
+    FAILS(try_box(NULL, NULL, &box), SANDBOX_ERR_UNAVAILABLE, "system call filter");
+}
+
+Test(hosts, out_of_descriptors_is_a_capacity_error)
+{
+    struct rlimit limit;
+    sandbox_result *result = NULL;
+    sandbox *box = new_box(NULL, NULL);
+    getrlimit(RLIMIT_NOFILE, &limit);
+    setrlimit(RLIMIT_NOFILE, &(struct rlimit){3, limit.rlim_max});
+    int status = sandbox_exec(box, ARGV("true"), NULL, &result, &err);
+    setrlimit(RLIMIT_NOFILE, &limit);
+    FAILS(status, SANDBOX_ERR_CAPACITY, "Too many open files");
+    cr_assert(answers(box));
+}
+
+/* Its own child keeps every socket open, so only the host's death itself can end the sandbox. */
+static void host_a_guest(const char *lock, const int ready[2], int until)
+{
+    sandbox *box = NULL;
+    sandbox_job *job = NULL;
+    char byte = 0;
+    if (try_box(NULL, ARGV(text("%s:/lock", lock)), &box) < 0 ||
+        sandbox_spawn(box, ARGV("/probe", "lock", "/lock"), NULL, &job, &err) < 0 ||
+        sandbox_job_read(job, SANDBOX_STDOUT, &byte, 1, 60, &err) != 1)
+        _exit(1);
+    if (fork() != 0 && write(ready[1], "", 1) != 1)
+        _exit(1);
+    _exit(read(until, &byte, 1) < 0);
+}
+
+Test(hosts, after_kill_9_no_guest_survives)
+{
+    const char *lock = host_file("lock", "");
+    int ready[2];
+    int until[2];
+    char byte = 0;
+    cr_assert(pipe2(ready, O_CLOEXEC) == 0 && pipe2(until, O_CLOEXEC) == 0);
+    pid_t host = fork();
+    if (host == 0) {
+        close(until[1]);
+        host_a_guest(lock, ready, until[0]);
+    }
+    close(ready[1]);
+    cr_assert(read(ready[0], &byte, 1) == 1 && is_locked(lock));
+    cr_assert_eq(kill(host, SIGKILL), 0);
+    await_unlocked(lock);
+    close(until[1]);
+}
+
+Test(hosts, a_helpers_death_is_a_lost_sandbox_and_the_next_works)
+{
+    static const char *const causes[] = {
+        [2] = "init was killed", [3] = "kept this sandbox", [4] = "spawner"};
+    const char *lock = host_file("lock", "");
+    for (int generation = 2; generation <= 4; generation++) {
+        sandbox *box = new_box(NULL, ARGV(text("%s:/lock", lock)));
+        sandbox_job *job = spawn(box, "exec /probe lock /lock", NULL);
+        read_until(job, "ok\n");
+        pid_t keeper = ancestor_of(holder_of(lock), 3);
+        cr_assert_eq(kill(ancestor_of(holder_of(lock), generation), SIGKILL), 0);
+        FAILS(sandbox_job_wait(job, 60, NULL, &err), SANDBOX_ERR_LOST, causes[generation]);
+        await_unlocked(lock);
+        FAILS(sandbox_mkdir(box, "d", 0, &err), SANDBOX_ERR_LOST, causes[generation]);
+        cr_assert(lives_a_life(), "%s", err.message);
+        if (getenv("AGENTBOX_TEST_CGROUP_PARENT")) /* which the next sandbox there sweeps */
+            new_box(NULL, NULL);
+        SAME(
+            on_host(text("for i in $(seq 100); do left=$(find /sys/fs/cgroup -name 'agentbox-*-%d' "
+                         "2>/dev/null); [ -z \"$left\" ] && break; sleep 0.1; done; echo $left",
+                         keeper)),
+            "\n");
+    }
+}

@@ -1,0 +1,286 @@
+#include "support.h"
+
+#include <dirent.h>
+#include <limits.h>
+#include <pthread.h>
+#include <stdarg.h>
+#include <stdlib.h>
+
+_Thread_local sandbox_error err;
+
+enum kind {
+    MEMORY,
+    RESULT,
+    JOB,
+    BOX
+};
+
+static struct belonging {
+    struct belonging *next;
+    enum kind kind;
+    void *thing;
+} * belongings;
+static pthread_mutex_t belongings_lock = PTHREAD_MUTEX_INITIALIZER;
+static char folder[] = "/var/tmp/agentbox-test-XXXXXX";
+static bool folder_made;
+
+static void *own(enum kind kind, void *thing)
+{
+    struct belonging *entry = malloc(sizeof *entry);
+    if (!entry || !thing)
+        abort();
+    pthread_mutex_lock(&belongings_lock);
+    *entry = (struct belonging){belongings, kind, thing};
+    belongings = entry;
+    pthread_mutex_unlock(&belongings_lock);
+    return thing;
+}
+
+void *keep(void *memory)
+{
+    return own(MEMORY, memory);
+}
+
+void tidy_up(void)
+{
+    if (folder_made)
+        on_host(text("chmod -R u+rwx %s; rm -rf %s", folder, folder));
+    for (struct belonging *entry; (entry = belongings); free(entry)) {
+        belongings = entry->next;
+        if (entry->kind == MEMORY)
+            free(entry->thing);
+        else if (entry->kind == RESULT)
+            sandbox_result_free(entry->thing);
+        else if (entry->kind == JOB)
+            sandbox_job_free(entry->thing);
+        else
+            sandbox_destroy(entry->thing, NULL);
+    }
+}
+
+void need(bool present, const char *facility)
+{
+    if (present)
+        return;
+    const char *expected = getenv("AGENTBOX_TEST_ABSENT");
+    const char *ci = getenv("CI");
+    cr_assert(!ci || !ci[0] || (expected && strstr(expected, facility)), "CI lacks %s", facility);
+    cr_skip_test("needs %s", facility);
+}
+
+const char *text(const char *format, ...)
+{
+    char *made = NULL;
+    va_list arguments;
+    va_start(arguments, format);
+    int length = vasprintf(&made, format, arguments);
+    va_end(arguments);
+    return keep(length < 0 ? NULL : made);
+}
+
+const char *kit(const char *name)
+{
+    char *program = keep(realpath("/proc/self/exe", NULL));
+    return text("%.*s/%s", (int)(strrchr(program, '/') - program), program, name);
+}
+
+const char *host_path(const char *name)
+{
+    if (!folder_made && (!mkdtemp(folder) || chmod(folder, 0755) < 0))
+        cr_assert_fail("make %s: %s", folder, strerror(errno));
+    folder_made = true;
+    return text("%s/%s", folder, name);
+}
+
+const char *host_file(const char *name, const char *content)
+{
+    const char *path = host_path(name);
+    FILE *file = fopen(path, "we");
+    cr_assert(file && fputs(content, file) >= 0 && fclose(file) == 0, "write %s", path);
+    return path;
+}
+
+const char *host_folder(const char *name)
+{
+    const char *path = host_path(name);
+    cr_assert_eq(mkdir(path, 0755), 0);
+    return path;
+}
+
+static const char *read_all(FILE *file)
+{
+    char *content = NULL;
+    size_t size = 0;
+    if (file && getdelim(&content, &size, '\0', file) > 0)
+        return keep(content);
+    free(content);
+    return "";
+}
+
+const char *read_host(const char *path)
+{
+    FILE *file = fopen(path, "re");
+    const char *content = read_all(file);
+    if (file)
+        (void)fclose(file);
+    return content;
+}
+
+const char *on_host(const char *script)
+{
+    const char *line = text("exec 2>&1 </dev/null; probe=%s agentbox=%s\n%s", kit("probe"),
+                            kit("agentbox"), script);
+    FILE *shell = popen(line, "re"); // NOLINT(cert-env33-c): the tests' own scripts
+    const char *output = read_all(shell);
+    if (shell)
+        pclose(shell);
+    return output;
+}
+
+/* The settings of the machine under test come from the environment; see tests/run-suite. */
+int try_box(const sandbox_options *options, const char *const *mounts, sandbox **box)
+{
+    sandbox_mount list[8] = {{.size = sizeof *list, .host = kit("probe"), .guest = "/probe"}};
+    sandbox_options chosen = options ? *options : *OPTIONS();
+    const char *required = getenv("AGENTBOX_TEST_REQUIRE");
+    chosen.mounts = list;
+    for (chosen.mount_count = 1; mounts && *mounts; mounts++)
+        list[chosen.mount_count++] = (sandbox_mount){.size = sizeof *list, .spec = *mounts};
+    chosen.cgroup_parent = chosen.cgroup_parent ?: getenv("AGENTBOX_TEST_CGROUP_PARENT");
+    if (required && sandbox_options_set(&chosen, "require", required, &err) < 0)
+        return err.kind;
+    int status = sandbox_create(&chosen, box, &err);
+    if (status == 0)
+        own(BOX, *box);
+    return status;
+}
+
+sandbox *new_box(const sandbox_options *options, const char *const *mounts)
+{
+    sandbox *box = NULL;
+    OK(try_box(options, mounts, &box));
+    return box;
+}
+
+int destroy(sandbox *box)
+{
+    pthread_mutex_lock(&belongings_lock);
+    for (struct belonging *entry = belongings; entry; entry = entry->next)
+        if (entry->thing == box)
+            entry->thing = NULL;
+    pthread_mutex_unlock(&belongings_lock);
+    return sandbox_destroy(box, &err);
+}
+
+uint64_t layers_of(sandbox *box)
+{
+    sandbox_info info = {.size = sizeof info};
+    OK(sandbox_get_info(box, &info, &err));
+    return info.layers;
+}
+
+const sandbox_result *run(sandbox *box, const char *const *argv, const sandbox_command *command)
+{
+    sandbox_result *result = NULL;
+    OK(sandbox_exec(box, argv, command, &result, &err));
+    return own(RESULT, result);
+}
+
+const sandbox_result *sh(sandbox *box, const char *script)
+{
+    return run(box, ARGV("sh", "-c", script), COMMAND(.timeout = 200));
+}
+
+const char *inside(sandbox *box, const char *script)
+{
+    return sh(box, text("exec 2>&1; probe=/probe\n%s", script))->out.data;
+}
+
+sandbox_job *spawn(sandbox *box, const char *script, const sandbox_command *command)
+{
+    sandbox_job *job = NULL;
+    OK(sandbox_spawn(box, ARGV("sh", "-c", script), command, &job, &err));
+    return own(JOB, job);
+}
+
+const sandbox_result *finish(sandbox_job *job)
+{
+    sandbox_result *result = NULL;
+    OK(sandbox_job_wait(job, 100, &result, &err));
+    return own(RESULT, result);
+}
+
+const char *read_until(sandbox_job *job, const char *words)
+{
+    const size_t size = 65536;
+    char *got = keep(calloc(size, 1));
+    for (size_t used = 0; !words || !strstr(got, words); used++) {
+        ptrdiff_t length = sandbox_job_read(job, SANDBOX_STDOUT, got + used, 1, 60, &err);
+        if (length == 0 && !words)
+            break;
+        if (length != 1 || used == size - 2)
+            cr_assert_fail("waited for '%s' but got only '%s'", words ?: "the end", got);
+    }
+    return got;
+}
+
+static struct flock find_lock(const char *path)
+{
+    struct flock lock = {.l_type = F_WRLCK};
+    int file = open(path, O_RDONLY | O_CLOEXEC);
+    cr_assert_eq(fcntl(file, F_GETLK, &lock), 0);
+    close(file);
+    return lock;
+}
+
+bool is_locked(const char *path)
+{
+    return find_lock(path).l_type != F_UNLCK;
+}
+
+void await_unlocked(const char *path)
+{
+    int file = open(path, O_RDWR | O_CLOEXEC);
+    alarm(60); /* sooner than a probe gives up by itself */
+    cr_assert_eq(fcntl(file, F_SETLKW, &(struct flock){.l_type = F_WRLCK}), 0);
+    alarm(0);
+    close(file);
+}
+
+pid_t holder_of(const char *path)
+{
+    struct flock lock = find_lock(path);
+    cr_assert(lock.l_type != F_UNLCK && lock.l_pid > 1);
+    return lock.l_pid;
+}
+
+pid_t ancestor_of(pid_t pid, int generations)
+{
+    static const char *const names[] = {"runner\n", "init\n", "agentbox-keep\n",
+                                        "agentbox-spawn\n"};
+    for (int i = 0; i < generations; i++) {
+        const char *parent = strstr(read_host(text("/proc/%d/status", pid)), "PPid:");
+        pid = parent ? (pid_t)strtol(parent + strlen("PPid:"), NULL, 10) : 0;
+        SAME(read_host(text("/proc/%d/comm", pid)), names[i]);
+    }
+    return pid;
+}
+
+size_t count_descriptors(void)
+{
+    size_t count = 0;
+    for (int fd = 0; fd < 1024; fd++)
+        count += fcntl(fd, F_GETFD) >= 0;
+    return count;
+}
+
+const char *pattern(size_t length)
+{
+    char *bytes = keep(malloc(length));
+    uint64_t state = 1;
+    for (size_t i = 0; i < length; i++) {
+        state = state * 6364136223846793005U + 1442695040888963407U;
+        bytes[i] = (char)(state >> 56);
+    }
+    return bytes;
+}

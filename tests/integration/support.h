@@ -1,0 +1,101 @@
+/* What the integration tests share. All that these calls return is freed when the test ends. */
+#pragma once
+
+#include <agentbox.h>
+#include <criterion/criterion.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <stdbool.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#define MIB ((size_t)1 << 20)
+#define COUNT(array) (sizeof(array) / sizeof((array)[0]))
+#define ARGV(...) ((const char *const[]){__VA_ARGS__, NULL})
+#define COMMAND(...) (&(sandbox_command){.size = sizeof(sandbox_command), __VA_ARGS__})
+#define OPTIONS(...) (&(sandbox_options){.size = sizeof(sandbox_options), __VA_ARGS__})
+#define REQUEST(...) (&(sandbox_request){.size = sizeof(sandbox_request), __VA_ARGS__})
+
+#define SUITE(name) TestSuite(name, .fini = tidy_up, .timeout = 240)
+
+#define OK(call) cr_assert_geq((call), 0, "%s: %s", #call, err.message)
+#define FAILS(call, wanted_kind, words)                                                            \
+    do {                                                                                           \
+        cr_assert_eq((call), (wanted_kind), "%s: %s", #call, err.message);                         \
+        cr_assert_eq(err.kind, (wanted_kind));                                                     \
+        HAS(err.message, words);                                                                   \
+    } while (0)
+#define FAILS_WITH(call, wanted_errno)                                                             \
+    do {                                                                                           \
+        cr_assert_eq((call), SANDBOX_ERR_FILE, "%s: %s", #call, err.message);                      \
+        cr_assert_eq(err.errnum, (wanted_errno), "%s: %s", #call, err.message);                    \
+    } while (0)
+#define HAS(text, words)                                                                           \
+    do {                                                                                           \
+        const char *seen = (text);                                                                 \
+        cr_assert(strstr(seen, (words)), "no '%s' in '%.2000s'", (words), seen);                   \
+    } while (0)
+#define SAME(text, wanted)                                                                         \
+    do {                                                                                           \
+        const char *seen = (text);                                                                 \
+        cr_assert(strcmp(seen, (wanted)) == 0, "%s gave '%.2000s', not '%s'", #text, seen,         \
+                  (wanted));                                                                       \
+    } while (0)
+#define ENDED(result, wanted_reason, wanted_code)                                                  \
+    do {                                                                                           \
+        const sandbox_result *ended = (result);                                                    \
+        cr_assert(ended->reason == (wanted_reason) && ended->exit_code == (wanted_code),           \
+                  "%s: %s\n%.1000s", #result, ended->message, ended->err.data);                    \
+    } while (0)
+
+extern _Thread_local sandbox_error err;
+
+void tidy_up(void);
+
+/* Skips the test for want of `facility`. In CI it fails, unless AGENTBOX_TEST_ABSENT names it. */
+void need(bool present, const char *facility);
+
+__attribute__((format(printf, 1, 2))) const char *text(const char *format, ...);
+void *keep(void *memory);
+
+/* A file that was built to lie beside the test program. */
+const char *kit(const char *name);
+
+/* A path in the test's own folder on the host, and a file made there. */
+const char *host_path(const char *name);
+const char *host_file(const char *name, const char *content);
+const char *host_folder(const char *name);
+const char *read_host(const char *path);
+
+/* Runs a script on the host, with $probe and $agentbox set, and returns stdout and stderr. */
+const char *on_host(const char *script);
+
+/* Each sandbox has the probe at /probe. `options` and `mounts` may be NULL. */
+int try_box(const sandbox_options *options, const char *const *mounts, sandbox **box);
+sandbox *new_box(const sandbox_options *options, const char *const *mounts);
+int destroy(sandbox *box);
+uint64_t layers_of(sandbox *box);
+
+const sandbox_result *run(sandbox *box, const char *const *argv, const sandbox_command *command);
+const sandbox_result *sh(sandbox *box, const char *script);
+/* stdout and stderr of a script, with $probe set. */
+const char *inside(sandbox *box, const char *script);
+
+sandbox_job *spawn(sandbox *box, const char *script, const sandbox_command *command);
+const sandbox_result *finish(sandbox_job *job);
+/* Reads a job's stdout up to and including `words`, or with NULL to its end. */
+const char *read_until(sandbox_job *job, const char *words);
+
+/* A canary is a host file that a guest locks with `probe lock`. */
+bool is_locked(const char *path);
+void await_unlocked(const char *path);
+pid_t holder_of(const char *path);
+
+/* Above a command's main process stand its runner (1), init (2), keeper (3) and spawner (4). */
+pid_t ancestor_of(pid_t pid, int generations);
+
+size_t count_descriptors(void);
+const char *pattern(size_t length);
