@@ -1,0 +1,72 @@
+"""Runs CPython's own tests inside and outside a sandbox, as one ordinary user, and compares.
+
+    cpython.py AGENTBOX
+
+A test whose outcome differs must be named in docs/programs.md.
+"""
+
+import os
+import re
+import shutil
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+from xml.etree import ElementTree
+
+MODULES = "os subprocess threading tempfile shutil pty mmap asyncio".split()
+DOCS = Path(__file__).resolve().parents[2] / "docs" / "programs.md"
+NOBODY = 65534
+
+
+def start(prefix, report, folder):
+    """Most of the time goes in sleeping, so several modules run at once."""
+    command = ["/usr/bin/python3", "-m", "test", "-j4", "--timeout=600", "--junit-xml", report]
+    user = {"user": NOBODY, "group": NOBODY, "extra_groups": []} if os.geteuid() == 0 else {}
+    return subprocess.Popen(
+        [*prefix, *command, *(f"test_{name}" for name in MODULES)],
+        cwd=folder,
+        env={"PATH": "/usr/bin:/bin", "HOME": folder, "LANG": "C.UTF-8"},
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.DEVNULL,
+        umask=0o022,
+        **user,
+    )
+
+
+def outcomes(report):
+    found = {}
+    for case in ElementTree.parse(report).iter("testcase"):
+        marks = [child for child in case if child.tag in ("skipped", "failure", "error")]
+        found[case.get("name")] = (marks[0].tag, marks[0].text) if marks else ("passed", "")
+    return found
+
+
+def main():
+    with tempfile.TemporaryDirectory() as folder:
+        if os.geteuid() == 0:
+            os.chown(folder, NOBODY, NOBODY)
+        agentbox = shutil.copy(sys.argv[1], folder)
+        sandboxed = [agentbox, "run", "--timeout", "15m", "--mount", f"{folder}:/report:rw", "--"]
+        runs = [start([], "outside.xml", folder), start(sandboxed, "/report/inside.xml", folder)]
+        for run in runs:
+            run.wait()
+        outside, inside = outcomes(f"{folder}/outside.xml"), outcomes(f"{folder}/inside.xml")
+
+    documented = set(re.findall(r"`(test_\w+)`", DOCS.read_text()))
+    absent = ("absent", "")
+    unexplained = 0
+    for name in sorted(outside.keys() | inside.keys()):
+        there, here = outside.get(name, absent), inside.get(name, absent)
+        if there[0] != here[0] and here[0] != "passed":
+            known = name.rpartition(".")[2] in documented
+            unexplained += not known
+            print(f"{name}: {there[0]} outside, {here[0]} inside")
+            print("    documented" if known else here[1])
+    passed = [sum(kind == "passed" for kind, _ in run.values()) for run in (outside, inside)]
+    print(f"CPython: of {len(outside)} tests, {passed[0]} pass outside and {passed[1]} inside")
+    return unexplained > 0 or passed[1] < 1000
+
+
+if __name__ == "__main__":
+    sys.exit(main())
