@@ -95,9 +95,10 @@ static int limit_memory(struct abx_cgroup *cgroup, uint64_t memory)
     if (folder < 0)
         return 0;
     cgroup->layers |= SANDBOX_LAYER_CGROUP_MEMORY;
-    if (memory == SANDBOX_UNLIMITED)
+    if (memory != SANDBOX_UNLIMITED)
+        ABX_TRY(set(folder, v1 ? "memory.limit_in_bytes" : "memory.max", memory));
+    else if (v1) /* which can only bound swap together with memory */
         return 0;
-    ABX_TRY(set(folder, v1 ? "memory.limit_in_bytes" : "memory.max", memory));
     if (v1)
         ABX_TRY(wake_oom_killer(cgroup, folder));
 

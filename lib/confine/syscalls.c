@@ -11,6 +11,8 @@
 #include <sys/resource.h>
 #include <sys/stat.h>
 
+#include "wire/messages.h"
+
 /* clang-format off */
 
 /* The kernel reads these arguments as 32 bits, so set high bits mustn't hide a value. */
@@ -20,6 +22,7 @@
 /* In a refusal, set high bits only make these two match sooner. */
 #define ABOVE(index, value) {index, SCMP_CMP_GT, value, 0}
 #define IS_NOT(index, value) {index, SCMP_CMP_NE, value, 0}
+#define BELOW(index, value) {index, SCMP_CMP_LT, value, 0}
 #define ALWAYS {{0}}
 
 const struct abx_rule abx_allowed_calls[] = {
@@ -97,12 +100,22 @@ const struct abx_rule abx_allowed_calls[] = {
     {"socket", ESOCKTNOSUPPORT, {IS(0, family), TYPE_IS(SOCK_DCCP)}}, \
     {"socket", ESOCKTNOSUPPORT, {IS(0, family), TYPE_IS(SOCK_PACKET)}}
 
+#define NOT_AS_ANOTHER(calls, index) \
+    {calls, EPERM, {BELOW(index, ABX_GUEST_ID)}}, {calls, EPERM, {IS(index, 65534)}}
+
 const struct abx_rule abx_refused_calls[] = {
     /* Not allowed in any case. They get the answer that an ordinary user would, not ENOSYS. */
     {"mount umount2 pivot_root chroot setns bpf perf_event_open userfaultfd keyctl add_key "
      "request_key reboot init_module finit_module delete_module kexec_load swapon swapoff syslog "
      "sethostname setdomainname settimeofday clock_settime open_by_handle_at",
      EPERM, ALWAYS},
+
+    /* The kernel refuses these too, for root, nobody and the system's accounts. But as they don't
+     * exist in the namespace it says EINVAL, where programs are ready only for EPERM. */
+    NOT_AS_ANOTHER("setuid setgid setreuid setregid setresuid setresgid", 0),
+    NOT_AS_ANOTHER("setreuid setregid setresuid setresgid chown fchown lchown", 1),
+    NOT_AS_ANOTHER("chown fchown lchown fchownat", 2),
+    NOT_AS_ANOTHER("fchownat", 3),
 
     /* A new user namespace would hand the guest the kernel's privileged code. */
     NO_NAMESPACE(CLONE_NEWUSER), NO_NAMESPACE(CLONE_NEWNS), NO_NAMESPACE(CLONE_NEWPID),

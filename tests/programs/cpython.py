@@ -2,7 +2,7 @@
 
     cpython.py AGENTBOX
 
-A test whose outcome differs must be named in docs/programs.md.
+A test that does worse inside must be named in docs/programs.md.
 """
 
 import os
@@ -19,26 +19,27 @@ DOCS = Path(__file__).resolve().parents[2] / "docs" / "programs.md"
 NOBODY = 65534
 
 
-def start(prefix, report, folder):
+def start(prefix, folder):
     """Most of the time goes in sleeping, so several modules run at once."""
-    command = ["/usr/bin/python3", "-m", "test", "-j4", "--timeout=600", "--junit-xml", report]
+    modules = " ".join(f"test_{name}" for name in MODULES)
+    script = f"python3 -m test -j4 --timeout=600 --junit-xml r.xml {modules} >/dev/null; cat r.xml"
     user = {"user": NOBODY, "group": NOBODY, "extra_groups": []} if os.geteuid() == 0 else {}
     return subprocess.Popen(
-        [*prefix, *command, *(f"test_{name}" for name in MODULES)],
+        [*prefix, "sh", "-c", script],
         cwd=folder,
         env={"PATH": "/usr/bin:/bin", "HOME": folder, "LANG": "C.UTF-8"},
         stdin=subprocess.DEVNULL,
-        stdout=subprocess.DEVNULL,
+        stdout=subprocess.PIPE,
         umask=0o022,
         **user,
     )
 
 
-def outcomes(report):
+def outcomes(run):
     found = {}
-    for case in ElementTree.parse(report).iter("testcase"):
+    for case in ElementTree.fromstring(run.communicate()[0]).iter("testcase"):
         marks = [child for child in case if child.tag in ("skipped", "failure", "error")]
-        found[case.get("name")] = (marks[0].tag, marks[0].text) if marks else ("passed", "")
+        found[case.get("name", "unnamed")] = (marks[0].tag, marks[0].text) if marks else ("passed", "")
     return found
 
 
@@ -47,22 +48,19 @@ def main():
         if os.geteuid() == 0:
             os.chown(folder, NOBODY, NOBODY)
         agentbox = shutil.copy(sys.argv[1], folder)
-        sandboxed = [agentbox, "run", "--timeout", "15m", "--mount", f"{folder}:/report:rw", "--"]
-        runs = [start([], "outside.xml", folder), start(sandboxed, "/report/inside.xml", folder)]
-        for run in runs:
-            run.wait()
-        outside, inside = outcomes(f"{folder}/outside.xml"), outcomes(f"{folder}/inside.xml")
+        sandboxed = [agentbox, "run", "--timeout", "15m", "--env", "PATH=/usr/bin:/bin", "--"]
+        outside, inside = map(outcomes, [start([], folder), start(sandboxed, folder)])
 
     documented = set(re.findall(r"`(test_\w+)`", DOCS.read_text()))
     absent = ("absent", "")
     unexplained = 0
     for name in sorted(outside.keys() | inside.keys()):
         there, here = outside.get(name, absent), inside.get(name, absent)
-        if there[0] != here[0] and here[0] != "passed":
-            known = name.rpartition(".")[2] in documented
+        if there[0] != here[0]:
+            known = here[0] == "passed" or name.rpartition(".")[2] in documented
             unexplained += not known
             print(f"{name}: {there[0]} outside, {here[0]} inside")
-            print("    documented" if known else here[1])
+            print(there[1] if known else here[1])
     passed = [sum(kind == "passed" for kind, _ in run.values()) for run in (outside, inside)]
     print(f"CPython: of {len(outside)} tests, {passed[0]} pass outside and {passed[1]} inside")
     return unexplained > 0 or passed[1] < 1000
