@@ -1,0 +1,149 @@
+package agentbox
+
+// #include <agentbox.h>
+// #include <stdlib.h>
+import "C"
+
+import (
+	"context"
+	"math"
+	"strings"
+	"time"
+	"unsafe"
+)
+
+// Unlimited lifts a limit, whether it is a size, a count or a time.Duration.
+const Unlimited = math.MaxInt64
+
+// An arena converts arguments for one call. It keeps them in C memory, since cgo allows neither
+// Go pointers inside a struct that is passed nor one that the library holds after the call.
+type arena struct {
+	blocks []unsafe.Pointer
+	err    error // the first value that C can't express
+}
+
+func (a *arena) keep(block unsafe.Pointer) unsafe.Pointer {
+	a.blocks = append(a.blocks, block)
+	return block
+}
+
+func (a *arena) free() {
+	for _, block := range a.blocks {
+		C.free(block)
+	}
+	a.blocks = nil
+}
+
+func (a *arena) refuse(name, why string) {
+	if a.err == nil {
+		a.err = refuse(name, "%s %s", name, why)
+	}
+}
+
+// text leaves the value out of its error, because it may be a secret.
+func (a *arena) text(name, value string) *C.char {
+	if strings.IndexByte(value, 0) >= 0 {
+		a.refuse(name, "contains a NUL byte, which would cut it short")
+	}
+	return (*C.char)(a.keep(unsafe.Pointer(C.CString(value))))
+}
+
+func (a *arena) optionalText(name, value string) *C.char {
+	if value == "" {
+		return nil
+	}
+	return a.text(name, value)
+}
+
+// texts returns a list that ends with NULL.
+func (a *arena) texts(name string, values []string) **C.char {
+	list := allocate[*C.char](a, len(values)+1)
+	for i, value := range values {
+		list[i] = a.text(name, value)
+	}
+	return &list[0]
+}
+
+func (a *arena) bytes(data []byte) unsafe.Pointer {
+	if len(data) == 0 {
+		return nil
+	}
+	return a.keep(C.CBytes(data))
+}
+
+// amount refuses a negative value, which as a C unsigned integer would mean "unlimited".
+func (a *arena) amount(name string, value int64) C.uint64_t {
+	if value < 0 {
+		a.refuse(name, "is negative; for no limit, use agentbox.Unlimited")
+	}
+	if value == Unlimited {
+		return C.SANDBOX_UNLIMITED
+	}
+	return C.uint64_t(value)
+}
+
+// small refuses a value that would wrap around into a valid one.
+func (a *arena) small(name string, value int) C.uint32_t {
+	if value < 0 || value > math.MaxInt32 {
+		a.refuse(name, "is out of range")
+	}
+	return C.uint32_t(value)
+}
+
+// allocate returns count zeroed elements. count is at least 1.
+func allocate[T any](a *arena, count int) []T {
+	var element T
+	zeros := make([]byte, count*int(unsafe.Sizeof(element)))
+	return unsafe.Slice((*T)(a.bytes(zeros)), count)
+}
+
+func goBytes(data *C.char, length C.size_t) []byte {
+	return append([]byte{}, unsafe.Slice((*byte)(unsafe.Pointer(data)), length)...)
+}
+
+func goAmount(value C.uint64_t) int64 {
+	return int64(min(value, Unlimited))
+}
+
+func seconds(span time.Duration) C.double {
+	if span == Unlimited {
+		return C.SANDBOX_UNLIMITED
+	}
+	return C.double(span.Seconds())
+}
+
+func goDuration(seconds C.double) time.Duration {
+	nanoseconds := math.Round(float64(seconds) * 1e9)
+	if nanoseconds >= Unlimited {
+		return Unlimited
+	}
+	return time.Duration(nanoseconds)
+}
+
+// timeout picks the sooner of the context's deadline and the time given, or else the usual one.
+// The library enforces it, so that running out of time is told apart from being cancelled.
+func timeout(ctx context.Context, given, usual time.Duration) C.double {
+	if deadline, ok := ctx.Deadline(); ok {
+		left := max(time.Until(deadline), time.Nanosecond)
+		if given == 0 || left < given {
+			return seconds(left)
+		}
+	}
+	if given == 0 {
+		return seconds(usual)
+	}
+	return seconds(given)
+}
+
+// contextError is ctx.Err, except that it doesn't lag behind the library's own timer.
+func contextError(ctx context.Context) error {
+	if err := ctx.Err(); err != nil || !expired(ctx) {
+		return err
+	}
+	return context.DeadlineExceeded
+}
+
+func expired(ctx context.Context) bool {
+	deadline, ok := ctx.Deadline()
+	return ok && !time.Now().Before(deadline)
+}

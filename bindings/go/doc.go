@@ -1,0 +1,19 @@
+// Package agentbox runs untrusted code where it can't reach the host's secrets, files or network.
+// It binds libagentbox, which it finds through pkg-config.
+//
+// [New] makes a [Sandbox]. [Sandbox.Exec] runs a command and returns a [Result]: a guest's failure
+// is a result, and only the sandbox's own failure is an error. [Sandbox.Command] gives a [Cmd] in
+// the manner of os/exec, and [Sandbox.FS] a view for io/fs.
+//
+// Cancelling a call's context kills what the call started, and the context's deadline replaces the
+// default timeout. Calls wait in the runtime's poller, so they hold no thread.
+package agentbox
+
+// #cgo pkg-config: agentbox
+// #include <agentbox.h>
+import "C"
+
+// Version returns the version of the library that is linked.
+func Version() string {
+	return C.GoString(C.sandbox_version())
+}

@@ -1,0 +1,3 @@
+module agentbox.invalid/agentbox
+
+go 1.21

@@ -1,0 +1,109 @@
+package agentbox
+
+import (
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"testing"
+)
+
+// What the binding leaves out, and what it uses instead. Each of these functions would hold a
+// thread while it blocks.
+var shorthands = map[string]string{
+	"sandbox_create":     "sandbox_begin",
+	"sandbox_exec":       "sandbox_spawn",
+	"sandbox_call":       "sandbox_submit",
+	"sandbox_read_file":  "SANDBOX_READ",
+	"sandbox_write_file": "SANDBOX_WRITE",
+	"sandbox_stat":       "SANDBOX_STAT",
+	"sandbox_list":       "SANDBOX_LIST",
+	"sandbox_mkdir":      "SANDBOX_MKDIR",
+	"sandbox_remove":     "SANDBOX_REMOVE",
+	"sandbox_rename":     "SANDBOX_RENAME",
+	"sandbox_connect":    "SANDBOX_CONNECT",
+}
+
+var comments = regexp.MustCompile(`(?s:/\*.*?\*/)|//.*`)
+
+func readText(t *testing.T, path string) string {
+	t.Helper()
+	text, err := os.ReadFile(path)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return string(text)
+}
+
+func installedHeader(t *testing.T) string {
+	t.Helper()
+	folder, err := exec.Command("pkg-config", "--variable=includedir", "agentbox").Output()
+	if err != nil {
+		t.Fatal("pkg-config agentbox:", err)
+	}
+	return readText(t, filepath.Join(strings.TrimSpace(string(folder)), "agentbox.h"))
+}
+
+func bindingCode(t *testing.T) (code string) {
+	t.Helper()
+	paths, _ := filepath.Glob("*.go")
+	for _, path := range paths {
+		if !strings.HasSuffix(path, "_test.go") {
+			code += comments.ReplaceAllString(readText(t, path), "")
+		}
+	}
+	return code
+}
+
+// unused returns the header's functions, enumerators and fields that the code never mentions.
+func unused(header, code string) (names []string) {
+	header = comments.ReplaceAllString(header, "")
+	for _, kind := range []struct{ declaration, use string }{
+		{`\b(sandbox_\w+)\(`, `\bC\.%s\b`},
+		{`\b(SANDBOX_\w+) =`, `\bC\.%s\b`},
+		{`(?m)^ {4}\w[\w *]*[ *](\w+)(?:\[\d+\])?;`, `\.%[1]s\b|\b%[1]s:`},
+	} {
+		for _, match := range regexp.MustCompile(kind.declaration).FindAllStringSubmatch(header, -1) {
+			name := match[1]
+			if instead, ok := shorthands[name]; ok {
+				name = instead
+			}
+			if !regexp.MustCompile(fmt.Sprintf(kind.use, name)).MatchString(code) {
+				names = append(names, name)
+			}
+		}
+	}
+	return names
+}
+
+func TestTheBindingCoversTheHeader(t *testing.T) {
+	header, code := installedHeader(t), bindingCode(t)
+	if names := unused(header, code); len(names) > 0 {
+		t.Errorf("the binding doesn't use %v", names)
+	}
+	for name := range shorthands {
+		if !strings.Contains(header, name+"(") || strings.Contains(code, "C."+name+"(") {
+			t.Errorf("%s no longer belongs in the list of shorthands", name)
+		}
+	}
+
+	additions := "int sandbox_novel(void);\n    SANDBOX_NOVEL = 9,\n    uint64_t novel;\n"
+	if got := fmt.Sprint(unused(additions, code)); got != "[sandbox_novel SANDBOX_NOVEL novel]" {
+		t.Errorf("of three additions to the header, the check noticed %s", got)
+	}
+}
+
+func TestTheDefaultTimeoutIsTheLibrarys(t *testing.T) {
+	match := regexp.MustCompile(`exec_timeout; +/\* (\d+):`).FindStringSubmatch(installedHeader(t))
+	if match == nil || match[1] != fmt.Sprint(usualExecTimeout.Seconds()) {
+		t.Errorf("the header says %q, and the binding %v", match, usualExecTimeout)
+	}
+}
+
+func TestVersionIsTheHeaders(t *testing.T) {
+	if !strings.Contains(installedHeader(t), fmt.Sprintf("SANDBOX_VERSION %q", Version())) {
+		t.Errorf("the header isn't that of version %q", Version())
+	}
+}

@@ -1,0 +1,74 @@
+package agentbox
+
+// #include <poll.h>
+import "C"
+
+import (
+	"os"
+	"syscall"
+)
+
+// A poller parks goroutines in the runtime's poller until one of the library's descriptors is
+// ready. It holds a duplicate, since the original is the library's to close.
+type poller struct {
+	file   *os.File
+	conn   syscall.RawConn
+	events C.short
+}
+
+const (
+	readable = C.POLLIN
+	writable = C.POLLOUT
+)
+
+// newPoller must run while no other call is using fd. os.NewFile registers only a non-blocking
+// descriptor, a duplicate shares that flag with its original, and the library's sends need to
+// block. So the flag is set for that moment alone.
+func newPoller(fd int, events C.short) (*poller, error) {
+	duplicate, _, errno := syscall.Syscall(syscall.SYS_FCNTL, uintptr(fd), syscall.F_DUPFD_CLOEXEC, 3)
+	if errno != 0 {
+		return nil, shortage("poll", errno)
+	}
+	if err := syscall.SetNonblock(int(duplicate), true); err != nil {
+		syscall.Close(int(duplicate))
+		return nil, shortage("poll", err)
+	}
+	p := &poller{file: os.NewFile(duplicate, "agentbox"), events: events}
+	err := syscall.SetNonblock(int(duplicate), false)
+	if err == nil {
+		p.conn, err = p.file.SyscallConn()
+	}
+	if err != nil {
+		p.close()
+		return nil, shortage("poll", err)
+	}
+	return p, nil
+}
+
+// until repeats step, which must not block, for as long as it returns errAgain.
+func (p *poller) until(step func() error) error {
+	var outcome error
+	// The runtime's poller reports only changes, and a step may leave work undone. Parking while
+	// the descriptor is still ready would be parking for good.
+	finished := func(fd uintptr) bool {
+		for outcome = step(); outcome == errAgain; outcome = step() {
+			if C.poll(&C.struct_pollfd{fd: C.int(fd), events: p.events}, 1, 0) == 0 {
+				return false
+			}
+		}
+		return true
+	}
+	wait := p.conn.Read
+	if p.events == writable {
+		wait = p.conn.Write
+	}
+	if err := wait(finished); err != nil {
+		return err
+	}
+	return outcome
+}
+
+// close wakes whoever is parked. It waits for a step in progress, so hold no lock that one takes.
+func (p *poller) close() {
+	p.file.Close()
+}

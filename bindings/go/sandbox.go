@@ -1,0 +1,227 @@
+package agentbox
+
+// #include <agentbox.h>
+import "C"
+
+import (
+	"context"
+	"errors"
+	"runtime"
+	"sync"
+	"time"
+)
+
+// usualExecTimeout repeats the library's default, which only its blocking call would apply.
+const usualExecTimeout = 30 * time.Second
+
+// A gate queues goroutines before a call that blocks while a helper process catches up. Without
+// it, each caller in a burst would wait inside C, on a thread of its own.
+type gate chan struct{}
+
+func (g gate) pass(ctx context.Context, call func() error) error {
+	if err := ctx.Err(); err != nil {
+		return err
+	}
+	select {
+	case g <- struct{}{}:
+		defer func() { <-g }()
+		return call()
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
+var creationGate = make(gate, 8)
+
+// A Sandbox is a place to run commands, which share its files, processes and limits. Its methods
+// are safe for concurrent use.
+type Sandbox struct {
+	inUse  sync.RWMutex // shared by calls into the library; exclusive to free the handle
+	handle *C.sandbox
+	poller *poller
+	gate   gate
+
+	closing  chan struct{}
+	close    sync.Once
+	closeErr error
+
+	info        Info
+	execTimeout time.Duration
+}
+
+// New makes a sandbox and waits until it is ready. options may be nil. The context covers only
+// the creation: the sandbox lasts until [Sandbox.Close], its Lifetime or the end of this process.
+func New(ctx context.Context, options *Options) (*Sandbox, error) {
+	if options == nil {
+		options = &Options{}
+	}
+	s, err := create(ctx, options)
+	if errors.Is(err, ErrLost) {
+		// As in sandbox_create: a spawner that was being killed took the request with it.
+		s, err = create(ctx, options)
+	}
+	if err != nil {
+		return nil, err
+	}
+	runtime.SetFinalizer(s, func(s *Sandbox) { go s.Close() })
+	return s, nil
+}
+
+func create(ctx context.Context, options *Options) (*Sandbox, error) {
+	s := &Sandbox{gate: make(gate, 1), closing: make(chan struct{}), execTimeout: usualExecTimeout}
+	override(&s.execTimeout, options.ExecTimeout)
+	if err := creationGate.pass(ctx, func() error { return s.begin(options) }); err != nil {
+		return nil, err
+	}
+
+	unwatch := context.AfterFunc(ctx, s.stop)
+	err := s.await()
+	if !unwatch() {
+		err = ctx.Err()
+	}
+	if err == nil {
+		err = s.use(s.readInfo)
+	}
+	if err != nil {
+		s.Close()
+		return nil, err
+	}
+	return s, nil
+}
+
+func (s *Sandbox) begin(options *Options) error {
+	var a arena
+	defer a.free()
+	cOptions := options.toC(&a)
+	if a.err != nil {
+		return a.err
+	}
+	var handle *C.sandbox
+	var failure C.sandbox_error
+	if err := check(C.sandbox_begin(cOptions, &handle, &failure), &failure); err != nil {
+		return err
+	}
+	p, err := newPoller(int(C.sandbox_fd(handle)), readable)
+	if err != nil {
+		C.sandbox_destroy(handle, nil)
+		return err
+	}
+	s.handle, s.poller = handle, p
+	return nil
+}
+
+// await waits for the sandbox to be ready or, once it has been stopped, gone.
+func (s *Sandbox) await() error {
+	var failure C.sandbox_error
+	return s.poller.until(func() error {
+		return check(C.sandbox_wait(s.handle, 0, &failure), &failure)
+	})
+}
+
+func (s *Sandbox) stop() {
+	s.inUse.RLock()
+	defer s.inUse.RUnlock()
+	if s.handle != nil {
+		C.sandbox_stop(s.handle, nil)
+	}
+}
+
+func (s *Sandbox) isClosing() bool {
+	select {
+	case <-s.closing:
+		return true
+	default:
+		return false
+	}
+}
+
+// use makes a call into the library, during which the handle isn't freed.
+func (s *Sandbox) use(call func(*C.sandbox, *C.sandbox_error) C.int) error {
+	s.inUse.RLock()
+	defer s.inUse.RUnlock()
+	if s.handle == nil || s.isClosing() {
+		return ErrClosed
+	}
+	var failure C.sandbox_error
+	err := check(call(s.handle, &failure), &failure)
+	if err != nil && s.isClosing() {
+		return ErrClosed
+	}
+	return err
+}
+
+// send is use, for a call that sends the sandbox a message.
+func (s *Sandbox) send(ctx context.Context, call func(*C.sandbox, *C.sandbox_error) C.int) error {
+	return s.gate.pass(ctx, func() error { return s.use(call) })
+}
+
+// Close kills everything in the sandbox and discards its scratch files. A nil error confirms that
+// no process of the guest is left. Calls in flight and later ones return [ErrClosed]. Calling it
+// again returns the same answer.
+//
+// A sandbox that becomes unreachable is closed by the garbage collector, eventually.
+func (s *Sandbox) Close() error {
+	s.close.Do(func() {
+		runtime.SetFinalizer(s, nil)
+		close(s.closing)
+		s.stop()
+		_ = s.await() // sandbox_destroy gives the same answer, now without blocking
+		s.poller.close()
+
+		s.inUse.Lock()
+		defer s.inUse.Unlock()
+		var failure C.sandbox_error
+		s.closeErr = check(C.sandbox_destroy(s.handle, &failure), &failure)
+		s.handle = nil
+	})
+	return s.closeErr
+}
+
+// Info describes how a sandbox was built.
+type Info struct {
+	Layers        Layers // in force
+	LandlockABI   int    // 0 without Landlock
+	CgroupVersion int    // 1, 2, or 0 without cgroups
+	Workspace     string // where commands and relative paths start
+}
+
+// Info returns what is fixed about the sandbox. It works after Close too.
+func (s *Sandbox) Info() Info { return s.info }
+
+func (s *Sandbox) readInfo(handle *C.sandbox, failure *C.sandbox_error) C.int {
+	info := C.sandbox_info{size: C.sizeof_sandbox_info}
+	status := C.sandbox_get_info(handle, &info, failure)
+	s.info = Info{
+		Layers:        Layers(info.layers),
+		LandlockABI:   int(info.landlock_abi),
+		CgroupVersion: int(info.cgroup_version),
+		Workspace:     C.GoString(info.workspace),
+	}
+	return status
+}
+
+// Usage is what a sandbox has consumed.
+type Usage struct {
+	Age        time.Duration // since creation
+	CPUTime    time.Duration // of all commands so far
+	Memory     int64         // now; under a cgroup it includes file cache
+	PeakMemory int64         // since creation
+	Scratch    int64         // bytes in scratch files
+	Tasks      int64         // the guest's processes and threads
+}
+
+// Usage measures the sandbox from outside. It never waits on the guest.
+func (s *Sandbox) Usage(ctx context.Context) (Usage, error) {
+	usage := C.sandbox_usage{size: C.sizeof_sandbox_usage}
+	err := s.send(ctx, func(handle *C.sandbox, failure *C.sandbox_error) C.int {
+		return C.sandbox_get_usage(handle, &usage, failure)
+	})
+	return Usage{
+		Age:        goDuration(usage.age),
+		CPUTime:    goDuration(usage.cpu_time),
+		Memory:     goAmount(usage.memory),
+		PeakMemory: goAmount(usage.peak_memory),
+		Scratch:    goAmount(usage.scratch),
+		Tasks:      goAmount(usage.tasks),
+	}, err
+}
