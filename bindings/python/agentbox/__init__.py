@@ -1,0 +1,48 @@
+"""Run untrusted code where it can't reach the host's secrets, files or network.
+
+>>> import agentbox
+>>> agentbox.run(["python3", "-c", "print(6 * 7)"]).stdout_text.strip()
+'42'
+
+A command's failure is a `Result`. Only the sandbox's own failure is a `SandboxError`.
+"""
+
+from ._async import AsyncProcess, AsyncReader, AsyncSandbox, AsyncWriter
+from ._errors import (
+    BudgetError,
+    CapacityError,
+    PolicyError,
+    SandboxError,
+    SandboxLostError,
+    UnavailableError,
+)
+from ._native import lib as _lib
+from ._options import CommandOptions, Mount, SandboxOptions
+from ._sync import Process, Sandbox, run
+from ._values import Copied, Entry, Info, Result, Usage
+
+__version__: str = _lib.sandbox_version().decode()
+
+__all__ = [
+    "AsyncProcess",
+    "AsyncReader",
+    "AsyncSandbox",
+    "AsyncWriter",
+    "BudgetError",
+    "CapacityError",
+    "CommandOptions",
+    "Copied",
+    "Entry",
+    "Info",
+    "Mount",
+    "PolicyError",
+    "Process",
+    "Result",
+    "Sandbox",
+    "SandboxError",
+    "SandboxLostError",
+    "SandboxOptions",
+    "UnavailableError",
+    "Usage",
+    "run",
+]

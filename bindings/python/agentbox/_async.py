@@ -1,0 +1,201 @@
+"""The asyncio interface."""
+
+from __future__ import annotations
+
+from collections.abc import Generator
+from typing import TYPE_CHECKING, Any, Literal, overload
+
+from ._handles import JobHandle
+from ._jobs import BaseProcess, Stream
+from ._options import (
+    Amount,
+    Argv,
+    CommandOptions,
+    Data,
+    Duration,
+    PathLike,
+    SandboxOptions,
+    to_bytes,
+)
+from ._sandbox import BaseSandbox
+from ._waiting import awaitable, give_way, suspend
+
+if TYPE_CHECKING:
+    from typing_extensions import Self, Unpack
+
+
+class _AsyncStream:
+    def __init__(self, stream: Stream) -> None:
+        self._stream = stream
+
+    @property
+    def closed(self) -> bool:
+        """Whether it has been closed."""
+        return self._stream.closed
+
+    async def close(self) -> None:
+        """Close the stream. For a file being written, this waits for the write and reports it."""
+        await suspend(self._stream.close())
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *exception: object) -> None:
+        await self.close()
+
+
+class AsyncReader(_AsyncStream):
+    """A command's output or a file's content, for one task at a time. It iterates over lines."""
+
+    def __init__(self, stream: Stream) -> None:
+        super().__init__(stream)
+        self._buffer = bytearray()
+
+    async def _fill(self) -> bool:
+        await give_way()
+        chunk = await suspend(self._stream.read())
+        self._buffer += chunk
+        return bool(chunk)
+
+    def _take(self, size: int) -> bytes:
+        data = bytes(self._buffer[:size])
+        del self._buffer[:size]
+        return data
+
+    async def read(self, size: int = -1) -> bytes:
+        """Read up to `size` bytes as soon as there are any, or by default read to the end."""
+        if size < 0:
+            while await self._fill():
+                pass
+            size = len(self._buffer)
+        elif size > 0 and not self._buffer:
+            await self._fill()
+        return self._take(size)
+
+    async def readline(self, size: int = -1) -> bytes:
+        """Read one line, or at most `size` bytes of it. The end of the stream gives b""."""
+        searched = 0
+        while not (end := self._buffer.find(b"\n", searched) + 1):
+            end = searched = len(self._buffer)
+            if 0 <= size <= end or not await self._fill():
+                break
+        return self._take(end if size < 0 else min(end, size))
+
+    def __aiter__(self) -> Self:
+        return self
+
+    async def __anext__(self) -> bytes:
+        if line := await self.readline():
+            return line
+        raise StopAsyncIteration
+
+
+class AsyncWriter(_AsyncStream):
+    """A command's input or a file's content, for one task at a time."""
+
+    async def write(self, data: Data) -> int:
+        """Write all of `data`, and give its length in bytes."""
+        frozen = to_bytes("data", data)
+        await give_way()
+        return await suspend(self._stream.write(frozen))
+
+
+class AsyncProcess(BaseProcess):
+    """A command from `AsyncSandbox.spawn`. Leaving its `async with` block kills it if it runs.
+
+    A stream that isn't streamed is None.
+    """
+
+    stdin: AsyncWriter | None
+    stdout: AsyncReader | None
+    stderr: AsyncReader | None
+
+    def __init__(
+        self, job: JobHandle, box: object, running: set[JobHandle], captures: bool
+    ) -> None:
+        super().__init__(job, box, running, captures)
+        stdin, stdout, stderr = self._streams
+        self.stdin = AsyncWriter(stdin) if stdin else None
+        self.stdout = AsyncReader(stdout) if stdout else None
+        self.stderr = AsyncReader(stderr) if stderr else None
+
+    wait = awaitable(BaseProcess._wait)
+    close = awaitable(BaseProcess._close)
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *exception: object) -> None:
+        await self.close()
+
+
+class AsyncSandbox(BaseSandbox):
+    """`Sandbox` for asyncio. Start it with `async with`, or await it and close it later."""
+
+    def __init__(self, **options: Unpack[SandboxOptions]) -> None:
+        super().__init__(options)
+
+    exec = awaitable(BaseSandbox._exec)
+    shell = awaitable(BaseSandbox._shell)
+    read_file = awaitable(BaseSandbox._read_file)
+    write_file = awaitable(BaseSandbox._write_file)
+    stat = awaitable(BaseSandbox._stat)
+    list = awaitable(BaseSandbox._list)
+    mkdir = awaitable(BaseSandbox._mkdir)
+    remove = awaitable(BaseSandbox._remove)
+    rename = awaitable(BaseSandbox._rename)
+    symlink = awaitable(BaseSandbox._symlink)
+    copy_in = awaitable(BaseSandbox._copy_in)
+    copy_out = awaitable(BaseSandbox._copy_out)
+    connect = awaitable(BaseSandbox._connect)
+    usage = awaitable(BaseSandbox._usage)
+    close = awaitable(BaseSandbox._close)
+
+    async def spawn(self, argv: Argv, **options: Unpack[CommandOptions]) -> AsyncProcess:
+        """Start a program without waiting. By default it streams, and has no timeout."""
+        return self._spawn(AsyncProcess, argv, options)
+
+    @overload
+    async def open(
+        self,
+        path: PathLike,
+        mode: Literal["rb"] = "rb",
+        *,
+        max_size: Amount = None,
+        timeout: Duration = None,
+    ) -> AsyncReader: ...
+
+    @overload
+    async def open(
+        self,
+        path: PathLike,
+        mode: Literal["wb", "ab"],
+        *,
+        permissions: int | None = None,
+        mtime_ns: int | None = None,
+        timeout: Duration = None,
+    ) -> AsyncWriter: ...
+
+    async def open(
+        self,
+        path: PathLike,
+        mode: str = "rb",
+        *,
+        max_size: Amount = None,
+        permissions: int | None = None,
+        mtime_ns: int | None = None,
+        timeout: Duration = None,
+    ) -> AsyncReader | AsyncWriter:
+        """Stream a file of any size. A write is complete, or raises, when the file is closed."""
+        stream = await suspend(self._open(path, mode, max_size, permissions, mtime_ns, timeout))
+        return AsyncReader(stream) if mode == "rb" else AsyncWriter(stream)
+
+    async def __aenter__(self) -> Self:
+        await suspend(self._start())
+        return self
+
+    def __await__(self) -> Generator[Any, None, Self]:
+        return self.__aenter__().__await__()
+
+    async def __aexit__(self, *exception: object) -> None:
+        await self.close()

@@ -1,0 +1,254 @@
+"""agentbox.h as ctypes sees it. The tests compare all of this with the header."""
+
+import ctypes
+import os
+from ctypes import (
+    POINTER,
+    Structure,
+    c_char,
+    c_char_p,
+    c_double,
+    c_int,
+    c_int32,
+    c_int64,
+    c_size_t,
+    c_ssize_t,
+    c_uint32,
+    c_uint64,
+    c_void_p,
+)
+from typing import Any
+
+ERR_POLICY, ERR_UNAVAILABLE, ERR_CAPACITY, ERR_BUDGET = -1, -2, -3, -4
+ERR_LOST, ERR_FILE, ERR_AGAIN = -5, -6, -7
+MOUNT_RO, MOUNT_RW = 0, 1
+CAPTURE, STREAM, DISCARD, MERGE = 1, 2, 3, 4
+STDIN, STDOUT, STDERR = 0, 1, 2
+READ, WRITE, STAT, LIST, MKDIR, REMOVE, RENAME, SYMLINK, CONNECT = range(1, 10)
+RECURSIVE, NOFOLLOW, APPEND, STREAMED = 1, 2, 4, 8
+
+# Only sandbox_exec applies this default, and that call can't be interrupted or awaited.
+DEFAULT_EXEC_TIMEOUT = 30.0
+
+
+class sandbox_error(Structure):
+    _fields_ = (
+        ("kind", c_int32),
+        ("errnum", c_int32),
+        ("step", c_char * 32),
+        ("message", c_char * 472),
+    )
+
+
+class sandbox_mount(Structure):
+    _fields_ = (
+        ("size", c_size_t),
+        ("host", c_char_p),
+        ("guest", c_char_p),
+        ("mode", c_uint64),
+        ("spec", c_char_p),
+    )
+
+
+class sandbox_options(Structure):
+    _fields_ = (
+        ("size", c_size_t),
+        ("memory", c_uint64),
+        ("cpus", c_double),
+        ("pids", c_uint64),
+        ("open_files", c_uint64),
+        ("scratch_size", c_uint64),
+        ("tmp_size", c_uint64),
+        ("lifetime", c_double),
+        ("exec_timeout", c_double),
+        ("cpu_time", c_double),
+        ("max_output", c_uint64),
+        ("env", POINTER(c_char_p)),
+        ("mounts", POINTER(sandbox_mount)),
+        ("mount_count", c_size_t),
+        ("isolation", c_uint64),
+        ("require", c_uint64),
+        ("cgroup_parent", c_char_p),
+        ("python", c_char_p),
+    )
+
+
+class sandbox_info(Structure):
+    _fields_ = (
+        ("size", c_size_t),
+        ("layers", c_uint64),
+        ("landlock_abi", c_uint32),
+        ("cgroup_version", c_uint32),
+        ("workspace", c_char_p),
+    )
+
+
+class sandbox_usage(Structure):
+    _fields_ = (
+        ("size", c_size_t),
+        ("age", c_double),
+        ("cpu_time", c_double),
+        ("memory", c_uint64),
+        ("peak_memory", c_uint64),
+        ("scratch", c_uint64),
+        ("tasks", c_uint64),
+    )
+
+
+class sandbox_command(Structure):
+    _fields_ = (
+        ("size", c_size_t),
+        ("env", POINTER(c_char_p)),
+        ("cwd", c_char_p),
+        ("input", c_char_p),
+        ("input_length", c_size_t),
+        ("timeout", c_double),
+        ("cpu_time", c_double),
+        ("max_output", c_uint64),
+        ("stdin_mode", c_uint32),
+        ("stdout_mode", c_uint32),
+        ("stderr_mode", c_uint32),
+        ("terminal", c_uint32),
+        ("rows", c_uint32),
+        ("columns", c_uint32),
+    )
+
+
+class sandbox_output(Structure):
+    _fields_ = (
+        ("data", POINTER(c_char)),
+        ("length", c_size_t),
+        ("total", c_uint64),
+        ("cut", c_size_t),
+    )
+
+
+class sandbox_result(Structure):
+    _fields_ = (
+        ("reason", c_uint32),
+        ("exit_code", c_int32),
+        ("signal", c_int32),
+        ("ok", c_uint32),
+        ("truncated", c_uint32),
+        ("peak_memory_exact", c_uint32),
+        ("peak_memory", c_uint64),
+        ("limits_hit", c_uint64),
+        ("wall_time", c_double),
+        ("cpu_time", c_double),
+        ("out", sandbox_output),
+        ("err", sandbox_output),
+        ("message", c_char_p),
+    )
+
+
+class sandbox_request(Structure):
+    _fields_ = (
+        ("size", c_size_t),
+        ("action", c_uint32),
+        ("flags", c_uint32),
+        ("path", c_char_p),
+        ("target", c_char_p),
+        ("data", c_char_p),
+        ("length", c_size_t),
+        ("max_size", c_uint64),
+        ("timeout", c_double),
+        ("mtime_ns", c_int64),
+        ("mode", c_uint32),
+        ("port", c_uint32),
+    )
+
+
+class sandbox_entry(Structure):
+    _fields_ = (
+        ("name", c_char_p),
+        ("target", c_char_p),
+        ("length", c_uint64),
+        ("mtime_ns", c_int64),
+        ("mode", c_uint32),
+    )
+
+
+class sandbox_reply(Structure):
+    _fields_ = (
+        ("data", POINTER(c_char)),
+        ("length", c_size_t),
+        ("entries", POINTER(POINTER(sandbox_entry))),
+        ("count", c_size_t),
+        ("fd", c_int),
+    )
+
+
+class sandbox_copy(Structure):
+    _fields_ = (
+        ("size", c_size_t),
+        ("max_size", c_uint64),
+        ("max_files", c_uint64),
+        ("timeout", c_double),
+        ("files", c_uint64),
+        ("bytes", c_uint64),
+        ("skipped", c_uint64),
+    )
+
+
+_BOX = _JOB = c_void_p
+_OUT = POINTER(c_void_p)
+_ERR = POINTER(sandbox_error)
+_OPTIONS = POINTER(sandbox_options)
+_COMMAND = POINTER(sandbox_command)
+_RESULT = POINTER(sandbox_result)
+_REPLY = POINTER(sandbox_reply)
+_COPY = POINTER(sandbox_copy)
+
+# The return type, then the arguments. Calls that only combine these and block are left out.
+PROTOTYPES: dict[str, tuple[Any, ...]] = {
+    "sandbox_version": (c_char_p,),
+    "sandbox_layer_name": (c_char_p, c_uint64),
+    "sandbox_reason_name": (c_char_p, c_uint32),
+    "sandbox_limit_name": (c_char_p, c_uint64),
+    "sandbox_options_set": (c_int, _OPTIONS, c_char_p, c_char_p, _ERR),
+    "sandbox_command_set": (c_int, _COMMAND, c_char_p, c_char_p, _ERR),
+    "sandbox_begin": (c_int, _OPTIONS, _OUT, _ERR),
+    "sandbox_stop": (c_int, _BOX, _ERR),
+    "sandbox_wait": (c_int, _BOX, c_double, _ERR),
+    "sandbox_fd": (c_int, _BOX),
+    "sandbox_destroy": (c_int, _BOX, _ERR),
+    "sandbox_get_info": (c_int, _BOX, POINTER(sandbox_info), _ERR),
+    "sandbox_get_usage": (c_int, _BOX, POINTER(sandbox_usage), _ERR),
+    "sandbox_spawn": (c_int, _BOX, POINTER(c_char_p), _COMMAND, _OUT, _ERR),
+    "sandbox_job_wait": (c_int, _JOB, c_double, POINTER(_RESULT), _ERR),
+    "sandbox_job_read": (c_ssize_t, _JOB, c_int, c_void_p, c_size_t, c_double, _ERR),
+    "sandbox_job_write": (c_ssize_t, _JOB, c_void_p, c_size_t, c_double, _ERR),
+    "sandbox_job_close": (c_int, _JOB, c_int, _ERR),
+    "sandbox_job_fd": (c_int, _JOB, _ERR),
+    "sandbox_job_stream_fd": (c_int, _JOB, c_int, _ERR),
+    "sandbox_job_signal": (c_int, _JOB, c_int, _ERR),
+    "sandbox_job_resize": (c_int, _JOB, c_uint32, c_uint32, _ERR),
+    "sandbox_job_cancel": (c_int, _JOB, _ERR),
+    "sandbox_job_free": (None, _JOB),
+    "sandbox_result_free": (None, _RESULT),
+    "sandbox_summary": (c_size_t, _RESULT, c_char_p, c_size_t),
+    "sandbox_submit": (c_int, _BOX, POINTER(sandbox_request), _OUT, _ERR),
+    "sandbox_job_reply": (c_int, _JOB, c_double, POINTER(_REPLY), _ERR),
+    "sandbox_reply_free": (None, _REPLY),
+    "sandbox_copy_in": (c_int, _BOX, c_char_p, c_char_p, _COPY, _ERR),
+    "sandbox_copy_out": (c_int, _BOX, c_char_p, c_char_p, _COPY, _ERR),
+}
+
+
+def _load() -> ctypes.CDLL:
+    carried = os.path.join(os.path.dirname(__file__), "libagentbox.so")
+    path = os.environ.get("AGENTBOX_LIBRARY") or carried
+    try:
+        library = ctypes.CDLL(path)
+        for name, (returned, *arguments) in PROTOTYPES.items():
+            function = getattr(library, name)
+            function.restype, function.argtypes = returned, arguments
+    except (OSError, AttributeError) as error:
+        raise ImportError(
+            f"agentbox can't load its C library: {error}. Install the package with pip, or set "
+            "AGENTBOX_LIBRARY to the path of a libagentbox.so built from the same source"
+        ) from error
+    return library
+
+
+lib = _load()

@@ -1,0 +1,293 @@
+"""From Python's values to the structs that C takes. C judges the values."""
+
+import math
+import operator
+import os
+import sys
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from ctypes import Array, Structure, c_char_p, sizeof
+from dataclasses import dataclass
+from datetime import timedelta
+from typing import Any, Literal, TypeAlias, TypedDict
+
+from . import _native as c
+from ._errors import PolicyError, call
+from ._native import lib
+
+PathLike: TypeAlias = str | bytes | os.PathLike[str] | os.PathLike[bytes]
+Argv: TypeAlias = Sequence[PathLike]
+Data: TypeAlias = str | bytes | bytearray | memoryview
+Amount: TypeAlias = float | str | None
+Duration: TypeAlias = float | str | timedelta | None
+Environment: TypeAlias = Mapping[str, PathLike | None]
+
+
+@dataclass(frozen=True)
+class Mount:
+    """A host folder or file shown to the guest, by default read-only and at the same path."""
+
+    host: PathLike
+    guest: PathLike | None = None
+    mode: Literal["ro", "rw"] = "ro"
+
+
+class _SharedOptions(TypedDict, total=False):
+    env: Environment | None
+    cpu_time: Duration
+    max_output: Amount
+
+
+class SandboxOptions(_SharedOptions, total=False):
+    """The keywords of `Sandbox`. None means the default, and "unlimited" lifts a limit."""
+
+    memory: Amount
+    cpus: Amount
+    pids: Amount
+    open_files: Amount
+    scratch_size: Amount
+    tmp_size: Amount
+    lifetime: Duration
+    exec_timeout: Duration
+    mounts: Iterable[Mount | PathLike] | None
+    isolation: str | None
+    require: str | Iterable[str] | None
+    cgroup_parent: PathLike | None
+    python: PathLike | bool | None
+
+
+class _CommandOnlyOptions(TypedDict, total=False):
+    input: Data | None
+    cwd: PathLike | None
+    timeout: Duration
+    stdin: Literal["stream", "discard"] | None
+    stdout: Literal["capture", "stream", "discard"] | None
+    stderr: Literal["capture", "stream", "discard", "merge"] | None
+    terminal: bool | None
+    rows: int | None
+    columns: int | None
+
+
+class CommandOptions(_SharedOptions, _CommandOnlyOptions, total=False):
+    """The keywords of `exec`, `shell` and `spawn`. None means the default."""
+
+
+class RunOptions(SandboxOptions, _CommandOnlyOptions, total=False):
+    """The keywords of `run`."""
+
+
+COMMAND_ONLY = frozenset(_CommandOnlyOptions.__annotations__)
+_SANDBOX_NAMES = frozenset(SandboxOptions.__annotations__)
+_COMMAND_NAMES = frozenset(CommandOptions.__annotations__)
+_MOUNT_MODES = {"ro": c.MOUNT_RO, "rw": c.MOUNT_RW}
+_STREAM_MODES = {"capture": c.CAPTURE, "stream": c.STREAM, "discard": c.DISCARD, "merge": c.MERGE}
+
+
+def to_string(name: str, value: PathLike) -> bytes:
+    """Encode a C string. Messages leave the value out, since it may be a secret."""
+    try:
+        encoded = os.fsencode(value)
+    except TypeError:
+        raise TypeError(
+            f"{name} must be str, bytes or a path, not {type(value).__name__}"
+        ) from None
+    if b"\0" in encoded:
+        raise PolicyError(f"{name} has an embedded NUL byte", name)
+    return encoded
+
+
+def to_bytes(name: str, value: Data) -> bytes:
+    """Give bytes that can't change or move while C borrows them."""
+    if isinstance(value, bytes):
+        return value
+    if isinstance(value, str):
+        return value.encode(errors="surrogateescape")
+    try:
+        return memoryview(value).tobytes()
+    except TypeError:
+        raise TypeError(f"{name} must be str or bytes-like, not {type(value).__name__}") from None
+
+
+def to_integer(name: str, value: int | None, bits: int = 32) -> int:
+    """Refuse what ctypes would wrap around, and zero, which C would take for the default."""
+    if value is None:
+        return 0
+    if not 0 < abs(operator.index(value)) < 1 << (bits - 1):
+        raise PolicyError(f"{name} can't be {value}", name)
+    return value
+
+
+def _to_text(name: str, value: Any) -> bytes:
+    if isinstance(value, timedelta):
+        value = value.total_seconds()
+    if isinstance(value, float):
+        # C reads no exponents.
+        value = "unlimited" if value == math.inf else f"{value:.9f}".rstrip("0").rstrip(".")
+    elif hasattr(value, "__index__"):
+        value = str(value)
+    elif not isinstance(value, str | bytes | os.PathLike):
+        raise TypeError(f"{name} can't be a {type(value).__name__}")
+    return to_string(name, value)
+
+
+def _set(setter: Callable[..., int], struct: Structure, name: str, value: object) -> None:
+    text = _to_text(name, value)
+    call(setter, struct, to_string("an option's name", name), text)
+    if name in ("cwd", "cgroup_parent", "python"):
+        # C kept the pointer; assigning it again makes ctypes keep the bytes.
+        setattr(struct, name, text)
+
+
+def _parse_as(option: str, name: str, value: object) -> Any:
+    """Requests and copies have no setter in C, so a command's option of the same type stands in."""
+    if value is None:
+        return 0
+    command = c.sandbox_command(sizeof(c.sandbox_command))
+    try:
+        call(lib.sandbox_command_set, command, option.encode(), _to_text(name, value))
+    except PolicyError as error:
+        raise PolicyError(str(error).replace(option, name, 1), name) from None
+    return getattr(command, option)
+
+
+def _choose(name: str, choices: Mapping[str, int], value: str) -> int:
+    if value not in choices:
+        raise PolicyError(f"{name}: {value!r} is not one of {', '.join(choices)}", name)
+    return choices[value]
+
+
+def _to_array(strings: Sequence[bytes]) -> "Array[c_char_p]":
+    return (c_char_p * (len(strings) + 1))(*strings)
+
+
+def _to_variable(name: str, value: PathLike | None) -> bytes:
+    encoded = to_string("a name in env", name)
+    if b"=" in encoded:
+        raise PolicyError("env: a name can't hold '='", "env")
+    return encoded if value is None else encoded + b"=" + to_string(f"env[{name!r}]", value)
+
+
+def _to_environment(env: Environment) -> "Array[c_char_p]":
+    if not isinstance(env, Mapping):
+        raise TypeError(f"env must map names to values, and not be a {type(env).__name__}")
+    return _to_array([_to_variable(name, value) for name, value in env.items()])
+
+
+def _to_mount(mount: Mount | PathLike) -> c.sandbox_mount:
+    size = sizeof(c.sandbox_mount)
+    if isinstance(mount, str | bytes):
+        return c.sandbox_mount(size, spec=to_string("mount", mount))
+    if not isinstance(mount, Mount):
+        # A colon in a path object is part of a name, not shorthand.
+        mount = Mount(mount)
+    return c.sandbox_mount(
+        size,
+        host=to_string("mount", mount.host),
+        guest=None if mount.guest is None else to_string("mount", mount.guest),
+        mode=_choose("mount", _MOUNT_MODES, mount.mode),
+    )
+
+
+def _to_mounts(mounts: Iterable[Mount | PathLike]) -> "Array[c.sandbox_mount]":
+    if isinstance(mounts, str | bytes | os.PathLike | Mount | Mapping):
+        raise TypeError("mounts must be a list of Mount objects or 'HOST[:GUEST][:ro|rw]' strings")
+    made = [_to_mount(mount) for mount in mounts]
+    return (c.sandbox_mount * len(made))(*made)
+
+
+def to_argv(argv: Argv) -> "Array[c_char_p]":
+    """Encode a program and its arguments."""
+    if isinstance(argv, str | bytes | os.PathLike):
+        raise TypeError(
+            "argv must be a list such as ['ls', '-l'], not one string; for a command line, use "
+            "Sandbox.shell()"
+        )
+    return _to_array([to_string(f"argv[{i}]", argument) for i, argument in enumerate(argv)])
+
+
+def to_options(given: Mapping[str, Any]) -> c.sandbox_options:
+    """Convert `SandboxOptions`. An unknown name goes to C too, which says what there is."""
+    options = c.sandbox_options(sizeof(c.sandbox_options))
+    python = given.get("python")
+    if (python is None or python is True) and sys.executable:
+        options.python = os.fsencode(sys.executable)
+    for name, value in given.items():
+        if name not in _SANDBOX_NAMES:
+            _set(lib.sandbox_options_set, options, name, "")
+        elif value is None or (name == "python" and isinstance(value, bool)):
+            continue
+        elif name == "env":
+            options.env = _to_environment(value)
+        elif name == "mounts":
+            options.mounts = mounts = _to_mounts(value)
+            options.mount_count = len(mounts)
+        elif name == "require" and not isinstance(value, str):
+            for layer in value:
+                _set(lib.sandbox_options_set, options, name, layer)
+        else:
+            _set(lib.sandbox_options_set, options, name, value)
+    return options
+
+
+def to_command(given: Mapping[str, Any]) -> c.sandbox_command:
+    """Convert `CommandOptions`."""
+    command = c.sandbox_command(sizeof(c.sandbox_command))
+    for name, value in given.items():
+        if name not in _COMMAND_NAMES:
+            known = ", ".join(sorted(_COMMAND_NAMES))
+            raise PolicyError(f"a command has no option {name!r}; it has {known}", name)
+        if value is None:
+            continue
+        if name == "env":
+            command.env = _to_environment(value)
+        elif name == "input":
+            command.input = data = to_bytes(name, value)
+            command.input_length = len(data)
+        elif name in ("stdin", "stdout", "stderr"):
+            setattr(command, f"{name}_mode", _choose(name, _STREAM_MODES, value))
+        elif name == "terminal":
+            command.terminal = bool(value)
+        elif name in ("rows", "columns"):
+            setattr(command, name, to_integer(name, value))
+        else:
+            _set(lib.sandbox_command_set, command, name, value)
+    return command
+
+
+def to_request(
+    action: int,
+    path: PathLike = "",
+    *,
+    flags: int = 0,
+    target: PathLike = "",
+    data: bytes = b"",
+    max_size: Amount = None,
+    timeout: Duration = None,
+    mtime_ns: int | None = None,
+    mode: int | None = None,
+    port: int | None = None,
+) -> c.sandbox_request:
+    """Describe a request on the guest's files or ports."""
+    return c.sandbox_request(
+        size=sizeof(c.sandbox_request),
+        action=action,
+        flags=flags,
+        path=to_string("path", path),
+        target=to_string("target", target),
+        data=data,
+        length=len(data),
+        max_size=_parse_as("max_output", "max_size", max_size),
+        timeout=_parse_as("timeout", "timeout", timeout),
+        mtime_ns=to_integer("mtime_ns", mtime_ns, bits=64),
+        mode=to_integer("mode", mode),
+        port=to_integer("port", port),
+    )
+
+
+def to_copy(max_size: Amount, max_files: Amount, timeout: Duration) -> c.sandbox_copy:
+    """Describe the limits of a tree copy."""
+    return c.sandbox_copy(
+        size=sizeof(c.sandbox_copy),
+        max_size=_parse_as("max_output", "max_size", max_size),
+        max_files=_parse_as("max_output", "max_files", max_files),
+        timeout=_parse_as("timeout", "timeout", timeout),
+    )

@@ -1,0 +1,372 @@
+"""Every operation on a sandbox, as steps that `Sandbox` blocks on and `AsyncSandbox` awaits."""
+
+from __future__ import annotations
+
+import dataclasses
+import os
+import socket
+import stat
+from collections.abc import Callable, Mapping
+from ctypes import sizeof
+from pathlib import PurePosixPath
+from typing import TYPE_CHECKING, Any, NoReturn, TypeVar
+
+from . import _native as c
+from ._errors import PolicyError, SandboxLostError, call
+from ._handles import BoxHandle, JobHandle
+from ._jobs import BaseProcess, FileStream, await_reply, is_running, take_result
+from ._native import lib
+from ._options import (
+    Amount,
+    Argv,
+    CommandOptions,
+    Data,
+    Duration,
+    PathLike,
+    to_argv,
+    to_bytes,
+    to_command,
+    to_copy,
+    to_options,
+    to_request,
+    to_string,
+)
+from ._values import Copied, Entry, Info, Result, Usage, from_entries, make_info
+from ._waiting import Steps, Wait, Worker
+
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
+
+T = TypeVar("T")
+ProcessT = TypeVar("ProcessT", bound=BaseProcess)
+
+
+def _await_answer(handle: BoxHandle) -> Steps[None]:
+    while call(lib.sandbox_wait, handle, 0) == c.ERR_AGAIN:
+        yield Wait([lib.sandbox_fd(handle)])
+
+
+def _take_nothing(reply: c.sandbox_reply) -> None:
+    return None
+
+
+def _take_data(reply: c.sandbox_reply) -> bytes:
+    data: bytes = reply.data[: reply.length]
+    return data
+
+
+def _take_socket(reply: c.sandbox_reply) -> socket.socket:
+    fd, reply.fd = reply.fd, -1
+    return socket.socket(fileno=fd)
+
+
+class BaseSandbox:
+    """What `Sandbox` and `AsyncSandbox` share."""
+
+    def __init__(self, options: Mapping[str, Any]) -> None:
+        self._options = to_options(options)
+        self._handle: BoxHandle | None = None
+        self._info: Info | None = None
+        self._closed = False
+        # Freeing a job kills it, and a spawned command must survive its Process being dropped.
+        self._running: set[JobHandle] = set()
+        self._next_sweep = 0
+
+    @property
+    def closed(self) -> bool:
+        """Whether it has been closed."""
+        return self._closed
+
+    @property
+    def info(self) -> Info:
+        """What protects this sandbox."""
+        if self._info is None:
+            info = c.sandbox_info(sizeof(c.sandbox_info))
+            call(lib.sandbox_get_info, self._live(), info)
+            self._info = make_info(
+                info.layers, info.landlock_abi, info.cgroup_version, info.workspace
+            )
+        return self._info
+
+    @property
+    def layers(self) -> frozenset[str]:
+        """The names of the layers in force, such as "seccomp" and "cgroup_memory"."""
+        return self.info.layers
+
+    @property
+    def workspace(self) -> PurePosixPath:
+        """The guest's folder where commands and relative paths start."""
+        return self.info.workspace
+
+    def __repr__(self) -> str:
+        state = "closed" if self._closed else "open" if self._handle else "not started"
+        return f"<{type(self).__name__}: {state}>"
+
+    def __reduce__(self) -> NoReturn:
+        raise TypeError("a sandbox can't be pickled or copied; each process must make its own")
+
+    def _live(self) -> BoxHandle:
+        handle = self._handle
+        if self._closed:
+            raise SandboxLostError("the sandbox is closed", "sandbox")
+        if handle is None:
+            raise RuntimeError("the sandbox isn't started; await it, or use 'async with'")
+        return handle
+
+    def _begin(self) -> Steps[None]:
+        handle = BoxHandle()
+        call(lib.sandbox_begin, self._options, handle.place)
+        self._handle = handle
+        yield from _await_answer(handle)
+
+    def _start(self) -> Steps[None]:
+        if self._handle is not None or self._closed:
+            self._live()
+            return
+        try:
+            try:
+                yield from self._begin()
+            except SandboxLostError:
+                # As in sandbox_create: a spawner that was being killed took the request with it.
+                yield from self._begin()
+            _ = self.info  # Read now, so that it is still there after close.
+        except GeneratorExit:
+            self._closed, self._handle = True, None
+            raise
+        except BaseException:
+            yield from self._close()
+            raise
+
+    def _close(self) -> Steps[None]:
+        """Kill everything in the sandbox, and wait until it is gone.
+
+        Commands in flight end as "cancelled". It can be repeated, and called from any thread. In
+        a forked child it leaves the parent's sandbox running.
+        """
+        self._closed = True
+        handle = self._handle
+        try:
+            if handle is not None and lib.sandbox_stop(handle, None) == 0:
+                yield from _await_answer(handle)
+        finally:
+            self._handle = None
+            self._running.clear()
+
+    def _usage(self) -> Steps[Usage]:
+        """Measure the sandbox from outside. This never waits on the guest."""
+        yield from ()
+        u = c.sandbox_usage(sizeof(c.sandbox_usage))
+        call(lib.sandbox_get_usage, self._live(), u)
+        return Usage(u.age, u.cpu_time, u.memory, u.peak_memory, u.scratch, u.tasks)
+
+    def _exec(self, argv: Argv, **options: Unpack[CommandOptions]) -> Steps[Result]:
+        """Run a program, with no shell, and wait for its main process to end.
+
+        The keywords are those of `CommandOptions`. Ctrl-C or cancellation kills the command.
+        """
+        command = to_command(options)
+        if c.STREAM in (command.stdin_mode, command.stdout_mode, command.stderr_mode):
+            raise PolicyError("exec can't stream; use spawn", "exec")
+        command.timeout = command.timeout or self._options.exec_timeout or c.DEFAULT_EXEC_TIMEOUT
+        command.stdin_mode = command.stdin_mode or c.CAPTURE
+        command.stdout_mode = command.stdout_mode or c.CAPTURE
+        command.stderr_mode = command.stderr_mode or (c.MERGE if command.terminal else c.CAPTURE)
+        job = JobHandle(command)
+        try:
+            call(lib.sandbox_spawn, self._live(), to_argv(argv), command, job.place)
+            wait = Wait([call(lib.sandbox_job_fd, job)])
+            while True:
+                yield wait
+                if (result := take_result(job)) is not None:
+                    return result
+        finally:
+            job.free()
+
+    def _shell(self, script: str | bytes, **options: Unpack[CommandOptions]) -> Steps[Result]:
+        """Run a command line with /bin/sh, and otherwise as `exec` does."""
+        return self._exec(["/bin/sh", "-c", to_string("script", script)], **options)
+
+    def _spawn(self, kind: type[ProcessT], argv: Argv, options: CommandOptions) -> ProcessT:
+        command = to_command(options)
+        self._sweep()
+        job = JobHandle(command)
+        call(lib.sandbox_spawn, self._live(), to_argv(argv), command, job.place)
+        self._running.add(job)
+        captures = command.input_length or c.CAPTURE in (command.stdout_mode, command.stderr_mode)
+        if captures:
+            is_running(job)  # Starts `input` on its way.
+        return kind(job, self, self._running, bool(captures))
+
+    def _sweep(self) -> None:
+        """Let go of commands that ended unwatched, at a constant cost for each spawn."""
+        if len(self._running) >= self._next_sweep:
+            self._running -= {job for job in self._running.copy() if not is_running(job)}
+            self._next_sweep = len(self._running) * 5 // 4 + 4
+
+    def _submit(self, request: c.sandbox_request) -> JobHandle:
+        job = JobHandle(request)
+        call(lib.sandbox_submit, self._live(), request, job.place)
+        return job
+
+    def _ask(self, request: c.sandbox_request, take: Callable[[c.sandbox_reply], T]) -> Steps[T]:
+        job = self._submit(request)
+        try:
+            return (yield from await_reply(job, os.fsdecode(request.path) or None, take))
+        finally:
+            job.free()
+
+    def _read_file(
+        self, path: PathLike, *, max_size: Amount = None, timeout: Duration = None
+    ) -> Steps[bytes]:
+        """Read a regular file. One past `max_size` (100 MiB) raises OSError with EFBIG."""
+        return self._ask(to_request(c.READ, path, max_size=max_size, timeout=timeout), _take_data)
+
+    def _write_file(
+        self,
+        path: PathLike,
+        data: Data,
+        *,
+        append: bool = False,
+        mode: int | None = None,
+        mtime_ns: int | None = None,
+        timeout: Duration = None,
+    ) -> Steps[None]:
+        """Write a file, making missing parents. A str is written as UTF-8."""
+        request = to_request(
+            c.WRITE,
+            path,
+            flags=c.APPEND if append else 0,
+            data=to_bytes("data", data),
+            mode=mode,
+            mtime_ns=mtime_ns,
+            timeout=timeout,
+        )
+        return self._ask(request, _take_nothing)
+
+    def _stat(
+        self, path: PathLike, *, follow_symlinks: bool = True, timeout: Duration = None
+    ) -> Steps[Entry]:
+        """Describe a file, folder or link."""
+        flags = 0 if follow_symlinks else c.NOFOLLOW
+        request = to_request(c.STAT, path, flags=flags, timeout=timeout)
+        entries = yield from self._ask(request, from_entries)
+        return dataclasses.replace(entries[0], name=PurePosixPath(os.fsdecode(path)).name)
+
+    def _list(
+        self, path: PathLike = ".", *, max_size: Amount = None, timeout: Duration = None
+    ) -> Steps[list[Entry]]:
+        """List a folder, sorted by name. Links are not followed."""
+        return self._ask(to_request(c.LIST, path, max_size=max_size, timeout=timeout), from_entries)
+
+    def _mkdir(
+        self,
+        path: PathLike,
+        *,
+        parents: bool = False,
+        mode: int | None = None,
+        timeout: Duration = None,
+    ) -> Steps[None]:
+        """Make a folder. With `parents` this is `mkdir -p`, so the folder may exist."""
+        flags = c.RECURSIVE if parents else 0
+        request = to_request(c.MKDIR, path, flags=flags, mode=mode, timeout=timeout)
+        return self._ask(request, _take_nothing)
+
+    def _remove(
+        self, path: PathLike, *, recursive: bool = False, timeout: Duration = None
+    ) -> Steps[None]:
+        """Remove a file, a link or an empty folder, or with `recursive` a whole tree."""
+        flags = c.RECURSIVE if recursive else 0
+        return self._ask(to_request(c.REMOVE, path, flags=flags, timeout=timeout), _take_nothing)
+
+    def _rename(self, path: PathLike, target: PathLike, *, timeout: Duration = None) -> Steps[None]:
+        """Move `path` to `target`."""
+        return self._ask(to_request(c.RENAME, path, target=target, timeout=timeout), _take_nothing)
+
+    def _symlink(
+        self, path: PathLike, target: PathLike, *, timeout: Duration = None
+    ) -> Steps[None]:
+        """Make `path` a link to `target`, in the order of `Path.symlink_to`."""
+        return self._ask(to_request(c.SYMLINK, path, target=target, timeout=timeout), _take_nothing)
+
+    def _connect(self, port: int, *, timeout: Duration = None) -> Steps[socket.socket]:
+        """Connect to a TCP port on the guest's loopback. The socket is yours to close."""
+        return self._ask(to_request(c.CONNECT, port=port, timeout=timeout), _take_socket)
+
+    def _open(
+        self,
+        path: PathLike,
+        mode: str,
+        max_size: Amount,
+        permissions: int | None,
+        mtime_ns: int | None,
+        timeout: Duration,
+    ) -> Steps[FileStream]:
+        if mode not in ("rb", "wb", "ab"):
+            raise PolicyError(f"open: mode {mode!r} is not one of rb, wb, ab", "open")
+        reading = mode == "rb"
+        request = to_request(
+            c.READ if reading else c.WRITE,
+            path,
+            flags=c.STREAMED | (c.APPEND if mode == "ab" else 0),
+            max_size=max_size,
+            mode=permissions,
+            mtime_ns=mtime_ns,
+            timeout=timeout,
+        )
+        if not reading:
+            # A streamed write reports only at its end. Appending nothing makes it fail here.
+            writable = permissions and permissions | stat.S_IWUSR
+            yield from self._write_file(path, b"", append=True, mode=writable, timeout=timeout)
+        number = c.STDOUT if reading else c.STDIN
+        stream = FileStream(self._submit(request), number, self, os.fsdecode(path))
+        if reading:
+            yield from stream.read_ahead()
+        return stream
+
+    def _copy_in(
+        self,
+        host_path: PathLike,
+        guest_path: PathLike,
+        *,
+        max_size: Amount = None,
+        max_files: Amount = None,
+        timeout: Duration = None,
+    ) -> Steps[Copied]:
+        """Copy a host file or tree so that it appears at `guest_path`, merging with what is there.
+
+        Ctrl-C or cancellation closes the sandbox, since nothing else stops a copy.
+        """
+        paths = to_string("host_path", host_path), to_string("guest_path", guest_path)
+        return self._copy(lib.sandbox_copy_in, paths, to_copy(max_size, max_files, timeout))
+
+    def _copy_out(
+        self,
+        guest_path: PathLike,
+        host_path: PathLike,
+        *,
+        max_size: Amount = None,
+        max_files: Amount = None,
+        timeout: Duration = None,
+    ) -> Steps[Copied]:
+        """Copy a guest file or tree so that it appears at `host_path`, merging with what is there.
+
+        The defaults are 1 GiB, 100,000 files and 300 seconds. Ctrl-C or cancellation closes the
+        sandbox, since nothing else stops a copy.
+        """
+        paths = to_string("guest_path", guest_path), to_string("host_path", host_path)
+        return self._copy(lib.sandbox_copy_out, paths, to_copy(max_size, max_files, timeout))
+
+    def _copy(
+        self, function: Callable[..., int], paths: tuple[bytes, bytes], copy: c.sandbox_copy
+    ) -> Steps[Copied]:
+        # C has no copy in halves, and the host's disk may block, so this one call gets a thread.
+        worker = Worker(lambda: call(function, self._live(), *paths, copy))
+        try:
+            yield from worker.run()
+        except GeneratorExit:
+            raise
+        except BaseException:
+            yield from self._close()
+            raise
+        worker.check()
+        return Copied(copy.files, copy.bytes, copy.skipped)

@@ -1,0 +1,188 @@
+"""The blocking interface."""
+
+from __future__ import annotations
+
+import contextlib
+import io
+from typing import TYPE_CHECKING, Any, Literal, overload
+
+from ._errors import SandboxError
+from ._handles import JobHandle
+from ._jobs import CHUNK, BaseProcess, FileStream, Stream
+from ._options import (
+    COMMAND_ONLY,
+    Amount,
+    Argv,
+    CommandOptions,
+    Duration,
+    PathLike,
+    RunOptions,
+    SandboxOptions,
+    to_bytes,
+)
+from ._sandbox import BaseSandbox
+from ._values import Result
+from ._waiting import block, blocking
+
+if TYPE_CHECKING:
+    from typing_extensions import Self, Unpack
+
+
+class _RawStream(io.RawIOBase):
+    def __init__(self, stream: Stream) -> None:
+        self._stream = stream
+
+    @property
+    def closed(self) -> bool:
+        return self._stream.closed
+
+    def close(self) -> None:
+        block(self._stream.close())
+
+    def __del__(self) -> None:
+        # A dropped file is finished, as with open(). A dropped Process must not get a broken pipe.
+        if isinstance(self._stream, FileStream):
+            with contextlib.suppress(OSError, SandboxError):
+                self.close()
+
+
+class _RawReader(_RawStream):
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        return block(self._stream.read_into(buffer))
+
+    def readall(self) -> bytes:
+        return b"".join(iter(lambda: block(self._stream.read()), b""))
+
+
+class _Writer(_RawStream):
+    """Unbuffered, so that nothing waits for a flush, and yet no write is partial."""
+
+    def writable(self) -> bool:
+        return True
+
+    def write(self, data: Any) -> int:
+        return block(self._stream.write(to_bytes("data", data)))
+
+
+class _Reader(io.BufferedReader):
+    def __init__(self, stream: Stream) -> None:
+        super().__init__(_RawReader(stream), CHUNK)
+
+    def __del__(self) -> None:
+        """Leave it to the raw stream whether being dropped closes it."""
+
+
+class Process(BaseProcess):
+    """A command from `Sandbox.spawn`. Leaving its `with` block kills it if it still runs.
+
+    A stream that isn't streamed is None. Writes to `stdin` need no flush.
+    """
+
+    stdin: io.RawIOBase | None
+    stdout: io.BufferedReader | None
+    stderr: io.BufferedReader | None
+
+    def __init__(
+        self, job: JobHandle, box: object, running: set[JobHandle], captures: bool
+    ) -> None:
+        super().__init__(job, box, running, captures)
+        stdin, stdout, stderr = self._streams
+        self.stdin = _Writer(stdin) if stdin else None
+        self.stdout = _Reader(stdout) if stdout else None
+        self.stderr = _Reader(stderr) if stderr else None
+
+    wait = blocking(BaseProcess._wait)
+    close = blocking(BaseProcess._close)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+
+class Sandbox(BaseSandbox):
+    """A sandbox, ready once it is made. The keywords are those of `SandboxOptions`.
+
+    It lasts until it is closed or dropped, or the program exits. Threads may share it.
+    """
+
+    def __init__(self, **options: Unpack[SandboxOptions]) -> None:
+        super().__init__(options)
+        block(self._start())
+
+    exec = blocking(BaseSandbox._exec)
+    shell = blocking(BaseSandbox._shell)
+    read_file = blocking(BaseSandbox._read_file)
+    write_file = blocking(BaseSandbox._write_file)
+    stat = blocking(BaseSandbox._stat)
+    list = blocking(BaseSandbox._list)
+    mkdir = blocking(BaseSandbox._mkdir)
+    remove = blocking(BaseSandbox._remove)
+    rename = blocking(BaseSandbox._rename)
+    symlink = blocking(BaseSandbox._symlink)
+    copy_in = blocking(BaseSandbox._copy_in)
+    copy_out = blocking(BaseSandbox._copy_out)
+    connect = blocking(BaseSandbox._connect)
+    usage = blocking(BaseSandbox._usage)
+    close = blocking(BaseSandbox._close)
+
+    def spawn(self, argv: Argv, **options: Unpack[CommandOptions]) -> Process:
+        """Start a program without waiting. By default it streams, and has no timeout."""
+        return self._spawn(Process, argv, options)
+
+    @overload
+    def open(
+        self,
+        path: PathLike,
+        mode: Literal["rb"] = "rb",
+        *,
+        max_size: Amount = None,
+        timeout: Duration = None,
+    ) -> io.BufferedReader: ...
+
+    @overload
+    def open(
+        self,
+        path: PathLike,
+        mode: Literal["wb", "ab"],
+        *,
+        permissions: int | None = None,
+        mtime_ns: int | None = None,
+        timeout: Duration = None,
+    ) -> io.RawIOBase: ...
+
+    def open(
+        self,
+        path: PathLike,
+        mode: str = "rb",
+        *,
+        max_size: Amount = None,
+        permissions: int | None = None,
+        mtime_ns: int | None = None,
+        timeout: Duration = None,
+    ) -> io.BufferedReader | io.RawIOBase:
+        """Stream a file of any size. A write is complete, or raises, when the file is closed."""
+        stream = block(self._open(path, mode, max_size, permissions, mtime_ns, timeout))
+        return _Reader(stream) if mode == "rb" else _Writer(stream)
+
+    def __enter__(self) -> Self:
+        self._live()
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+
+def run(argv: Argv, **options: Unpack[RunOptions]) -> Result:
+    """Run a program in a fresh sandbox, which is gone when this returns.
+
+    It takes the keywords of both `SandboxOptions` and `CommandOptions`.
+    """
+    for_sandbox: dict[str, Any] = dict(options)
+    for_command = {name: for_sandbox.pop(name) for name in options if name in COMMAND_ONLY}
+    with Sandbox(**for_sandbox) as box:
+        return box.exec(argv, **for_command)

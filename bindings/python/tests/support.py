@@ -1,0 +1,117 @@
+"""What the tests share, including those that run in a Python process of their own."""
+
+import asyncio
+import contextlib
+import inspect
+import os
+import select
+import subprocess
+import sys
+import textwrap
+from pathlib import Path
+
+import agentbox
+
+REPOSITORY = Path(__file__).resolve().parents[3]
+
+# Bounds a wait for an event. Reaching it is a failure, and it is far below LINGER.
+PATIENCE = 20
+LINGER = "120"
+
+
+class Blocking:
+    """An object of the async interface, with each call run to its end on `loop`."""
+
+    def __init__(self, target, loop):
+        self._target, self._loop = target, loop
+
+    def _adapt(self, value):
+        if inspect.iscoroutine(value):
+            value = self._loop.run_until_complete(value)
+        if isinstance(value, agentbox.AsyncProcess | agentbox.AsyncReader | agentbox.AsyncWriter):
+            return Blocking(value, self._loop)
+        return value
+
+    def __getattr__(self, name):
+        value = getattr(self._target, name)
+        if callable(value):
+            return lambda *args, **kwargs: self._adapt(value(*args, **kwargs))
+        return self._adapt(value)
+
+    def __enter__(self):
+        self._adapt(self._target.__aenter__())
+        return self
+
+    def __exit__(self, *exception):
+        self._adapt(self._target.__aexit__(*exception))
+
+
+class Canary:
+    """Shows the host whether a guest's command is alive: it holds a lock on a file of ours."""
+
+    argv = ("flock", "/canary/lock", "sh", "-c", f"echo >/canary/started; exec sleep {LINGER}")
+
+    def __init__(self, folder):
+        self.folder = Path(folder)
+        self.mounts = [f"{folder}:/canary:rw"]
+
+    def create(self):
+        self.folder.mkdir()
+        (self.folder / "lock").touch()
+        os.mkfifo(self.folder / "started")
+        return self
+
+    def await_start(self):
+        fd = os.open(self.folder / "started", os.O_RDONLY | os.O_NONBLOCK)
+        try:
+            assert select.select([fd], [], [], PATIENCE)[0], "the command never started"
+        finally:
+            os.close(fd)
+        assert self.is_alive()
+
+    async def started(self):
+        await asyncio.to_thread(self.await_start)
+
+    def _lock(self, *options):
+        return subprocess.run(["flock", *options, self.folder / "lock", "true"]).returncode == 0
+
+    def is_alive(self):
+        return not self._lock("--nonblock")
+
+    def dies(self):
+        return self._lock("--timeout", str(PATIENCE))
+
+
+@contextlib.contextmanager
+def start_script(source, *arguments, **options):
+    """Run Python source in a process of its own, where it can import this module."""
+    path = os.pathsep.join([str(Path(agentbox.__file__).parents[1]), str(Path(__file__).parent)])
+    with subprocess.Popen(
+        [sys.executable, "-u", "-c", textwrap.dedent(source), *map(str, arguments)],
+        env={**os.environ, "PYTHONPATH": path},
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.PIPE,
+        text=True,
+        **options,
+    ) as script:
+        try:
+            yield script
+        finally:
+            script.kill()
+
+
+def run_script(source, *arguments, **options):
+    """Give the output of a script, which must succeed with nothing on stderr."""
+    with start_script(source, *arguments, **options) as script:
+        out, errors = script.communicate(timeout=PATIENCE)
+    assert (script.returncode, errors) == (0, "")
+    return out
+
+
+def count_descriptors():
+    return len(os.listdir("/proc/self/fd"))
+
+
+def echo_in_a_sandbox(word):
+    return agentbox.run(["echo", word])

@@ -1,0 +1,63 @@
+#!/usr/bin/env bash
+# Installs the Python package in each way that a user can, outside the checkout, and runs the
+# README's example and the agentbox command. The git URL installs what is committed.
+#
+#   tests/packaging/python_install.sh PYTHON    one that has build, auditwheel and patchelf
+set -euo pipefail
+python=$(realpath --no-symlinks "$(command -v "${1:?usage: python_install.sh PYTHON}")")
+repository=$PWD
+platform=manylinux_2_34_$(uname -m)
+work=$(mktemp -d)
+trap 'rm -rf "$work"' EXIT
+cd "$work"
+unset AGENTBOX_LIBRARY LD_LIBRARY_PATH PYTHONPATH
+export PIP_DISABLE_PIP_VERSION_CHECK=1
+
+fail() {
+    echo "$1" >&2
+    exit 1
+}
+
+quietly() {
+    "$@" >log 2>&1 || { cat log >&2 && fail "failed: $*"; }
+}
+
+# check_install NAME REQUIREMENT
+check_install() {
+    local bin=$work/venv-$1/bin
+    "$python" -m venv "venv-$1"
+    quietly "$bin/pip" install --no-cache-dir "$2"
+    [ "$("$bin/python" example.py)" = "b'42\n'" ] || fail "$1: the README's example is wrong"
+    [ "$("$bin/agentbox" run -- echo 42 </dev/null)" = 42 ] || fail "$1: agentbox run is wrong"
+    echo "ok: pip install of the $1"
+}
+
+awk '/^```/ && inside { exit } inside; $0 == "```python" { inside = 1 }' \
+    "$repository/README.md" >example.py
+
+quietly "$python" -m build --outdir dist "$repository"
+quietly env PATH="$(dirname "$python"):$PATH" \
+    "$python" -m auditwheel repair --plat "$platform" --wheel-dir audited dist/*.whl
+wheel=$(echo "$work"/audited/agentbox-*-py3-none-*"$platform"*.whl)
+"$python" -m zipfile --extract "$wheel" unpacked
+for file in agentbox/libagentbox.so agentbox/py.typed scripts/agentbox licenses/LICENSE \
+    licenses/NOTICE; do
+    [ -n "$(find unpacked -path "*/$file")" ] || fail "the wheel lacks $file"
+done
+[ -z "$(find unpacked -path '*.libs/*')" ] || fail "the wheel needs a library beyond $platform"
+grep -aq 'nor from /usr/libexec/agentbox/' unpacked/agentbox/libagentbox.so ||
+    fail "the helper's fallback path isn't one that only root can write"
+echo "ok: the wheel is $platform"
+
+check_install wheel "$wheel"
+check_install sdist dist/*.tar.gz
+check_install git-url "git+file://$repository"
+
+# Searching for libraries only under an empty folder is as good as not having them.
+mkdir empty
+if CMAKE_ARGS="-DCMAKE_FIND_ROOT_PATH=$work/empty -DCMAKE_FIND_ROOT_PATH_MODE_LIBRARY=ONLY" \
+    venv-wheel/bin/pip wheel --no-cache-dir dist/*.tar.gz >log 2>&1; then
+    fail "the build succeeded without its dependencies"
+fi
+grep -q libseccomp-dev log || { cat log >&2 && fail "the missing package isn't named"; }
+echo "ok: a missing build dependency is named"
