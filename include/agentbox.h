@@ -6,13 +6,13 @@
  *
  *  - It returns zero or more on success. On failure it returns a negative `enum sandbox_status` and
  *    fills `*err`, which may be NULL. A guest's failure is a result, never an error.
- *  - It is safe from any thread. A call that frees a handle must be the last to start on it.
+ *  - It is safe from any thread. Only a call that frees a handle must not overlap another on it.
  *  - It borrows its arguments only until it returns, unless it says otherwise.
  *  - A struct that you fill starts with `size`, which you set to its sizeof. Zero in any other
  * field means the default. Set fields that this version doesn't know are refused.
  *  - Times are in seconds and sizes in bytes. SANDBOX_UNLIMITED lifts a limit of either type.
- *  - A `wait` argument is how long the call may block: 0 for not at all, or SANDBOX_FOREVER. When
- * it runs out the call returns SANDBOX_ERR_AGAIN and can be repeated.
+ *  - A `wait` argument is how long the call may block: 0 or less for not at all, or
+ * SANDBOX_FOREVER. When it runs out the call returns SANDBOX_ERR_AGAIN and can be repeated.
  *  - Handles belong to the process that made them. In a forked child they can only be freed, which
  *    leaves the parent's sandboxes and jobs running.
  *
@@ -32,7 +32,7 @@ extern "C" {
 
 #define SANDBOX_VERSION "0.1.0"
 #define SANDBOX_UNLIMITED (UINT64_C(1) << 63)
-#define SANDBOX_FOREVER (-1.0)
+#define SANDBOX_FOREVER 9223372036854775808.0 /* the same, as a time */
 
 /* The version of the library that is linked, as in SANDBOX_VERSION. */
 const char *sandbox_version(void);
@@ -145,8 +145,11 @@ int sandbox_destroy(sandbox *box, sandbox_error *err);
 
 /*
  * Creation and destruction in halves, for event loops. sandbox_begin and sandbox_stop don't wait.
- * After either, sandbox_fd turns readable once sandbox_wait has its answer: ready, or gone. The
- * handle still needs sandbox_destroy, which no longer blocks once the sandbox is gone.
+ * After either, call sandbox_wait, and while it says SANDBOX_ERR_AGAIN, poll sandbox_fd for
+ * reading. It succeeds once the sandbox is ready, or gone. Other calls on a sandbox that isn't
+ * ready block. If a ready sandbox ends by itself, sandbox_fd turns readable and sandbox_wait fails
+ * with why. The handle still needs sandbox_destroy, which no longer blocks once the sandbox is
+ * gone.
  *
  * sandbox_stop also lets one thread end a sandbox that others are still using.
  */
@@ -198,9 +201,11 @@ typedef struct sandbox_command {
     /* For each stream: its first and last halves are kept. A streamed one has no cap unless it is
      * set here, and then its last half arrives at the end. */
     uint64_t max_output;
-    /* enum sandbox_stream_mode. An exec captures. A spawn streams, unless it is given `input`. */
+    /* enum sandbox_stream_mode. An exec captures. So does a spawn that is given
+     * `input`, and any other spawn streams. */
     uint32_t stdin_mode, stdout_mode, stderr_mode;
-    uint32_t terminal;      /* non-zero: run on a private terminal, whose output is stdout */
+    uint32_t terminal;      /* non-zero: run on a private terminal, whose output is stdout. Unless
+ the guest puts it in raw mode, it echoes, and cuts lines of input at 4095 bytes */
     uint32_t rows, columns; /* of that terminal: 24 by 80 */
 } sandbox_command;
 
@@ -286,7 +291,8 @@ enum sandbox_stream {
 };
 
 /*
- * Starts a command as sandbox_exec does, without waiting. A job may outlive its sandbox's handle.
+ * Starts a command as sandbox_exec does, without waiting. A job may outlive its sandbox, but
+ * output that hadn't left the sandbox by then is lost: its result is `truncated`, or a read fails.
  *
  * As with a pipe, a command blocks once about 256 KiB of output is waiting. Streamed output moves
  * when you read it; captured output and `input` move during sandbox_job_wait.
@@ -421,9 +427,10 @@ typedef struct sandbox_copy {
 
 /*
  * Copy a file or a tree so that it appears at the second path, merging with what is there, and
- * block until done. `copy` may be NULL. Links inside a tree are copied, not followed. Permissions
- * and file times are kept, but not setuid or setgid. On the host each file appears whole or not at
- * all, and no link inside the destination is followed. Trees may be 64 folders deep.
+ * block until done. `copy` may be NULL. Links inside a tree are copied, not followed. Files keep
+ * their times and permissions, less setuid, setgid and the host's umask. The owner can always read
+ * them, and enter and change folders. On the host each file appears whole or not at all, and no
+ * link inside the destination is followed. Trees may be 64 folders deep.
  */
 int sandbox_copy_in(sandbox *box, const char *host_path, const char *guest_path, sandbox_copy *copy,
                     sandbox_error *err);

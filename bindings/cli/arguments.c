@@ -97,7 +97,8 @@ void print_help(void)
     puts("Usage: agentbox run [OPTION...] -- COMMAND [ARG...]\n"
          "       agentbox --version\n\n"
          "Runs COMMAND in a fresh sandbox, which has the host's programs but none of its files,\n"
-         "variables or network. On a terminal the command gets a private one.\n");
+         "variables or network. On a terminal the command gets a private one. As with ssh, stdin\n"
+         "is read whether or not the command wants it; add </dev/null in a loop.\n");
     for (const struct flag *flag = flags; flag->name; flag++)
         printf("  --%s %-*s %s\n", flag->name, 26 - (int)strlen(flag->name), flag->value,
                flag->help);

@@ -40,6 +40,8 @@ int run(struct arguments *arguments);
 
 /* streams.c: returns a descriptor from which a byte can be read as each output stream ends. */
 int start_streams(sandbox_job *job, const sandbox_command *command);
+/* Takes the last of the output into memory, so that a slow reader can't keep the sandbox alive. */
+void collect_remaining_output(void);
 
 /* terminal.c */
 bool terminal_size(uint32_t *rows, uint32_t *columns);

@@ -8,19 +8,27 @@
 
 #include "cli.h"
 
-/* Neither an older result nor the guest's writing may stay. What is in /dev/stdout must. */
-static bool empty_out(int file, const char *path)
+/* Such as /dev/stdout, which is a link, and whose earlier content must stay. */
+static bool is_stream(const char *path)
 {
-    struct stat status;
-    bool own = fstat(file, &status) == 0 && S_ISREG(status.st_mode) &&
-               strncmp(path, "/dev/std", strlen("/dev/std")) != 0;
-    return !own || ftruncate(file, 0) == 0;
+    return strncmp(path, "/dev/std", strlen("/dev/std")) == 0 ||
+           strncmp(path, "/dev/fd/", strlen("/dev/fd/")) == 0;
 }
 
-/* Before the guest runs: the path may lie in a writable mount, where it could become a link. */
+/* Neither an older result nor the guest's writing may stay. */
+static bool empty_out(int file, const char *path)
+{
+    return is_stream(path) || ftruncate(file, 0) == 0 || errno == EINVAL;
+}
+
+/* The path may lie in a writable mount, where this guest or an earlier one can put a link or FIFO.
+ */
 int open_report(const char *path)
 {
-    int file = open(path, O_WRONLY | O_CREAT | O_NOCTTY | O_CLOEXEC | O_APPEND, 0666);
+    int wary = is_stream(path) ? 0 : O_NOFOLLOW | O_NONBLOCK;
+    int file = open(path, O_WRONLY | O_CREAT | O_NOCTTY | O_CLOEXEC | O_APPEND | wary, 0666);
+    if (file < 0 && errno == ELOOP)
+        fail("--result %s is a symbolic link; give the file's own path", path);
     if (file < 0 || !empty_out(file, path))
         fail("--result %s: %s", path, strerror(errno));
     return file;

@@ -158,10 +158,11 @@ int run(struct arguments *arguments)
 
     int endings = start_streams(session.job, &arguments->command);
     await_result(&session);
-    await_output(&session, endings, arguments->command.stderr_mode == SANDBOX_MERGE ? 1 : 2);
-    leave_raw_mode();
+    collect_remaining_output();
     if (sandbox_stop(session.box, &err) < 0 || sandbox_wait(session.box, SANDBOX_FOREVER, &err) < 0)
         fail("%s", err.message);
+    await_output(&session, endings, arguments->command.stderr_mode == SANDBOX_MERGE ? 1 : 2);
+    leave_raw_mode();
 
     const sandbox_result *result = session.result;
     if (report >= 0)

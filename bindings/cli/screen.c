@@ -1,5 +1,7 @@
 #include "screen.h"
 
+#include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 enum state {
@@ -15,6 +17,15 @@ enum {
     ESC = 0x1b,
     C2 = 0xc2
 };
+
+/* What full-screen programs switch: keys, wrapping, the cursor, the mouse, a second screen,
+ * pasting. */
+static const struct {
+    long number;
+    bool usually_on;
+} modes[] = {{1, false},    {7, true},     {12, false},   {25, true},
+             {47, false},   {1000, false}, {1002, false}, {1006, false},
+             {1047, false}, {1049, false}, {2004, false}};
 
 static bool is_one_of(unsigned char byte, const char *set)
 {
@@ -32,25 +43,53 @@ static size_t release(struct screen *screen, bool wanted, char *out)
 
 static size_t take_text(struct screen *screen, unsigned char byte, char *out)
 {
+    /* Outside a character, these bytes are controls to a terminal that isn't set to UTF-8. */
+    bool stray = byte >= 0x80 && byte < 0xa0 && screen->continuation == 0;
+    bool continues = byte >= 0x80 && byte < 0xc0 && screen->continuation > 0;
+    screen->continuation = continues      ? screen->continuation - 1
+                           : byte >= 0xf0 ? 3
+                           : byte >= 0xe0 ? 2
+                                          : byte > C2;
     screen->held = 0;
     screen->state = byte == ESC ? ESCAPE : byte == C2 ? AFTER_C2 : TEXT;
     screen->pending[screen->held++] = (char)byte;
     if (screen->state != TEXT)
         return 0;
     const char *controls = screen->interactive ? "\n\r\t\b\a\x0e\x0f" : "\n\r\t\b";
-    return release(screen, byte >= ' ' || is_one_of(byte, controls), out);
+    return release(screen, (byte >= ' ' && !stray) || is_one_of(byte, controls), out);
+}
+
+static bool switch_modes(struct screen *screen, bool on)
+{
+    unsigned changed = screen->modes;
+    char *at = screen->pending + 2;
+    for (char separator = '?'; *at == separator; separator = ';') {
+        long number = strtol(at + 1, &at, 10);
+        size_t i = 0;
+        while (i < sizeof modes / sizeof *modes && modes[i].number != number)
+            i++;
+        if (i == sizeof modes / sizeof *modes)
+            return false;
+        changed = on == modes[i].usually_on ? changed & ~(1U << i) : changed | 1U << i;
+    }
+    if (at != screen->pending + screen->held - 1)
+        return false;
+    screen->modes = changed;
+    return true;
 }
 
 /* The only question that passes is for the cursor's place, whose answer is two numbers. */
-static bool is_harmless(const struct screen *screen, unsigned char last)
+static bool is_harmless(struct screen *screen, unsigned char last)
 {
     bool plain = strspn(screen->pending + 2, "0123456789;:") >= screen->held - 3;
+    screen->styled |= plain && last == 'm';
     if (!screen->interactive)
         return plain && is_one_of(last, "mK");
     if (last == 'n')
         return screen->held == 4 && screen->pending[2] == '6';
-    if (is_one_of(last, "hl"))
-        return true;
+    if (is_one_of(last, "hl")) /* 4 is inserting */
+        return (screen->held == 4 && screen->pending[2] == '4') ||
+               switch_modes(screen, last == 'h');
     return plain && is_one_of(last, "@ABCDEFGHIJKLMPSTXZ`abdefgmrsu");
 }
 
@@ -99,4 +138,14 @@ size_t screen_filter(struct screen *screen, const char *data, size_t length, cha
     for (size_t i = 0; i < length; i++)
         used += take(screen, (unsigned char)data[i], out + used);
     return used;
+}
+
+size_t screen_restore(const struct screen *screen, char *out)
+{
+    int used = screen->styled ? snprintf(out, 16, "\033[m") : 0;
+    for (size_t i = 0; i < sizeof modes / sizeof *modes; i++)
+        if (screen->modes >> i & 1)
+            used += snprintf(out + used, 16, "\033[?%d%c", (int)modes[i].number,
+                             modes[i].usually_on ? 'h' : 'l');
+    return (size_t)used;
 }

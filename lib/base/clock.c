@@ -27,7 +27,7 @@ struct timespec abx_to_timespec(int64_t time)
 int64_t abx_from_seconds(double seconds)
 {
     const double century = 3.2e9;
-    return seconds >= 0 && seconds < century ? (int64_t)(seconds * 1e9) : ABX_NEVER;
+    return seconds >= century ? ABX_NEVER : seconds > 0 ? (int64_t)(seconds * 1e9) : 0;
 }
 
 double abx_to_seconds(int64_t span)

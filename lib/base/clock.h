@@ -11,7 +11,7 @@
 
 int64_t abx_now(void);
 
-/* A negative or enormous time is ABX_NEVER. */
+/* An enormous time is ABX_NEVER, and a negative one is 0. */
 int64_t abx_from_seconds(double seconds);
 double abx_to_seconds(int64_t span);
 

@@ -4,7 +4,7 @@
 
 static size_t head_size(const struct abx_capture *capture)
 {
-    return capture->limit - capture->limit / 2;
+    return capture->tail_only ? 0 : capture->limit - capture->limit / 2;
 }
 
 bool abx_capture_add(struct abx_capture *capture, const char *data, size_t length)
@@ -15,7 +15,7 @@ bool abx_capture_add(struct abx_capture *capture, const char *data, size_t lengt
         return false;
     capture->total += fresh;
 
-    size_t ring = capture->limit / 2;
+    size_t ring = capture->limit - head_size(capture);
     size_t done = fresh;
     if (length - done > ring) {
         capture->total += length - done - ring;
@@ -40,11 +40,6 @@ static void reverse(char *first, char *end)
     }
 }
 
-size_t abx_capture_settled(const struct abx_capture *capture)
-{
-    return ABX_MIN(capture->kept.length, head_size(capture));
-}
-
 void abx_capture_finish(struct abx_capture *capture, sandbox_output *output)
 {
     struct abx_buffer *kept = &capture->kept;
@@ -56,7 +51,7 @@ void abx_capture_finish(struct abx_capture *capture, sandbox_output *output)
         return;
 
     output->cut = head_size(capture);
-    size_t ring = capture->limit / 2;
+    size_t ring = capture->limit - head_size(capture);
     char *tail = kept->data + output->cut;
     char *oldest = tail + (ring > 0 ? (capture->total - capture->limit) % ring : 0);
     reverse(tail, oldest);

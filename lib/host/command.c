@@ -93,20 +93,23 @@ static int check_modes(const uint32_t modes[ABX_STREAMS], const sandbox_command 
 static int choose_streams(sandbox_job *job, const sandbox *box, const sandbox_command *command,
                           bool blocking, sandbox_error *err)
 {
-    uint32_t usual = blocking ? SANDBOX_CAPTURE : SANDBOX_STREAM;
+    uint32_t usual = blocking || command->input ? SANDBOX_CAPTURE : SANDBOX_STREAM;
     uint32_t modes[ABX_STREAMS] = {
-        command->stdin_mode ?: (command->input ? SANDBOX_CAPTURE : usual),
+        command->stdin_mode ?: usual,
         command->stdout_mode ?: usual,
         command->stderr_mode ?: (command->terminal ? SANDBOX_MERGE : usual),
     };
     ABX_TRY(check_modes(modes, command, blocking, err));
-    if (modes[SANDBOX_STDIN] == SANDBOX_CAPTURE && command->input_length == 0)
+    if (modes[SANDBOX_STDIN] == SANDBOX_CAPTURE && command->input_length == 0 && !command->terminal)
         modes[SANDBOX_STDIN] = SANDBOX_DISCARD;
 
     for (int i = 0; i < ABX_STREAMS; i++) {
-        job->streams[i].mode = modes[i];
-        job->streams[i].capture.limit = command->max_output ?: box->max_output;
-        job->streams[i].capped = modes[i] == SANDBOX_CAPTURE || command->max_output != 0;
+        struct abx_stream *stream = &job->streams[i];
+        bool streamed = modes[i] == SANDBOX_STREAM;
+        stream->mode = modes[i];
+        stream->cap = command->max_output ?: (streamed ? SANDBOX_UNLIMITED : box->max_output);
+        stream->capture.limit = streamed ? stream->cap / 2 : stream->cap;
+        stream->capture.tail_only = streamed;
     }
     job->input = command->input;
     job->input_left = command->input_length;

@@ -66,7 +66,7 @@ int abx_copier_enter(struct abx_copier *copier, const char *name, sandbox_error 
     const char *step = copier->step;
     if (!append(copier->guest, "/", name) || !append(copier->host, "/", name))
         return too_long(copier, err);
-    if (++copier->depth > MAX_DEPTH)
+    if (copier->depth++ > MAX_DEPTH)
         return abx_fail(err, SANDBOX_ERR_FILE, ELOOP, step, "%s %s: more than %d folders deep",
                         step, copier->guest, MAX_DEPTH);
     if (copier->tally.files >= copier->tally.max_files)

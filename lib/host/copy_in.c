@@ -30,11 +30,31 @@ static int send_bytes(struct abx_copier *copier, int file, sandbox_job *job, san
     }
 }
 
+/* A read-only file or a link that is in the way is replaced, where its folder allows. */
+static bool make_way(struct abx_copier *copier, const sandbox_error *failure, int errnum)
+{
+    sandbox_request removal = abx_copier_request(copier, SANDBOX_REMOVE, 0);
+    return failure->errnum == errnum && sandbox_call(copier->box, &removal, NULL, NULL) == 0;
+}
+
+static int send_file(struct abx_copier *copier, int file, const struct stat *status,
+                     sandbox_error *err)
+{
+    ABX_AUTO_JOB *job = NULL;
+    sandbox_request request = abx_copier_request(copier, SANDBOX_WRITE, SANDBOX_STREAMED);
+    request.mode = (status->st_mode & 0777) | S_IRUSR;
+    request.mtime_ns = abx_from_timespec(status->st_mtim) ?: 1; /* 0 would mean now */
+    ABX_TRY(sandbox_submit(copier->box, &request, &job, err));
+    ABX_TRY(send_bytes(copier, file, job, err));
+    return sandbox_job_reply(job, SANDBOX_FOREVER, NULL, err);
+}
+
 static int copy_file(struct abx_copier *copier, int folder, const char *name, int follow,
                      sandbox_error *err)
 {
     struct stat status;
-    ABX_AUTO_JOB *job = NULL;
+    sandbox_error failure = {0};
+    uint64_t bytes_before = copier->tally.bytes;
     ABX_AUTO_FD file = openat(folder, name, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC | follow);
     if (file < 0 || fstat(file, &status) < 0)
         return abx_copier_host_failed(copier, err);
@@ -44,12 +64,12 @@ static int copy_file(struct abx_copier *copier, int folder, const char *name, in
     }
     ABX_TRY(abx_copier_afford(copier, (uint64_t)status.st_size, err));
 
-    sandbox_request request = abx_copier_request(copier, SANDBOX_WRITE, SANDBOX_STREAMED);
-    request.mode = (status.st_mode & 0777) | S_IRUSR;
-    request.mtime_ns = abx_from_timespec(status.st_mtim);
-    ABX_TRY(sandbox_submit(copier->box, &request, &job, err));
-    ABX_TRY(send_bytes(copier, file, job, err));
-    return sandbox_job_reply(job, SANDBOX_FOREVER, NULL, err);
+    if (send_file(copier, file, &status, &failure) == 0)
+        return 0;
+    if (!make_way(copier, &failure, EACCES) || lseek(file, 0, SEEK_SET) < 0)
+        return abx_relay_error(err, &failure);
+    copier->tally.bytes = bytes_before;
+    return send_file(copier, file, &status, err);
 }
 
 static int copy_link(struct abx_copier *copier, int folder, const char *name, sandbox_error *err)
@@ -63,10 +83,8 @@ static int copy_link(struct abx_copier *copier, int folder, const char *name, sa
     sandbox_error failure = {0};
     if (sandbox_call(copier->box, &request, NULL, &failure) == 0)
         return 0;
-    if (failure.errnum != EEXIST)
+    if (!make_way(copier, &failure, EEXIST))
         return abx_relay_error(err, &failure);
-    sandbox_request removal = abx_copier_request(copier, SANDBOX_REMOVE, 0);
-    ABX_TRY(sandbox_call(copier->box, &removal, NULL, err));
     return sandbox_call(copier->box, &request, NULL, err);
 }
 

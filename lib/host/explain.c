@@ -94,7 +94,7 @@ static void say_limits(struct sentence *sentence, const sandbox_job *job, uint64
          ABX_SIZE, limits->scratch_size},
         {SANDBOX_LIMIT_TMP_SIZE, "/tmp filled up at", "tmp_size", ABX_SIZE, limits->tmp_size},
         {SANDBOX_LIMIT_MAX_OUTPUT, "output was cut to", "max_output", ABX_SIZE,
-         job->streams[SANDBOX_STDOUT].capture.limit},
+         ABX_MIN(job->streams[SANDBOX_STDOUT].cap, job->streams[SANDBOX_STDERR].cap)},
     };
     for (size_t i = 0; i < ABX_COUNT(table); i++)
         if (hit & table[i].limit)
@@ -108,7 +108,7 @@ void abx_explain(const sandbox_job *job, const sandbox_result *result, char *tex
     uint64_t told = result->reason == SANDBOX_MEMORY ? SANDBOX_LIMIT_MEMORY : 0;
     say_ending(&sentence, job, result);
     say_limits(&sentence, job, result->limits_hit & ~told);
-    if (job->abandoned)
+    if (result->truncated && !(result->limits_hit & SANDBOX_LIMIT_MAX_OUTPUT))
         say(&sentence, "; the end of its output never arrived");
     abx_escape(text, size, sentence.text, strlen(sentence.text), ABX_ONE_LINE, NULL);
 }

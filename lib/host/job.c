@@ -5,6 +5,7 @@
 
 #include "base/clock.h"
 #include "base/error.h"
+#include "host/forks.h"
 #include "host/sandbox.h"
 #include "wire/strings.h"
 
@@ -34,7 +35,8 @@ int abx_job_new(sandbox *box, const char *subject, const char *place, sandbox_jo
         .timer = -1,
     };
     for (int i = 0; i < ABX_STREAMS; i++)
-        made->streams[i] = (struct abx_stream){.fd = -1, .mode = SANDBOX_DISCARD};
+        made->streams[i] =
+            (struct abx_stream){.fd = -1, .mode = SANDBOX_DISCARD, .cap = SANDBOX_UNLIMITED};
     *job = made;
     return made->subject && made->place ? 0 : abx_no_memory(err);
 }
@@ -72,6 +74,7 @@ static int make_descriptors(sandbox_job *job, const struct abx_buffer *strings,
 int abx_job_start(sandbox *box, sandbox_job *job, const struct abx_buffer *strings,
                   sandbox_error *err)
 {
+    ABX_HOLD_FORKS;
     ABX_AUTO_FDS theirs = {0};
     if (make_descriptors(job, strings, &theirs) < 0)
         return abx_fail_errno(err, "start", "make the descriptors for %s", job->subject);

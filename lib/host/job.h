@@ -14,10 +14,13 @@ struct abx_stream {
     int fd;        /* stays open until the job is freed, so no thread can poll a reused number */
     uint32_t mode; /* enum sandbox_stream_mode */
     bool pumping;  /* a captured stream that hasn't reached its end */
-    bool capped;
+    uint64_t cap;
     struct abx_capture capture;
-    size_t delivered; /* of a capped stream's capture, to its reader */
-    bool complete;    /* and its tail has been put in order */
+    /* Of a streamed one: */
+    _Atomic uint64_t received;
+    _Atomic bool closed; /* by the caller */
+    bool complete;       /* its tail has been put in order */
+    size_t delivered;    /* of that tail */
 };
 
 struct sandbox_job {

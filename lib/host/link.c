@@ -22,28 +22,16 @@ static bool still_ours(void)
            status.st_ino == link_status.st_ino;
 }
 
-/* The spawner stays for as long as its sandboxes do. */
-static void drop_link(void)
+void abx_drop_link(void)
 {
     if (still_ours())
         close(link_fd);
     link_fd = -1;
 }
 
-static void after_fork_in_child(void)
-{
-    pthread_mutex_init(&lock, NULL);
-    drop_link();
-}
-
-static void watch_forks(void)
-{
-    pthread_atfork(NULL, NULL, after_fork_in_child);
-}
-
 static int renew_link(const struct abx_identity *identity, sandbox_error *err)
 {
-    drop_link();
+    abx_drop_link();
     int fd = abx_start_spawner(err);
     ABX_TRY(fd);
     fstat(fd, &link_status);
@@ -70,9 +58,7 @@ static int send_request(int control, const struct abx_identity *identity, sandbo
 
 int abx_request_keeper(int control, sandbox_error *err)
 {
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
     struct abx_identity identity;
-    pthread_once(&once, watch_forks);
     abx_identify(&identity);
 
     pthread_mutex_lock(&lock);

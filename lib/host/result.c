@@ -35,16 +35,18 @@ static void take_output(sandbox_job *job, int index, sandbox_output *output,
                         struct abx_buffer *keeper, sandbox_result *result)
 {
     struct abx_stream *stream = &job->streams[index];
+    uint64_t written = job->outcome.written[index - SANDBOX_STDOUT];
     *keeper = (struct abx_buffer){0};
     *output = (sandbox_output){.data = ""};
-    if (stream->mode == SANDBOX_STREAM) {
-        output->total = job->outcome.written[index - SANDBOX_STDOUT];
-    } else if (stream->capture.total > 0) {
+    if (stream->mode == SANDBOX_CAPTURE) {
         abx_capture_finish(&stream->capture, output);
         *keeper = stream->capture.kept;
         stream->capture.kept = (struct abx_buffer){0};
+        result->truncated |= output->total < written;
     }
-    if (stream->capped && output->total > stream->capture.limit) {
+    if (stream->mode == SANDBOX_CAPTURE || stream->mode == SANDBOX_STREAM)
+        output->total = ABX_MAX(output->total, written);
+    if (output->total > stream->cap) {
         result->truncated = 1;
         result->limits_hit |= SANDBOX_LIMIT_MAX_OUTPUT;
     }

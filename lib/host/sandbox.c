@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/error.h"
+#include "host/forks.h"
 #include "host/link.h"
 #include "policy/options.h"
 #include "policy/policy.h"
@@ -36,20 +37,26 @@ static void release(sandbox *box)
     free(box);
 }
 
+static int send_policy(sandbox *box, const struct abx_policy *policy, const struct abx_fds *sources,
+                       sandbox_error *err)
+{
+    ABX_HOLD_FORKS;
+    ABX_AUTO_FD keeper_end = -1;
+    if (abx_socket_pair(SOCK_SEQPACKET, &box->control, &keeper_end) < 0 ||
+        abx_send(box->control, policy, abx_policy_length(policy), sources, 0) < 0)
+        return abx_fail_errno(err, "create", "make the sandbox's control socket");
+    return abx_request_keeper(keeper_end, err);
+}
+
 static int start(sandbox *box, const sandbox_options *options, sandbox_error *err)
 {
     ABX_AUTO_FDS sources = {0};
-    ABX_AUTO_FD keeper_end = -1;
     ABX_AUTO_FREE struct abx_policy *policy = malloc(sizeof *policy);
     if (!policy)
         return abx_no_memory(err);
     ABX_TRY(abx_make_policy(policy, &sources, &box->environment, options, err));
     box->limits = policy->limits;
-
-    if (abx_socket_pair(SOCK_SEQPACKET, &box->control, &keeper_end) < 0 ||
-        abx_send(box->control, policy, abx_policy_length(policy), &sources, 0) < 0)
-        return abx_fail_errno(err, "create", "make the sandbox's control socket");
-    return abx_request_keeper(keeper_end, err);
+    return send_policy(box, policy, &sources, err);
 }
 
 int sandbox_begin(const sandbox_options *options, sandbox **box, sandbox_error *err)
@@ -84,19 +91,26 @@ static int not_yet(sandbox_error *err)
     return abx_fail(err, SANDBOX_ERR_AGAIN, EAGAIN, "wait", "the sandbox is still at work");
 }
 
+static void take_answer(sandbox *box)
+{
+    pthread_mutex_lock(&box->answer_lock);
+    if (!box->answered &&
+        abx_expect(box->control, ABX_READY, &box->answer, sizeof box->answer, NULL, 0) < 0)
+        keeper_died(&box->answer.error);
+    box->answered = true;
+    pthread_mutex_unlock(&box->answer_lock);
+}
+
+/* In short waits, since another thread may take the answer from under this one's poll. */
 static int await_ready(sandbox *box, int64_t deadline, sandbox_error *err)
 {
-    if (!box->answered) {
-        pthread_mutex_lock(&box->answer_lock);
-        if (!box->answered && abx_poll_one(box->control, POLLIN, deadline) > 0) {
-            if (abx_expect(box->control, ABX_READY, &box->answer, sizeof box->answer, NULL, 0) < 0)
-                keeper_died(&box->answer.error);
-            box->answered = true;
-        }
-        pthread_mutex_unlock(&box->answer_lock);
+    while (!box->answered) {
+        int64_t pause = abx_after(20 * ABX_MILLISECOND);
+        if (abx_poll_one(box->control, POLLIN, ABX_MIN(deadline, pause)) > 0)
+            take_answer(box);
+        else if (abx_now() >= deadline)
+            return not_yet(err);
     }
-    if (!box->answered)
-        return not_yet(err);
     return box->answer.error.kind == 0 ? 0 : abx_relay_error(err, &box->answer.error);
 }
 
@@ -110,16 +124,25 @@ static int await_gone(sandbox *box, int64_t deadline, struct abx_gone *gone, san
     return 0;
 }
 
+static int explain_absence(sandbox *box, sandbox_error *err)
+{
+    struct abx_gone gone;
+    if (box->stopping)
+        return abx_fail(err, SANDBOX_ERR_LOST, EPIPE, "sandbox", "the sandbox has been stopped");
+    ABX_TRY(await_gone(box, ABX_NEVER, &gone, err));
+    return abx_relay_error(err, &gone.why);
+}
+
 int sandbox_wait(sandbox *box, double wait, sandbox_error *err)
 {
     struct abx_gone gone;
     int64_t deadline = abx_after(abx_from_seconds(wait));
     ABX_TRY(check_handle(box, err));
     int status = await_ready(box, deadline, err);
-    if (!box->stopping || status == SANDBOX_ERR_AGAIN)
-        return status;
-    if (status < 0) /* it never came to be */
-        return 0;
+    if (status < 0) /* one that never came to be is as gone as can be */
+        return box->stopping && status != SANDBOX_ERR_AGAIN ? 0 : status;
+    if (!box->stopping)
+        return abx_poll_one(box->control, POLLIN, 0) > 0 ? explain_absence(box, err) : 0;
     ABX_TRY(await_gone(box, deadline, &gone, err));
     return gone.confirmed ? 0 : abx_relay_error(err, &gone.why);
 }
@@ -172,15 +195,6 @@ int abx_sandbox_check(sandbox *box, sandbox_error *err)
     return await_ready(box, ABX_NEVER, err);
 }
 
-static int explain_absence(sandbox *box, sandbox_error *err)
-{
-    struct abx_gone gone;
-    if (box->stopping)
-        return abx_fail(err, SANDBOX_ERR_LOST, EPIPE, "sandbox", "the sandbox has been stopped");
-    ABX_TRY(await_gone(box, ABX_NEVER, &gone, err));
-    return abx_relay_error(err, &gone.why);
-}
-
 int abx_sandbox_send(sandbox *box, const void *message, size_t length, const struct abx_fds *fds,
                      sandbox_error *err)
 {
@@ -202,17 +216,22 @@ int sandbox_get_info(sandbox *box, sandbox_info *info, sandbox_error *err)
     return abx_write_sized(info, &ours, sizeof ours, "sandbox_info", err);
 }
 
+static int ask_for_usage(sandbox *box, int *ours, sandbox_error *err)
+{
+    ABX_HOLD_FORKS;
+    ABX_AUTO_FDS theirs = {.count = 1, .fd = {-1}};
+    struct abx_note request = {ABX_MEASURE};
+    if (abx_socket_pair(SOCK_SEQPACKET, ours, &theirs.fd[0]) < 0)
+        return abx_fail_errno(err, "usage", "make a socket");
+    return abx_sandbox_send(box, &request, sizeof request, &theirs, err);
+}
+
 int sandbox_get_usage(sandbox *box, sandbox_usage *usage, sandbox_error *err)
 {
-    struct abx_note request = {ABX_MEASURE};
     struct abx_usage answer;
     ABX_AUTO_FD ours = -1;
-    ABX_AUTO_FDS theirs = {.count = 1, .fd = {-1}};
     ABX_TRY(abx_sandbox_check(box, err));
-    if (abx_socket_pair(SOCK_SEQPACKET, &ours, &theirs.fd[0]) < 0)
-        return abx_fail_errno(err, "usage", "make a socket");
-    ABX_TRY(abx_sandbox_send(box, &request, sizeof request, &theirs, err));
-    abx_fds_close(&theirs);
+    ABX_TRY(ask_for_usage(box, &ours, err));
     if (abx_expect(ours, ABX_USAGE, &answer, sizeof answer, NULL, 0) == 0)
         return abx_write_sized(usage, &answer.usage, sizeof answer.usage, "sandbox_usage", err);
     if (box->stopping || abx_poll_one(box->control, POLLIN, abx_after(ABX_SECOND)) > 0)

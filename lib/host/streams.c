@@ -33,32 +33,55 @@ static int await_stream(const sandbox_job *job, int stream, int64_t deadline, sa
 /* Like recv. The head is handed on as it comes, and the tail once it is known to be the tail. */
 static ssize_t take_capped(struct abx_stream *stream, char *buffer, size_t size)
 {
-    sandbox_output whole;
-    ssize_t length = stream->complete ? 0 : recv(stream->fd, buffer, size, MSG_DONTWAIT);
-    if (length < 0 || !abx_capture_add(&stream->capture, buffer, (size_t)length))
+    uint64_t head = stream->cap - stream->cap / 2;
+    bool in_head = stream->received < head;
+    size_t most = in_head ? ABX_MIN(size, head - stream->received) : size;
+    ssize_t length = stream->complete ? 0 : recv(stream->fd, buffer, most, MSG_DONTWAIT);
+    stream->received += length > 0 ? (uint64_t)length : 0;
+    if (length < 0 || in_head)
+        return length;
+    if (length > 0) {
+        errno = abx_capture_add(&stream->capture, buffer, (size_t)length) ? EAGAIN : ENOMEM;
         return -1;
-    if (length == 0 && !stream->complete)
-        abx_capture_finish(&stream->capture, &whole);
-    stream->complete = length == 0;
+    }
 
-    size_t ready =
-        stream->complete ? stream->capture.kept.length : abx_capture_settled(&stream->capture);
-    size_t part = ABX_MIN(size, ready - stream->delivered);
+    if (!stream->complete)
+        abx_capture_finish(&stream->capture, &(sandbox_output){0});
+    stream->complete = true;
+    size_t part = ABX_MIN(size, stream->capture.kept.length - stream->delivered);
     if (part > 0)
         memcpy(buffer, stream->capture.kept.data + stream->delivered, part);
     stream->delivered += part;
-    errno = EAGAIN;
-    return part > 0 || stream->complete ? (ssize_t)part : -1;
+    return (ssize_t)part;
 }
 
-static ssize_t take(sandbox_job *job, int stream, void *buffer, size_t size, bool may_block)
+static ssize_t take(sandbox_job *job, struct abx_stream *stream, void *buffer, size_t size,
+                    bool may_block)
 {
-    if (!job->streams[stream].capped)
-        return recv(job->streams[stream].fd, buffer, size, may_block ? 0 : MSG_DONTWAIT);
-    pthread_mutex_lock(&job->lock);
-    ssize_t length = take_capped(&job->streams[stream], buffer, size);
-    pthread_mutex_unlock(&job->lock);
+    ssize_t length = 0;
+    if (stream->cap == SANDBOX_UNLIMITED) {
+        length = recv(stream->fd, buffer, size, may_block ? 0 : MSG_DONTWAIT);
+        stream->received += length > 0 ? (uint64_t)length : 0;
+    } else {
+        pthread_mutex_lock(&job->lock);
+        length = take_capped(stream, buffer, size);
+        pthread_mutex_unlock(&job->lock);
+    }
     return length;
+}
+
+/* A stream also ends when its sandbox does, and that mustn't pass for the whole of it. */
+static int check_whole(sandbox_job *job, int index, sandbox_error *err)
+{
+    const struct abx_stream *stream = &job->streams[index];
+    pthread_mutex_lock(&job->lock);
+    uint64_t written = job->ended ? job->outcome.written[index - SANDBOX_STDOUT] : 0;
+    pthread_mutex_unlock(&job->lock);
+    if (stream->closed || stream->received >= written)
+        return 0;
+    return abx_fail(err, SANDBOX_ERR_LOST, EPIPE, names[index],
+                    "the end of the %s of %s was lost; read it before the sandbox ends",
+                    names[index], job->subject);
 }
 
 ptrdiff_t sandbox_job_read(sandbox_job *job, int stream, void *buffer, size_t size, double wait,
@@ -69,9 +92,9 @@ ptrdiff_t sandbox_job_read(sandbox_job *job, int stream, void *buffer, size_t si
     if (stream == SANDBOX_STDIN || !buffer || size == 0)
         return abx_refuse(err, "read", "a read needs stdout or stderr, and a buffer with room");
     for (;;) {
-        ssize_t length = take(job, stream, buffer, size, deadline == ABX_NEVER);
+        ssize_t length = take(job, &job->streams[stream], buffer, size, deadline == ABX_NEVER);
         if (length >= 0)
-            return length;
+            return length > 0 ? length : check_whole(job, stream, err);
         ABX_TRY(await_stream(job, stream, deadline, err));
     }
 }
@@ -98,6 +121,7 @@ int sandbox_job_close(sandbox_job *job, int stream, sandbox_error *err)
 {
     int fd = sandbox_job_stream_fd(job, stream, err);
     ABX_TRY(fd);
+    job->streams[stream].closed = true;
     shutdown(fd, SHUT_RDWR);
     return 0;
 }

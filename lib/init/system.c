@@ -93,7 +93,7 @@ static const char *const versioned_parts[] = {"java", "java-*", "java[0-9]*"};
 static const char *const devices[] = {"/dev/null",   "/dev/zero",    "/dev/full",
                                       "/dev/random", "/dev/urandom", "/dev/tty"};
 
-static int write_file(const char *path, const char *text)
+int abx_write_new(const char *path, const char *text)
 {
     ABX_AUTO_FD file = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0644);
     return file < 0 ? -1 : abx_write_all(file, text, strlen(text));
@@ -106,7 +106,7 @@ static int write_cpu_list(const struct abx_limits *limits)
     int count = abx_cpu_count(limits);
     if (count > 1)
         (void)snprintf(text, sizeof text, "0-%d\n", count - 1);
-    return write_file("sys/devices/system/cpu/online", text);
+    return abx_write_new("sys/devices/system/cpu/online", text);
 }
 
 static int lay_out(const struct abx_limits *limits)
@@ -114,7 +114,7 @@ static int lay_out(const struct abx_limits *limits)
     for (size_t i = 0; i < ABX_COUNT(folders); i++)
         ABX_TRY(mkdir(folders[i], 0755));
     for (size_t i = 0; i < ABX_COUNT(files); i++)
-        ABX_TRY(write_file(files[i].path, files[i].text));
+        ABX_TRY(abx_write_new(files[i].path, files[i].text));
     for (size_t i = 0; i < ABX_COUNT(links); i++)
         ABX_TRY(symlink(links[i].target, links[i].path));
     return write_cpu_list(limits);

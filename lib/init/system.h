@@ -14,3 +14,6 @@
 int abx_add_system(const struct abx_policy *policy, sandbox_error *err);
 
 int abx_add_devices(sandbox_error *err);
+
+/* Makes a file. Returns 0, or -1 with errno set. */
+int abx_write_new(const char *path, const char *text);

@@ -3,6 +3,7 @@
 #include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <sys/sysinfo.h>
 
 #include "base/error.h"
 #include "base/file.h"
@@ -79,7 +80,23 @@ static int cover(const char *source, const char *target)
     return errno == ENOENT || errno == EACCES ? 0 : -1; /* out of the guest's reach as it is */
 }
 
-static int add_proc(struct abx_tree *tree)
+/* Node sizes its heap by this file, and would otherwise not collect garbage until it was killed. */
+static int show_own_memory(uint64_t limit)
+{
+    char text[512];
+    struct sysinfo host;
+    ABX_TRY(sysinfo(&host));
+    unsigned long long size = ABX_MIN(limit, (uint64_t)host.totalram * host.mem_unit) / 1024;
+    (void)snprintf(text, sizeof text,
+                   "MemTotal: %llu kB\nMemFree: %llu kB\nMemAvailable: %llu kB\nBuffers: 0 kB\n"
+                   "Cached: 0 kB\nSwapCached: 0 kB\nActive: 0 kB\nInactive: 0 kB\nSwapTotal: 0 kB\n"
+                   "SwapFree: 0 kB\nShmem: 0 kB\nSlab: 0 kB\nSReclaimable: 0 kB\n",
+                   size, size, size);
+    ABX_TRY(abx_write_new(BACKSTAGE "/meminfo", text));
+    return cover(BACKSTAGE "/meminfo", "proc/meminfo");
+}
+
+static int add_proc(struct abx_tree *tree, const struct abx_limits *limits)
 {
     ABX_TRY(abx_mount("proc", "proc", "proc", MS_NOSUID | MS_NODEV | MS_NOEXEC, NULL));
     /* A copy for the keeper, which stays writable. */
@@ -95,7 +112,7 @@ static int add_proc(struct abx_tree *tree)
         ABX_TRY(cover("dev/null", masked_files[i]));
     for (size_t i = 0; i < ABX_COUNT(masked_folders); i++)
         ABX_TRY(cover(BACKSTAGE "/empty", masked_folders[i]));
-    return 0;
+    return limits->memory == SANDBOX_UNLIMITED ? 0 : show_own_memory(limits->memory);
 }
 
 /* Each under an empty folder of its own, in which the caller's mounts can still be placed. */
@@ -154,7 +171,7 @@ static int add_read_only_part(struct abx_tree *tree, const struct abx_policy *po
     if (restrict_all(MOUNT_ATTR_NODEV) < 0)
         return abx_fail_errno(err, "tree", "forbid devices in the guest's tree");
     ABX_TRY(abx_add_devices(err));
-    if (add_proc(tree) < 0)
+    if (add_proc(tree, &policy->limits) < 0)
         return abx_fail_errno(
             err, "proc", "give the guest a /proc, which a container that masks its own forbids");
     if (restrict_all(MOUNT_ATTR_RDONLY | MOUNT_ATTR_NOSUID) < 0 ||

@@ -77,7 +77,7 @@ int abx_read_mount(struct abx_mount *mount, const sandbox_mount *given, sandbox_
 {
     sandbox_mount fields;
     mount->host[0] = mount->guest[0] = '\0';
-    mount->writable = false;
+    mount->writable = mount->exact = false;
     ABX_TRY(abx_read_sized(&fields, sizeof fields, given, "sandbox_mount", err));
     ABX_TRY(read_fields(mount, &fields, err));
     if (mount->host[0] == '\0')
@@ -86,8 +86,9 @@ int abx_read_mount(struct abx_mount *mount, const sandbox_mount *given, sandbox_
         ABX_TRY(default_to_host_path(mount, err));
 
     abx_normalise_path(mount->guest);
-    if (mount->guest[0] == '\0' || abx_path_within(mount->guest, "/proc"))
+    if (!mount->guest[0] || abx_path_within(mount->guest, "/proc") ||
+        abx_path_within(mount->guest, "/dev/pts") || strcmp(mount->guest, "/dev") == 0)
         return abx_refuse(err, "mount", "mount %s: the guest's %s can't be replaced", mount->host,
-                          mount->guest[0] ? "/proc" : "root");
+                          mount->guest[0] ? mount->guest : "root");
     return 0;
 }

@@ -9,6 +9,7 @@ struct abx_mount {
     char host[PATH_MAX];  /* as given */
     char guest[PATH_MAX]; /* absolute, with no ".", ".." or doubled slash */
     bool writable;
+    bool exact; /* `host` has no link in it, and one that appears there is refused */
 };
 
 /* It doesn't look at the host's files. */

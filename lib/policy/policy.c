@@ -7,6 +7,7 @@
 
 #include "base/clock.h"
 #include "base/error.h"
+#include "base/file.h"
 #include "base/text.h"
 #include "policy/environment.h"
 #include "policy/mounts.h"
@@ -38,10 +39,13 @@ static int refuse_source(const struct abx_mount *mount, sandbox_error *err)
 
 static int open_source(const struct abx_mount *mount, sandbox_error *err)
 {
+    char found[PATH_MAX];
     struct stat status;
     ABX_AUTO_FD source = open(mount->host, O_PATH | O_CLOEXEC);
     if (source < 0 || fstat(source, &status) < 0)
         return refuse_source(mount, err);
+    if (mount->exact && (abx_path_of(source, found) < 0 || strcmp(found, mount->host) != 0))
+        return abx_refuse(err, "mount", "mount %s: it changed as it was being opened", mount->host);
     if (!S_ISDIR(status.st_mode) && !S_ISREG(status.st_mode))
         return abx_refuse(err, "mount",
                           "mount %s: only folders and regular files can be mounted; a socket, "
@@ -103,40 +107,66 @@ static int add_mounts(struct abx_policy *policy, struct abx_fds *sources,
     return 0;
 }
 
+static bool is_among(const char *name, size_t length, const char *const *names)
+{
+    for (; *names; names++)
+        if (strlen(*names) == length && strncmp(name, *names, length) == 0)
+            return true;
+    return false;
+}
+
+static bool looks_like_a_project(void)
+{
+    static const char *const marks[] = {
+        ".env",    ".git",          "pyproject.toml", "requirements.txt",
+        "Gemfile", "composer.json", "package.json",   "go.mod"};
+    for (size_t i = 0; i < ABX_COUNT(marks); i++)
+        if (access(marks[i], F_OK) == 0)
+            return true;
+    return false;
+}
+
 /*
- * An application installed under /usr keeps its secrets beside it, so the folder that the caller
- * works in is hidden, from the first part of its path that isn't one of the system's own.
+ * An application installed under /usr keeps its secrets beside it, so the one that the caller works
+ * in is hidden. Among the system's programs and libraries it has to look like one, or a caller in
+ * /usr/lib/python3 would break the guest's Python.
  */
 static int hide_project(struct abx_policy *policy, sandbox_error *err)
 {
-    static const char *const system_folders[] = {"bin", "sbin",  "include", "libexec",
-                                                 "lib", "lib64", "lib32",   "share"};
+    static const char *const code_folders[] = {"bin", "sbin",  "include", "libexec",
+                                               "lib", "lib64", "lib32",   NULL};
     char path[PATH_MAX];
-    if (!getcwd(path, sizeof path) || !abx_path_within(path, "/usr"))
+    if (!getcwd(path, sizeof path) || !abx_path_within(path, "/usr") ||
+        abx_path_within(path, "/usr/local/go"))
         return 0;
     char *name = path + strlen(abx_path_within(path, "/usr/local") ? "/usr/local" : "/usr");
     if (*name++ == '\0')
         return 0;
 
     size_t length = strcspn(name, "/");
-    for (size_t i = 0; i < ABX_COUNT(system_folders); i++) {
-        if (strlen(system_folders[i]) != length || strncmp(name, system_folders[i], length) != 0)
-            continue;
-        /* Beneath these, only the working folder itself is known to be the project's. */
-        return name[length] ? add_text(policy, path, &policy->hidden_folder, err) : 0;
-    }
-    name[length] = '\0';
+    bool in_code = is_among(name, length, code_folders);
+    if (!in_code && !is_among(name, length, (const char *[]){"share", NULL}))
+        name[length] = '\0'; /* all of /usr/local/app */
+    else if (!name[length] || (in_code && !looks_like_a_project()))
+        return 0;
     return add_text(policy, path, &policy->hidden_folder, err);
 }
 
-static bool is_shown(const struct abx_policy *policy, const char *guest)
+static bool is_shown(const struct abx_policy *policy, const struct abx_fds *sources,
+                     const struct abx_mount *mount)
 {
-    for (size_t i = 0; i < policy->mount_count; i++)
-        if (abx_path_within(guest, policy->text + policy->mounts[i].guest) &&
-            (strcmp(guest, policy->text + policy->mounts[i].guest) == 0 ||
-             strcmp(policy->text + policy->mounts[i].host,
-                    policy->text + policy->mounts[i].guest) == 0))
+    for (size_t i = 0; i < policy->mount_count; i++) {
+        struct stat wanted;
+        struct stat there;
+        const char *above = policy->text + policy->mounts[i].guest;
+        if (!abx_path_within(mount->guest, above))
+            continue;
+        const char *rest = mount->guest + strlen(above);
+        if (!rest[0] ||
+            (stat(mount->host, &wanted) == 0 && fstatat(sources->fd[i], rest + 1, &there, 0) == 0 &&
+             wanted.st_dev == there.st_dev && wanted.st_ino == there.st_ino))
             return true;
+    }
     return false;
 }
 
@@ -147,10 +177,10 @@ static int add_python(struct abx_policy *policy, struct abx_fds *sources, const 
     ABX_CLEANUP(abx_python_free) struct abx_python python = {0};
     ABX_TRY(abx_find_python(&python, given, err));
     for (size_t at = 0; at < python.mounts.length;) {
-        struct abx_mount mount = {0};
+        struct abx_mount mount = {.exact = true};
         at += (size_t)snprintf(mount.host, PATH_MAX, "%s", python.mounts.data + at) + 1;
         at += (size_t)snprintf(mount.guest, PATH_MAX, "%s", python.mounts.data + at) + 1;
-        if (!is_shown(policy, mount.guest))
+        if (!is_shown(policy, sources, &mount))
             ABX_TRY(add_mount(policy, sources, &mount, err));
     }
     (void)snprintf(path_head, size, "%s%s:", python.program[0] ? ABX_PYTHON_LINKS ":" : "",

@@ -23,7 +23,7 @@ enum {
 static const char *const plain_parts[] = {"bin", "lib", "lib64", "include", NULL};
 static const char *const conda_parts[] = {"share", "ssl", NULL};
 static const char *const venv_parts[] = {"pyvenv.cfg", "bin", "share", NULL};
-static const char *const venv_libraries[] = {"lib", "lib64", NULL};
+static const char *const libraries[] = {"lib", "lib64", NULL};
 
 struct path {
     char text[PATH_MAX];
@@ -50,10 +50,19 @@ static bool is_system_prefix(const char *prefix)
            strcmp(prefix, "/etc") == 0;
 }
 
-static bool add(struct abx_python *python, const char *host, const char *guest, const char *part)
+/*
+ * An environment may lie in a project that an earlier guest could write to. So a part is left out
+ * if a link takes it outside `root`.
+ */
+static bool add(struct abx_python *python, const char *root, const char *guest, const char *part)
 {
-    return !exists(host, part) || (abx_strings_add(&python->mounts, join(host, part).text) &&
-                                   abx_strings_add(&python->mounts, join(guest, part).text));
+    char real_root[PATH_MAX];
+    char real[PATH_MAX];
+    if (!realpath(root, real_root) || !realpath(join(root, part).text, real) ||
+        !abx_path_within(real, real_root) || (part[0] && strcmp(real, real_root) == 0))
+        return true;
+    return abx_strings_add(&python->mounts, real) &&
+           abx_strings_add(&python->mounts, join(guest, part).text);
 }
 
 static bool add_parts(struct abx_python *python, const char *host, const char *guest,
@@ -65,16 +74,36 @@ static bool add_parts(struct abx_python *python, const char *host, const char *g
     return added;
 }
 
-/* Adds FOLDER/`part` for each of the folders such as python3.12 that `versions` holds. */
-static bool add_versions(struct abx_python *python, const char *versions, const char *host,
-                         const char *guest, const char *part)
+static bool is_version(const char *name)
+{
+    return strncmp(name, "python3.", strlen("python3.")) == 0 ||
+           strncmp(name, "pypy3", strlen("pypy3")) == 0;
+}
+
+/* Adds `library`/python3.N/`part` for each version that `prefix`/`library` has. */
+static bool add_versions(struct abx_python *python, const char *prefix, const char *library,
+                         const char *root, const char *guest, const char *part)
 {
     bool added = true;
-    ABX_AUTO_DIR *listing = abx_open_dir_at(AT_FDCWD, versions, 0);
+    ABX_AUTO_DIR *listing = abx_open_dir_at(AT_FDCWD, join(prefix, library).text, 0);
     for (struct dirent *entry; listing && (entry = abx_next_entry(listing));)
-        if (strncmp(entry->d_name, "python3.", 8) == 0 || strncmp(entry->d_name, "pypy3", 5) == 0)
-            added &= add(python, host, guest, join(entry->d_name, part).text);
+        if (is_version(entry->d_name))
+            added &= add(python, root, guest, join(join(library, entry->d_name).text, part).text);
     return added;
+}
+
+/* By the landmark that Python itself looks for, or a planted link could name any folder as one. */
+static bool is_installation(const char *prefix)
+{
+    bool found = false;
+    for (const char *const *name = libraries; *name; name++) {
+        struct path library = join(prefix, *name);
+        ABX_AUTO_DIR *listing = abx_open_dir_at(AT_FDCWD, library.text, 0);
+        for (struct dirent *entry; listing && (entry = abx_next_entry(listing));)
+            found |= is_version(entry->d_name) &&
+                     exists(join(library.text, entry->d_name).text, "os.py");
+    }
+    return found;
 }
 
 /* Shows the installation that `program` really is in, at the prefix that `program` seems to have.
@@ -87,6 +116,8 @@ static bool add_installation(struct abx_python *python, const char *program)
     struct path prefix = join(real, "../..");
     struct path seeming = join(program, "../..");
     if (is_system_prefix(seeming.text) || exists(seeming.text, "pyvenv.cfg"))
+        return true;
+    if (!is_installation(prefix.text) || !abx_path_within(real, join(prefix.text, "bin").text))
         return true;
     if (is_system_prefix(prefix.text))
         return add(python, real, program, "");
@@ -119,12 +150,12 @@ static bool add_venv(struct abx_python *python, const char *venv)
     char settings[2 * PATH_MAX];
     char *rest = settings;
     bool added = add_parts(python, venv, venv, venv_parts);
-    for (const char *const *name = venv_libraries; *name; name++) {
-        struct path library = join(venv, *name);
-        added &= add_versions(python, library.text, library.text, library.text, "");
-    }
+    for (const char *const *name = libraries; *name; name++)
+        added &= add_versions(python, venv, *name, venv, venv, "");
 
-    abx_read_text_at(AT_FDCWD, join(venv, "pyvenv.cfg").text, settings, sizeof settings);
+    ABX_AUTO_FD file =
+        open(join(venv, "pyvenv.cfg").text, O_RDONLY | O_NONBLOCK | O_NOFOLLOW | O_CLOEXEC);
+    abx_read_text(file, settings, sizeof settings);
     for (char *line; (line = strsep(&rest, "\r\n"));) {
         const char *key = strsep(&line, "=");
         if (line && abx_is_word(key, "home"))
@@ -138,8 +169,8 @@ static bool add_user_packages(struct abx_python *python, const char *prefix)
 {
     const char *home = secure_getenv("HOME");
     return !home || home[0] != '/' ||
-           add_versions(python, join(prefix, "lib").text, join(home, ".local/lib").text,
-                        ABX_GUEST_HOME "/.local/lib", "site-packages");
+           add_versions(python, prefix, "lib", join(home, ".local").text, ABX_GUEST_HOME "/.local",
+                        "site-packages");
 }
 
 static int locate(struct path *program, struct stat *status, const char *given, sandbox_error *err)

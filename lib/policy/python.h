@@ -7,9 +7,10 @@
 #include "base/buffer.h"
 
 struct abx_python {
-    struct abx_buffer mounts; /* pairs of strings: a host path, and where the guest needs it */
-    char folder[PATH_MAX];    /* goes first on PATH */
-    char program[PATH_MAX];   /* set if `python3` in that folder is some other interpreter */
+    struct abx_buffer
+        mounts; /* pairs of strings: a host path with no link in it, and where the guest needs it */
+    char folder[PATH_MAX];  /* goes first on PATH */
+    char program[PATH_MAX]; /* set if `python3` in that folder is some other interpreter */
 };
 
 /* `given` is an interpreter, or the folder of an environment. It is never run. */

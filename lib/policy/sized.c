@@ -9,12 +9,14 @@ enum {
     LARGEST = 4096
 };
 
-static int read_size(const void *theirs, size_t *size, const char *type, sandbox_error *err)
+/* No struct has grown yet. When one does, its `least` stays the size at which it was released. */
+static int read_size(const void *theirs, size_t least, size_t *size, const char *type,
+                     sandbox_error *err)
 {
     if (!theirs)
         return abx_refuse(err, type, "the %s is NULL", type);
     memcpy(size, theirs, sizeof *size);
-    if (*size < sizeof *size || *size > LARGEST || *size % sizeof *size != 0)
+    if (*size < least || *size > LARGEST || *size % sizeof *size != 0)
         return abx_refuse(err, type, "%s.size is %zu; set it to sizeof(%s)", type, *size, type);
     return 0;
 }
@@ -26,7 +28,7 @@ int abx_read_sized(void *ours, size_t size, const void *theirs, const char *type
     memset(ours, 0, size);
     if (!theirs)
         return 0;
-    ABX_TRY(read_size(theirs, &given, type, err));
+    ABX_TRY(read_size(theirs, size, &given, type, err));
     for (size_t at = size; at < given; at++)
         if (((const char *)theirs)[at] != 0)
             return abx_refuse(err, type,
@@ -41,7 +43,7 @@ int abx_write_sized(void *theirs, const void *ours, size_t size, const char *typ
                     sandbox_error *err)
 {
     size_t given = 0;
-    ABX_TRY(read_size(theirs, &given, type, err));
+    ABX_TRY(read_size(theirs, size, &given, type, err));
     memset(theirs, 0, given);
     memcpy(theirs, ours, ABX_MIN(size, given));
     memcpy(theirs, &given, sizeof given);

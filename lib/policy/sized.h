@@ -3,7 +3,7 @@
 
 #include <agentbox.h>
 
-/* Copies the caller's struct, which may be NULL, shorter or longer, into one of this version. */
+/* Copies the caller's struct, which may be NULL or longer, into one of this version. */
 int abx_read_sized(void *ours, size_t size, const void *theirs, const char *type,
                    sandbox_error *err);
 

@@ -26,9 +26,10 @@ static int replace_standard_streams(int *kept)
     ABX_TRY(null);
     ABX_TRY(dup2(null, STDIN_FILENO));
     ABX_TRY(dup2(null, STDOUT_FILENO));
-#ifndef ABX_SANITIZED /* whose reports need somewhere to go */
-    ABX_TRY(dup2(null, STDERR_FILENO));
+#ifdef ABX_SANITIZED /* whose reports need somewhere to go */
+    if (fcntl(STDERR_FILENO, F_GETFD) != 0)
 #endif
+        ABX_TRY(dup2(null, STDERR_FILENO));
     return null > STDERR_FILENO ? close(null) : 0;
 }
 

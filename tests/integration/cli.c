@@ -115,7 +115,26 @@ Test(cli, the_guest_cannot_forge_or_redirect_the_result)
     HAS(on_host(text("$agentbox run --mount %s:/out:rw --result %s/r -- ln -sf %s /out/r; echo $?",
                      folder, folder, secret)),
         "replaced during the run; keep it outside writable mounts\n125\n");
+    HAS(on_host(text("$agentbox run --result %s/r -- true", folder)), "symbolic link");
     SAME(read_host(secret), "canary");
+}
+
+Test(cli, a_slow_reader_loses_nothing_and_keeps_no_guest_alive)
+{
+    const char *lock = host_file("lock", "");
+    struct session session =
+        start(text("--mount %s:/lock --mount %s:/probe -- sh -c '/probe lock /lock & read x; "
+                   "timeout 1 yes; exit 0'",
+                   lock, kit("probe")),
+              false);
+    await(session, "ok\n");
+    type(session, "\n");
+    await_unlocked(lock);
+    char chunk[4096];
+    size_t total = 0;
+    for (ssize_t length; (length = read(session.fd, chunk, sizeof chunk)) > 0;)
+        total += (size_t)length;
+    cr_assert(status_of(session) == 0 && total > 300000, "%zu", total);
 }
 
 Test(cli, ctrl_c_kills_the_guest_and_still_writes_the_result)

@@ -130,7 +130,7 @@ Test(files, a_tree_goes_in_and_comes_out_the_same)
     const char *back = host_path("back");
     const char *describe = "find . -printf '%p %y %m %l\\n' | sort; stat -c %Y d/run; cat d/run";
     SAME(on_host(text(
-             "cd %s; mkdir -p d/empty; echo hi > d/run; chmod 755 d/run; touch -d @1000 d/run; "
+             "cd %s; mkdir -p d/empty; echo hi > d/run; chmod 555 d/run; touch -d @1000 d/run; "
              "ln -s ../d/run d/link; : > 'with space'",
              source)),
          "");

@@ -121,6 +121,34 @@ Test(hosts, that_forks)
     read_until(job, "on\n");
 }
 
+static void *fork_often(void *pipe_ends)
+{
+    for (int i = 0; i < 100; i++) {
+        char byte = 0;
+        if (fork() == 0) {
+            close(((int *)pipe_ends)[1]);
+            _exit(read(((int *)pipe_ends)[0], &byte, 1) < 0);
+        }
+    }
+    return NULL;
+}
+
+Test(hosts, that_forks_in_one_thread_while_another_starts_commands)
+{
+    pthread_t thread;
+    int until[2];
+    sandbox *box = new_box(NULL, NULL);
+    cr_assert(pipe2(until, O_CLOEXEC) == 0 &&
+              pthread_create(&thread, NULL, fork_often, until) == 0);
+    bool whole = true;
+    while (pthread_tryjoin_np(thread, NULL) != 0)
+        whole &= !run(box, ARGV("true"), NULL)->truncated;
+    close(until[1]);
+    while (wait(NULL) > 0)
+        continue;
+    cr_assert(whole);
+}
+
 Test(hosts, that_closed_every_descriptor)
 {
     pid_t child = fork();

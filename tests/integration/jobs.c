@@ -26,6 +26,7 @@ Test(jobs, streams_flow_as_they_come)
     SAME(read_until(job, "\n"), "got one\n");
     FAILS(sandbox_job_read(job, SANDBOX_STDOUT, &byte, 1, 0.05, &err), SANDBOX_ERR_AGAIN, "stdout");
     FAILS(sandbox_job_wait(job, 0.05, NULL, &err), SANDBOX_ERR_AGAIN, "still running");
+    FAILS(sandbox_job_wait(job, -1, NULL, &err), SANDBOX_ERR_AGAIN, "still running");
     OK(sandbox_job_close(job, SANDBOX_STDIN, &err));
     cr_assert(finish(job)->ok && finish(job)->out.total == 8 && finish(job)->err.total == 2);
     cr_assert(sandbox_job_read(job, SANDBOX_STDERR, &byte, 1, 30, &err) == 1 && byte == 'e');
@@ -49,6 +50,26 @@ Test(jobs, output_written_before_the_end_waits_for_a_slow_reader)
     for (ptrdiff_t length; (length = sandbox_job_read(job, 1, chunk, sizeof chunk, 30, &err)) > 0;)
         total += (size_t)length;
     cr_assert(total > 65536 && total == result->out.total, "%zu", total);
+}
+
+Test(jobs, output_that_the_sandbox_takes_with_it_is_reported_lost)
+{
+    char chunk[4096];
+    ptrdiff_t length = 0;
+    sandbox *box = new_box(NULL, NULL);
+    sandbox_job *job = spawn(box, "timeout 1 cat /dev/zero; exit 0", NULL);
+    finish(job);
+    OK(destroy(box));
+    while ((length = sandbox_job_read(job, SANDBOX_STDOUT, chunk, sizeof chunk, 30, &err)) > 0)
+        continue;
+    FAILS(length, SANDBOX_ERR_LOST, "was lost");
+}
+
+Test(jobs, a_spawn_with_input_captures)
+{
+    sandbox_job *job = spawn(new_box(NULL, NULL), "cat", COMMAND(.input = "hi", .input_length = 2));
+
+    SAME(finish(job)->out.data, "hi");
 }
 
 Test(jobs, closing_output_breaks_the_commands_pipe)
@@ -203,10 +224,11 @@ Test(jobs, a_terminal_is_private_and_can_be_resized)
 {
     sandbox *box = new_box(NULL, NULL);
     SAME(inside(box, "tty; (: </dev/tty) 2>/dev/null || echo none"), "not a tty\nnone\n");
-    sandbox_job *job = spawn(box,
-                             "tty; stty size; echo $TERM; trap 'stty size' WINCH; sleep 60 & "
-                             "echo ready; wait; cat >/dev/null",
-                             COMMAND(.terminal = 1, .rows = 30, .columns = 100));
+    sandbox_job *job =
+        spawn(box,
+              "tty; stty size; echo $TERM; trap 'stty size; kill $!' WINCH; sleep 60 & "
+              "echo ready; wait; cat >/dev/null",
+              COMMAND(.terminal = 1, .rows = 30, .columns = 100));
     SAME(read_until(job, "ready\r\n"), "/dev/pts/0\r\n30 100\r\nxterm-256color\r\nready\r\n");
     OK(sandbox_job_resize(job, 40, 120, &err));
     SAME(read_until(job, "\n"), "40 120\r\n");
@@ -220,6 +242,7 @@ Test(jobs, a_terminals_output_is_whole_and_its_keys_signal)
     sandbox *box = new_box(NULL, NULL);
     const sandbox_result *result = run(box, ARGV("seq", "20000"), COMMAND(.terminal = 1));
     cr_assert_eq(result->out.length, 108894 + 20000);
+    cr_assert(run(box, ARGV("cat"), COMMAND(.terminal = 1))->ok);
     sandbox_job *job = spawn(box, "exec /probe hog 1 stay", COMMAND(.terminal = 1));
     read_until(job, "ok");
     type(job, "\x03");

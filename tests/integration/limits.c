@@ -163,6 +163,7 @@ Test(limits, lifetime_ends_the_sandbox)
     SAME(result->out.data, "before\n");
     HAS(result->message, "raise lifetime");
     FAILS(sandbox_exec(box, ARGV("true"), NULL, &late, &err), SANDBOX_ERR_BUDGET, "lifetime");
+    FAILS(sandbox_wait(box, 0, &err), SANDBOX_ERR_BUDGET, "lifetime");
     OK(destroy(box));
 }
 

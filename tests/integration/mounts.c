@@ -159,6 +159,17 @@ Test(mounts, python_brings_its_environment_but_not_its_settings)
     box = new_box(OPTIONS(.python = venv), NULL);
     SAME(inside(box, script), "42\n");
     SAME(inside(box, text("ls -A %s | grep -v lib | xargs", venv)), "bin pyvenv.cfg\n");
+    cr_assert_eq(chdir(venv), 0);
+    SAME(inside(new_box(OPTIONS(.python = "."), ARGV(".")), script), "42\n");
+
+    /* As an earlier guest could have left it. */
+    on_host(text("mkdir -p %s/bin; cd %s; echo canary > bin/python3; ln -s $PWD/bin %s/share; "
+                 "echo home = $PWD/bin >> %s/pyvenv.cfg",
+                 host_path("secret"), host_path("secret"), venv, venv));
+    SAME(on_host("cat share/python3"), "canary\n");
+    SAME(inside(new_box(OPTIONS(.python = venv), NULL),
+                text("cat %s/share/python3 %s/bin/python3 2>/dev/null", venv, host_path("secret"))),
+         "");
     FAILS(try_box(OPTIONS(.python = "/no/python"), NULL, &box), SANDBOX_ERR_POLICY,
           "no interpreter");
 }

@@ -134,6 +134,14 @@ Test(programs, node_in_little_memory)
            "0 1\n");
 }
 
+Test(programs, node_collects_its_garbage_before_memory_runs_out)
+{
+    prints(box_with("node", NULL), "bash",
+           "node -e 'const live = []; for (let i = 0; i < 20000; i++) "
+           "live[i % 1200] = new Array(10000).fill(i); console.log(os.totalmem() >> 20)'",
+           "512\n");
+}
+
 Test(programs, a_jvm)
 {
     prints(box_with("javac", NULL), "bash",

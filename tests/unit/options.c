@@ -74,7 +74,7 @@ Test(options, defaults)
     cr_assert(got.scratch_size == 256 * MIB && got.exec_timeout == 30 && got.max_output == 8 * MIB);
 }
 
-Test(options, older_and_newer_structs)
+Test(options, a_struct_may_be_newer_but_not_cut_short)
 {
     sandbox_options got;
     struct {
@@ -84,8 +84,8 @@ Test(options, older_and_newer_structs)
     cr_assert(abx_read_options(&got, &newer.known, &err) == 0 && got.pids == 7);
     newer.later = 1;
     cr_assert(abx_read_options(&got, &newer.known, &err) < 0 && strstr(err.message, "newer"));
-    newer.known.size = offsetof(sandbox_options, pids);
-    cr_assert(abx_read_options(&got, &newer.known, &err) == 0 && got.pids == 256);
+    newer.known.size = sizeof(void *);
+    cr_assert(abx_read_options(&got, &newer.known, &err) < 0 && strstr(err.message, "sizeof"));
     cr_assert_lt(sandbox_options_set(&newer.known, "pids", "8", &err), 0);
 }
 
@@ -107,6 +107,7 @@ Test(options, mount_shorthand)
         {"/a:/", NULL},
         {"/a:/x/../proc/1", NULL},
         {"/a:/b:cow", NULL},
+        {"/a:/dev", NULL},
     };
     for (size_t i = 0; i < COUNT(cases); i++) {
         struct abx_mount mount;

@@ -93,3 +93,14 @@ Test(output, a_terminal_gets_drawing_but_no_commands)
                      "abcdefgh");
     cr_assert_str_eq(shown(true, "\033\033]52;c;x\a\033\x01]b"), "]b");
 }
+
+Test(output, a_terminal_is_put_back_as_it_was)
+{
+    const char *text = "\033[?1049;1000h\033[?25l\033[?1000l\033[?1004h\033[8m\x9b€";
+    char out[256] = "";
+    struct screen screen = {.interactive = true};
+    screen_filter(&screen, text, strlen(text), out);
+    cr_assert_str_eq(out, "\033[?1049;1000h\033[?25l\033[?1000l\033[8m€");
+    screen_restore(&screen, out);
+    cr_assert_str_eq(out, "\033[m\033[?25h\033[?1049l");
+}
