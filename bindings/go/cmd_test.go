@@ -215,7 +215,7 @@ func TestSignalAndKill(t *testing.T) {
 func TestTerminal(t *testing.T) {
 	box := newBox(t, nil)
 	cmd := box.Command(background, "sh", "-c",
-		"trap 'stty size; exit' WINCH; echo ready; stty size >&2; sleep 20 & wait")
+		"trap 'stty size; exit 0' WINCH; echo ready; stty size >&2; sleep 20 & wait")
 	cmd.Terminal, cmd.Rows, cmd.Columns = true, 30, 100
 	output := startReady(t, cmd)
 	equal(t, readLine(t, output), "30 100")

@@ -18,8 +18,8 @@ type Copied struct {
 }
 
 // CopyIn copies a host file or tree so that it appears at guestPath, merging with what is there.
-// Links inside a tree are copied, not followed. Permissions and file times are kept, but not
-// setuid or setgid. options may be nil.
+// Links inside a tree are copied, not followed. Files keep their times and permissions, less
+// setuid, setgid and the host's umask. options may be nil.
 //
 // A copy is one blocking call of the library, and holds a thread. The context's deadline and
 // [Sandbox.Close] end it early; cancellation is noticed only before it begins.

@@ -123,6 +123,19 @@ func TestCloseCutsATransferShortWithAnError(t *testing.T) {
 	is(t, errorOf(io.Copy(io.Discard, reader)), agentbox.ErrClosed)
 }
 
+func TestClosingAReaderEarlyLeavesTheNextCallUnharmed(t *testing.T) {
+	box := newBox(t, nil)
+	shell(t, box, "echo hello > small; truncate -s 50M large")
+	for i := 0; i < 200; i++ {
+		for _, name := range []string{"small", "large"} {
+			reader, err := box.Open(background, name)
+			must(t, err)
+			must(t, reader.Close())
+			must(t, errorOf(box.Stat(background, name)))
+		}
+	}
+}
+
 func TestFS(t *testing.T) {
 	box := newBox(t, nil)
 	shell(t, box, "mkdir -p d/empty; echo hello > a; seq 20 > d/b; : > d/none; printf x > d/one; ln -s a link")

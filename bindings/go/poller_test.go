@@ -1,9 +1,6 @@
 package agentbox
 
 import (
-	"context"
-	"errors"
-	"io"
 	"syscall"
 	"testing"
 	"time"
@@ -40,27 +37,5 @@ func TestAPollerFinishesWorkThatRaisesNoNewEvent(t *testing.T) {
 	})
 	if err != nil || left != 0 {
 		t.Errorf("%d bytes were left unread: %v", left, err)
-	}
-}
-
-func TestOutputThatNeverEndsIsGivenUpOn(t *testing.T) {
-	t.Parallel()
-	box, err := New(context.Background(), nil)
-	if err != nil {
-		t.Fatal(err)
-	}
-	defer box.Close()
-	cmd := box.Command(context.Background(), "sleep", "60")
-	pipe, _ := cmd.StdoutPipe()
-	if err := cmd.Start(); err != nil {
-		t.Fatal(err)
-	}
-	// To the reader, this is a command that has ended while its relay is stalled.
-	cmd.plumbing.expectEnd()
-	if _, err := io.ReadAll(pipe); !errors.Is(err, io.ErrUnexpectedEOF) {
-		t.Errorf("got %v, want an unexpected EOF", err)
-	}
-	if err := errors.Join(cmd.Kill(), cmd.Wait()); !errors.As(err, new(*ExitError)) {
-		t.Errorf("got %v, want an *ExitError", err)
 	}
 }

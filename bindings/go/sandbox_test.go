@@ -172,7 +172,8 @@ func TestADroppedSandboxIsCollected(t *testing.T) {
 }
 
 func TestWaitingCommandsHoldNoThreads(t *testing.T) {
-	const commands = 500
+	// The library turns away a burst of several hundred starts, so they come in waves.
+	const commands, wave = 500, 100
 	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(2))
 	box := newBox(t, &agentbox.Options{
 		Pids: 2 * commands, Memory: 2 << 30, CPUs: 2, ExecTimeout: 2 * time.Minute,
@@ -180,9 +181,9 @@ func TestWaitingCommandsHoldNoThreads(t *testing.T) {
 	before := countIn(t, "task")
 
 	var running sync.WaitGroup
-	running.Add(commands)
 	ended := make(chan error, commands)
-	for i := 0; i < commands; i++ {
+	for i := 1; i <= commands; i++ {
+		running.Add(1)
 		go func() {
 			arrived := sync.OnceFunc(running.Done)
 			defer arrived()
@@ -190,8 +191,10 @@ func TestWaitingCommandsHoldNoThreads(t *testing.T) {
 			cmd.Stdout = onWrite(arrived)
 			ended <- cmd.Run()
 		}()
+		if i%wave == 0 {
+			running.Wait()
+		}
 	}
-	running.Wait()
 	equal(t, tasks(t, box), commands)
 	gained := countIn(t, "task") - before
 	t.Logf("%d waiting commands added %d threads", commands, gained)
@@ -201,6 +204,8 @@ func TestWaitingCommandsHoldNoThreads(t *testing.T) {
 
 	must(t, box.Close())
 	for i := 0; i < commands; i++ {
-		is(t, <-ended, agentbox.ErrClosed)
+		if err := <-ended; !errors.Is(err, agentbox.ErrClosed) {
+			t.Fatalf("got %v, want ErrClosed", err)
+		}
 	}
 }

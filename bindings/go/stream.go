@@ -112,6 +112,8 @@ func (s *stream) move(call func(*C.sandbox_job, *C.sandbox_error) C.ptrdiff_t) (
 		return 0, fs.ErrClosed
 	case errors.Is(err, os.ErrDeadlineExceeded):
 		return 0, errAbandoned
+	case err != nil && s.job.box.isClosing():
+		return 0, ErrClosed
 	}
 	return 0, err
 }

@@ -8,6 +8,7 @@ import (
 	"io"
 	"io/fs"
 	"sync"
+	"time"
 )
 
 // A transfer is a streamed read or write of one file. Only its reply tells the end of a file from
@@ -77,8 +78,8 @@ func (r *fileReader) Read(buffer []byte) (int, error) {
 		return n, r.end
 	}
 	more, err := r.stream.Read(buffer[n:])
-	if err == io.EOF {
-		r.end = firstError(r.outcome(), io.EOF)
+	if err != nil && err != fs.ErrClosed {
+		r.end = firstError(r.outcome(), err)
 		err = r.end
 	}
 	if n+more > 0 {
@@ -87,9 +88,13 @@ func (r *fileReader) Read(buffer []byte) (int, error) {
 	return 0, err
 }
 
+// Close lets an unfinished read end on its broken pipe, because cancelling a request kills the
+// process that would serve the next one. Only a read that the guest has stalled is cancelled.
 func (r *fileReader) Close() error {
-	r.stream.Close()
-	r.job.free()
+	stalled := time.AfterFunc(time.Second, func() { _ = r.job.use(cancelJob) })
+	_ = r.outcome() // the caller no longer wants the rest
+	stalled.Stop()
+
 	r.reading.Lock()
 	defer r.reading.Unlock()
 	r.ahead, r.end = nil, fs.ErrClosed
