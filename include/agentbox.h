@@ -355,7 +355,7 @@ enum sandbox_action {
 };
 
 enum sandbox_request_flag {
-    SANDBOX_RECURSIVE = 1 << 0, /* MKDIR: as `mkdir -p`. REMOVE: as `rm -r` */
+    SANDBOX_RECURSIVE = 1 << 0, /* MKDIR: as `mkdir -p`. REMOVE: as `rm -r`, 256 deep */
     SANDBOX_NOFOLLOW = 1 << 1,  /* STAT: describe a link itself */
     SANDBOX_APPEND = 1 << 2,    /* WRITE */
     SANDBOX_STREAMED = 1 << 3,  /* READ, WRITE: the bytes are the job's stdout or stdin */

@@ -15,6 +15,7 @@ struct abx_process {
     bool alive; /* not merely waiting to be reaped */
     uint64_t threads;
     uint64_t resident;  /* bytes, shared pages included */
+    uint64_t weight;    /* 0; the watchdog adds up its share of memory here */
     int64_t cpu;        /* nanoseconds of its own */
     int64_t reaped_cpu; /* and of the children that it has waited for */
 };

@@ -33,7 +33,8 @@ static void add_rule(scmp_filter_ctx filter, const struct abx_rule *rule, const 
     if (number < 0) /* not on this architecture */
         return;
     unsigned count = rule->when[1].op ? 2 : rule->when[0].op ? 1 : 0;
-    uint32_t action = rule->errnum ? SCMP_ACT_ERRNO((uint32_t)rule->errnum) : SCMP_ACT_ALLOW;
+    uint32_t errnum = rule->errnum == ABX_PRETEND ? 0 : (uint32_t)rule->errnum;
+    uint32_t action = rule->errnum ? SCMP_ACT_ERRNO(errnum) : SCMP_ACT_ALLOW;
     check(seccomp_rule_add_array(filter, action, number, count, rule->when), name);
 }
 

@@ -2,12 +2,14 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <linux/ioprio.h>
 #include <linux/netlink.h>
 #include <netinet/in.h>
 #include <netinet/tcp.h>
 #include <sched.h>
 #include <sys/ioctl.h>
 #include <sys/personality.h>
+#include <sys/ptrace.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
 
@@ -136,11 +138,21 @@ const struct abx_rule abx_refused_calls[] = {
     {"socketpair", EOPNOTSUPP, {IS_NOT(0, AF_UNIX)}},
     {"setsockopt", ENOENT, {IS(1, IPPROTO_TCP), IS(2, TCP_ULP)}}, /* the kernel's own TLS */
 
+    /* Two processes that trace each other's exit stop there for good, and not even SIGKILL helps. */
+    {"ptrace", EPERM, {IS(0, PTRACE_SEIZE), HAS(3, PTRACE_O_TRACEEXIT)}},
+    {"ptrace", EPERM, {IS(0, PTRACE_SETOPTIONS), HAS(3, PTRACE_O_TRACEEXIT)}},
+    {"ptrace", EPERM, {IS(0, 21)}}, /* an older number for the last */
+
+    /* Even lowering this limit would let a dump reach the host's handler; see confine.c. */
+    {"setrlimit", ABX_PRETEND, {IS(0, RLIMIT_CORE)}},
+    {"prlimit64", ABX_PRETEND, {IS(1, RLIMIT_CORE), IS_NOT(2, 0)}},
+
     /* init has the guest's user id, and mustn't be starved. */
     {"prlimit64 sched_setaffinity sched_setparam sched_setscheduler sched_setattr",
      EPERM, {IS(0, 1)}},
     {"setpriority ioprio_set", EPERM, {IS(1, 1)}},
     {"setpriority", EPERM, {IS(0, PRIO_USER)}},
+    {"ioprio_set", EPERM, {IS(0, IOPRIO_WHO_USER)}},
     {0},
 };
 

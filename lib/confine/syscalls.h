@@ -3,6 +3,9 @@
 
 #include <seccomp.h>
 
+/* The call does nothing, and returns success. */
+#define ABX_PRETEND (-1)
+
 /* `errnum` is what a matching call gets, or 0 if it is allowed. A name of NULL ends a table. */
 struct abx_rule {
     const char

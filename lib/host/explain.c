@@ -90,9 +90,11 @@ static void say_limits(struct sentence *sentence, const sandbox_job *job, uint64
         {SANDBOX_LIMIT_PIDS, "processes and threads reached the limit of", "pids", ABX_COUNT_OF,
          limits->pids},
         {SANDBOX_LIMIT_SCRATCH_SIZE, "files filled the scratch space of",
-         limits->scratch_size == limits->memory / 2 ? "memory, or scratch_size" : "scratch_size",
+         limits->scratch_size >= limits->memory / 2 ? "memory, or scratch_size" : "scratch_size",
          ABX_SIZE, limits->scratch_size},
-        {SANDBOX_LIMIT_TMP_SIZE, "/tmp filled up at", "tmp_size", ABX_SIZE, limits->tmp_size},
+        {SANDBOX_LIMIT_TMP_SIZE, "/tmp filled up at",
+         limits->tmp_size >= limits->memory / 2 ? "memory, or tmp_size" : "tmp_size", ABX_SIZE,
+         limits->tmp_size},
         {SANDBOX_LIMIT_MAX_OUTPUT, "output was cut to", "max_output", ABX_SIZE,
          ABX_MIN(job->streams[SANDBOX_STDOUT].cap, job->streams[SANDBOX_STDERR].cap)},
     };

@@ -10,3 +10,12 @@ struct abx_blueprint {
     /* The source is a tree of mounts ready to attach, and not just the host's descriptor. */
     bool detached[ABX_MAX_MOUNTS];
 };
+
+/*
+ * How far above init's oom_score_adj a runner's stands, and so a command's when it starts. A point
+ * is a thousandth of the limit, and this outweighs the few pages by which init is the larger.
+ */
+static inline int abx_runner_oom_points(const struct abx_limits *limits)
+{
+    return (int)ABX_MIN((UINT64_C(2000) << 20) / limits->memory + 1, 500);
+}

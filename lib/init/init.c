@@ -17,7 +17,8 @@
 #include "init/tree.h"
 
 enum {
-    CHANNEL_FD = 3
+    CHANNEL_FD = 3,
+    SCORE_FD
 };
 
 /*
@@ -93,10 +94,11 @@ static int set_up(struct abx_blueprint *blueprint, struct abx_tree *tree, struct
 }
 
 /* No descriptor of the host's or the keeper's may be here when the first runner is forked. */
-static int keep_only_channel(int channel)
+static int keep_only(int channel, int score)
 {
     ABX_TRY(dup3(channel, CHANNEL_FD, O_CLOEXEC));
-    ABX_TRY(abx_close_range(CHANNEL_FD + 1, ~0U));
+    ABX_TRY(dup3(score, SCORE_FD, O_CLOEXEC));
+    ABX_TRY(abx_close_range(SCORE_FD + 1, ~0U));
     ABX_AUTO_FD null = open("/dev/null", O_RDWR | O_CLOEXEC);
     ABX_TRY(dup2(null, STDIN_FILENO));
     ABX_TRY(dup2(null, STDOUT_FILENO));
@@ -111,8 +113,11 @@ void abx_init_main(struct abx_blueprint *blueprint)
     struct abx_tree tree = {0};
     struct abx_ready ready = {.type = ABX_READY};
     int channel = blueprint->channel;
+    /* Opened now, while this process may still open its own entries in /proc. */
+    int score =
+        fcntl(open("/proc/self/oom_score_adj", O_RDWR | O_CLOEXEC), F_DUPFD_CLOEXEC, SCORE_FD + 1);
     int status = set_up(blueprint, &tree, &ready);
     if (abx_send(channel, &ready, sizeof ready, status == 0 ? &tree.windows : NULL, 0) == 0 &&
-        status == 0 && keep_only_channel(channel) == 0)
-        abx_serve(CHANNEL_FD, &blueprint->policy->limits);
+        status == 0 && keep_only(channel, score) == 0)
+        abx_serve(CHANNEL_FD, SCORE_FD, &blueprint->policy->limits);
 }

@@ -51,7 +51,7 @@ int abx_detach_sources(struct abx_blueprint *blueprint, sandbox_error *err)
     return 0;
 }
 
-static int open_in_root(const char *path, uint64_t resolve)
+int abx_open_in_root(const char *path, uint64_t resolve)
 {
     struct open_how how = {.flags = O_PATH | O_CLOEXEC, .resolve = RESOLVE_IN_ROOT | resolve};
     long fd = -1;
@@ -65,16 +65,16 @@ static int open_in_root(const char *path, uint64_t resolve)
 static int open_target(const char *target, bool folder, uint64_t resolve)
 {
     char path[PATH_MAX];
-    ABX_AUTO_FD reached = open_in_root("/", resolve);
+    ABX_AUTO_FD reached = abx_open_in_root("/", resolve);
     for (const char *name = target; reached >= 0 && *name++ == '/'; name += strcspn(name, "/")) {
         const char *end = name + strcspn(name, "/");
         (void)snprintf(path, sizeof path, "%.*s", (int)(end - target), target);
-        int next = open_in_root(path, resolve);
+        int next = abx_open_in_root(path, resolve);
         if (next < 0 && errno == ENOENT) {
             const char *last = path + (name - target);
             int made = *end || folder ? mkdirat(reached, last, 0755)
                                       : mknodat(reached, last, S_IFREG | 0644, 0);
-            next = made < 0 && errno != EEXIST ? -1 : open_in_root(path, resolve);
+            next = made < 0 && errno != EEXIST ? -1 : abx_open_in_root(path, resolve);
         }
         abx_close(&reached);
         reached = next;

@@ -8,3 +8,6 @@ int abx_detach_sources(struct abx_blueprint *blueprint, sandbox_error *err);
 
 /* Attaches them beneath the working folder, which is the new root. */
 int abx_attach_sources(const struct abx_blueprint *blueprint, sandbox_error *err);
+
+/* Opens a path as the guest will resolve it. `resolve` is as for openat2. -1 with errno set. */
+int abx_open_in_root(const char *path, uint64_t resolve);

@@ -1,14 +1,19 @@
 #include "init/serve.h"
 
 #include <signal.h>
+#include <stdio.h>
+#include <string.h>
 #include <sys/signalfd.h>
 #include <sys/wait.h>
 
 #include "base/buffer.h"
 #include "base/clock.h"
+#include "base/error.h"
+#include "base/file.h"
 #include "base/kernel.h"
 #include "base/processes.h"
 #include "init/balance.h"
+#include "init/blueprint.h"
 #include "runner/runner.h"
 
 /* init holds each runner's channel too, so the keeper hears of a death only after the clean-up. */
@@ -21,12 +26,30 @@ struct roster {
     struct abx_buffer memory;
     struct runner *list;
     size_t count;
+    int score;
 };
+
+/* The score is lent for the moment of the fork, since a runner can't reach its own. */
+static pid_t fork_as_likelier_victim(int score, const struct abx_limits *limits)
+{
+    char own[16];
+    ABX_TRY(abx_read_text(score, own, sizeof own));
+    ABX_TRY(dprintf(score, "%ld",
+                    ABX_MIN(strtol(own, NULL, 10) + abx_runner_oom_points(limits), 1000)));
+    pid_t pid = fork();
+    int errnum = errno;
+    if (pid != 0)
+        abx_write_all(score, own, strlen(own));
+    errno = errnum;
+    return pid;
+}
 
 static void fork_runner(struct roster *roster, int channel, const struct abx_limits *limits)
 {
     roster->memory.length = roster->count * sizeof(struct runner);
-    pid_t pid = abx_buffer_reserve(&roster->memory, sizeof(struct runner)) ? fork() : -1;
+    pid_t pid = abx_buffer_reserve(&roster->memory, sizeof(struct runner))
+                    ? fork_as_likelier_victim(roster->score, limits)
+                    : -1;
     if (pid == 0) {
         abx_runner_main(channel, limits);
         _exit(0);
@@ -112,9 +135,9 @@ static bool obey_keeper(struct roster *roster, int channel, const struct abx_lim
 }
 
 /* SIGCHLD is the one signal that is blocked. The kernel drops any other that the guest sends. */
-void abx_serve(int channel, const struct abx_limits *limits)
+void abx_serve(int channel, int score, const struct abx_limits *limits)
 {
-    struct roster roster = {0};
+    struct roster roster = {.score = score};
     sigset_t child;
     sigemptyset(&child);
     sigaddset(&child, SIGCHLD);

@@ -3,5 +3,5 @@
 
 #include "wire/messages.h"
 
-/* Returns when the keeper is gone. */
-void abx_serve(int channel, const struct abx_limits *limits);
+/* `score` is init's own oom_score_adj. Returns when the keeper is gone. */
+void abx_serve(int channel, int score, const struct abx_limits *limits);

@@ -115,18 +115,25 @@ static int add_proc(struct abx_tree *tree, const struct abx_limits *limits)
     return limits->memory == SANDBOX_UNLIMITED ? 0 : show_own_memory(limits->memory);
 }
 
-/* Each under an empty folder of its own, in which the caller's mounts can still be placed. */
+/* Under an empty folder of its own, in which the caller's mounts can still be placed. */
+static int hide(const char *path, size_t number)
+{
+    char empty[32];
+    char place[32];
+    ABX_AUTO_FD folder = abx_open_in_root(path, 0); /* it may be an absolute link */
+    if (folder < 0)
+        return errno == ENOENT || errno == EACCES ? 0 : -1;
+    (void)snprintf(empty, sizeof empty, BACKSTAGE "/%zu", number);
+    (void)snprintf(place, sizeof place, "/proc/self/fd/%d", folder);
+    ABX_TRY(mkdir(empty, 0755));
+    return abx_mount(empty, place, NULL, MS_BIND, NULL);
+}
+
 static int hide_folders(const struct abx_policy *policy)
 {
-    for (size_t i = 0; i < ABX_COUNT(hidden_folders) + (policy->hidden_folder != 0); i++) {
-        char empty[32];
-        (void)snprintf(empty, sizeof empty, BACKSTAGE "/%zu", i);
-        ABX_TRY(mkdir(empty, 0755));
-        ABX_TRY(cover(empty, i < ABX_COUNT(hidden_folders)
-                                 ? hidden_folders[i]
-                                 : policy->text + policy->hidden_folder + 1));
-    }
-    return 0;
+    for (size_t i = 0; i < ABX_COUNT(hidden_folders); i++)
+        ABX_TRY(hide(hidden_folders[i], i + 1));
+    return policy->hidden_folder ? hide(policy->text + policy->hidden_folder, 0) : 0;
 }
 
 static int mount_memory(const char *path, uint64_t size, mode_t mode)

@@ -3,11 +3,13 @@
 #include <grp.h>
 #include <linux/sched.h>
 #include <signal.h>
+#include <stdio.h>
 #include <sys/resource.h>
 #include <sys/wait.h>
 
 #include "base/clock.h"
 #include "base/error.h"
+#include "base/file.h"
 #include "base/kernel.h"
 #include "init/init.h"
 #include "keeper/ids.h"
@@ -91,6 +93,21 @@ static int receive_ready(struct abx_guest *guest, sandbox_error *err)
     return 0;
 }
 
+/*
+ * A host that is shielded from the OOM killer mustn't shield its guests, nor should one that is
+ * first in line put init there. The kernel may refuse the second. Returns the score that init has.
+ */
+static int reset_oom_score(pid_t init)
+{
+    char path[40];
+    char text[16];
+    (void)snprintf(path, sizeof path, "/proc/%d/oom_score_adj", (int)init);
+    if (abx_write_text_at(AT_FDCWD, path, "0") == 0)
+        return 0;
+    abx_read_text_at(AT_FDCWD, path, text, sizeof text);
+    return (int)strtol(text, NULL, 10);
+}
+
 /* A send fails only if init is gone, and then its last message has the reason. */
 static int guide_init(struct abx_guest *guest, pid_t init, const struct abx_ids *ids, bool placed,
                       sandbox_error *err)
@@ -99,6 +116,7 @@ static int guide_init(struct abx_guest *guest, pid_t init, const struct abx_ids 
     if (abx_map_ids(init, &(struct abx_ids){ABX_GUEST_ID, ABX_GUEST_ID, false}, ids) < 0)
         return abx_fail_errno(err, "namespaces",
                               "map the guest's user id; AppArmor may restrict user namespaces");
+    guest->init_oom_score = reset_oom_score(init);
     abx_send_note(guest->channel, ABX_MAPPED, NULL, 0);
 
     /* v1 cgroups are slow to make, so that happens while init builds the tree. */

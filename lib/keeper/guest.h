@@ -12,6 +12,7 @@ struct abx_guest {
     struct abx_cgroup cgroup;
     uint64_t layers;
     uint32_t landlock_abi;
+    int init_oom_score;
 };
 
 /* Builds the sandbox. Whatever it returns, abx_guest_end must follow. */

@@ -67,7 +67,7 @@ struct abx_slot *abx_add_runner(struct abx_keeper *keeper)
 
 static bool is_idle(const struct abx_slot *slot)
 {
-    return !slot->busy && !abx_has_errand(slot);
+    return !slot->busy && !slot->killed && !abx_has_errand(slot);
 }
 
 static struct abx_slot *find_runner(struct abx_keeper *keeper)
@@ -87,8 +87,8 @@ static void begin_errand(struct abx_keeper *keeper, struct abx_slot *slot,
 {
     bool alone = true;
     for (struct abx_slot *other = keeper->slots; other; other = other->next) {
-        alone &= is_idle(other);
-        other->errand.alone = false;
+        alone &= is_idle(other) || other->errand.action != ABX_RUN;
+        other->errand.alone &= job->action != ABX_RUN;
     }
     if (!keeper->counters_fresh)
         abx_read_counters(keeper);
@@ -157,7 +157,9 @@ static void conclude(struct abx_keeper *keeper, struct abx_slot *slot)
     abx_send_outcome(keeper, slot);
     abx_close(&slot->errand.socket);
     abx_unwatch(keeper, &slot->host);
-    keeper->counters_fresh = slot->errand.alone && !slot->busy;
+    keeper->counters_fresh = true;
+    for (const struct abx_slot *other = keeper->slots; other; other = other->next)
+        keeper->counters_fresh &= is_idle(other);
 }
 
 /* A killed job is over only when the keeper itself sees nothing of it left. */

@@ -100,22 +100,13 @@ static int start_watching(struct abx_keeper *keeper, const struct abx_heritage *
     return 0;
 }
 
-static int64_t earliest_deadline(const struct abx_keeper *keeper)
-{
-    int64_t earliest = keeper->next_patrol;
-    for (const struct abx_slot *slot = keeper->slots; slot; slot = slot->next)
-        if (abx_has_errand(slot) && !slot->errand.verdict)
-            earliest = ABX_MIN(earliest, slot->errand.deadline);
-    return earliest;
-}
-
 /* One event at a time, since handling it may free what the next would point to. */
 static void serve(struct abx_keeper *keeper)
 {
     int64_t expiry = abx_after(keeper->guest.limits->lifetime);
     while (!keeper->ending) {
         struct epoll_event event;
-        int64_t due = earliest_deadline(keeper);
+        int64_t due = abx_earliest_deadline(keeper);
         if (abx_now() >= expiry) {
             abx_end_sandbox(keeper, SANDBOX_ERR_BUDGET, "lifetime",
                             "the sandbox's lifetime ran out; raise lifetime");

@@ -6,7 +6,9 @@
 #include <sys/stat.h>
 #include <sys/vfs.h>
 
+#include "base/clock.h"
 #include "base/file.h"
+#include "init/blueprint.h"
 
 /* oom_score_adj: each point weighs as much as a thousandth of the limit. */
 enum {
@@ -70,10 +72,25 @@ static uint64_t in_shared_segments(const struct abx_guest *guest)
     return total;
 }
 
+/* A hash set of inode numbers. When it is full, further files count each time that they are seen.
+ */
 struct seen_files {
-    ino_t inodes[MAX_MEMORY_FILES];
+    ino_t inodes[2 * MAX_MEMORY_FILES];
     size_t count;
 };
+
+static bool is_new(struct seen_files *seen, ino_t inode)
+{
+    size_t at = inode * 0x9e3779b97f4a7c15U >> 40;
+    for (; seen->inodes[at % ABX_COUNT(seen->inodes)] != 0; at++)
+        if (seen->inodes[at % ABX_COUNT(seen->inodes)] == inode)
+            return false;
+    if (seen->count < MAX_MEMORY_FILES) {
+        seen->inodes[at % ABX_COUNT(seen->inodes)] = inode;
+        seen->count++;
+    }
+    return true;
+}
 
 static uint64_t in_open_file(int descriptors, const char *number, struct seen_files *seen)
 {
@@ -83,12 +100,7 @@ static uint64_t in_open_file(int descriptors, const char *number, struct seen_fi
     if (readlinkat(descriptors, number, name, sizeof name) != sizeof name ||
         memcmp(name, prefix, sizeof name) != 0 || fstatat(descriptors, number, &status, 0) < 0)
         return 0;
-    for (size_t i = 0; i < seen->count; i++)
-        if (seen->inodes[i] == status.st_ino)
-            return 0;
-    if (seen->count < MAX_MEMORY_FILES)
-        seen->inodes[seen->count++] = status.st_ino;
-    return (uint64_t)status.st_blocks * 512;
+    return is_new(seen, status.st_ino) ? (uint64_t)status.st_blocks * 512 : 0;
 }
 
 static bool is_guest(const struct abx_process *process)
@@ -96,19 +108,22 @@ static bool is_guest(const struct abx_process *process)
     return process->alive && process->pid != process->branch;
 }
 
-uint64_t abx_memory_in_open_files(const struct abx_guest *guest, const struct abx_processes *all)
+uint64_t abx_memory_in_open_files(const struct abx_guest *guest, struct abx_processes *all,
+                                  int64_t deadline)
 {
-    struct seen_files seen;
+    struct seen_files seen = {0};
     uint64_t total = 0;
-    seen.count = 0;
-    for (size_t i = 0; i < all->count; i++) {
+    for (size_t i = 0; i < all->count && abx_now() < deadline; i++) {
         char path[32];
+        uint64_t held = 0;
         if (!is_guest(&all->list[i]))
             continue;
         (void)snprintf(path, sizeof path, "%d/fd", all->list[i].pid);
         ABX_AUTO_DIR *listing = abx_open_dir_at(guest->windows[ABX_WINDOW_PROC], path, 0);
         for (struct dirent *entry; listing && (entry = abx_next_entry(listing));)
-            total += in_open_file(dirfd(listing), entry->d_name, &seen);
+            held += in_open_file(dirfd(listing), entry->d_name, &seen);
+        all->list[i].weight = held;
+        total += held;
     }
     return total;
 }
@@ -126,7 +141,7 @@ static bool read_shares(int proc, const struct abx_process *process, char *text,
     return abx_read_text_at(proc, path, text, size) == 0 && text[0];
 }
 
-uint64_t abx_memory_used(const struct abx_guest *guest, const struct abx_processes *all,
+uint64_t abx_memory_used(const struct abx_guest *guest, struct abx_processes *all,
                          uint64_t in_open_files, uint64_t roughly_below)
 {
     uint64_t in_files = abx_scratch_used(guest) + in_shared_segments(guest) + in_open_files;
@@ -145,32 +160,53 @@ uint64_t abx_memory_used(const struct abx_guest *guest, const struct abx_process
         char text[2048];
         if (!is_guest(&all->list[i]))
             continue;
-        if (!read_shares(guest->windows[ABX_WINDOW_PROC], &all->list[i], text, sizeof text))
-        private += errno == EACCES ? all->list[i].resident : 0;
-        private += abx_number_after(text, "Pss_Anon:") * 1024;
-        shared += abx_number_after(text, "Pss_Shmem:") * 1024;
+        bool read = read_shares(guest->windows[ABX_WINDOW_PROC], &all->list[i], text, sizeof text);
+        uint64_t own = !read && errno == EACCES ? all->list[i].resident
+                                                : abx_number_after(text, "Pss_Anon:") * 1024;
+        uint64_t mapped = abx_number_after(text, "Pss_Shmem:") * 1024;
+        all->list[i].weight = own + ABX_MAX(mapped, all->list[i].weight);
+        private += own;
+        shared += mapped;
     }
     /* Mapped shared memory may or may not be those same files. */
     return private + ABX_MAX(shared, in_files);
 }
 
-int abx_choose_victim(const struct abx_processes *all, int newest)
+/* `branch` is 0 for any. */
+static struct abx_process *heaviest(struct abx_processes *all, int branch, uint64_t *total)
 {
-    int victim = 0;
-    uint64_t worst = 0;
-    for (size_t i = 0; i < all->count; i++) {
-        const struct abx_process *process = &all->list[i];
-        uint64_t score = process->resident + (process->branch == newest ? UINT64_C(1) << 62 : 1);
-        if (is_guest(process) && score > worst) {
-            worst = score;
-            victim = process->pid;
-        }
+    struct abx_process *found = NULL;
+    *total = 0;
+    for (struct abx_process *each = all->list; each < all->list + all->count; each++) {
+        if (!is_guest(each) || (branch != 0 && each->branch != branch))
+            continue;
+        *total += each->weight;
+        if (!found || each->weight > found->weight)
+            found = each;
     }
-    return victim;
+    return found;
+}
+
+uint64_t abx_shed_memory(const struct abx_guest *guest, struct abx_processes *all, int newest,
+                         uint64_t excess)
+{
+    uint64_t total = 0;
+    uint64_t kills = 0;
+    heaviest(all, newest, &total);
+    int branch = total >= excess ? newest : 0;
+    for (struct abx_process *victim; excess > 0 && (victim = heaviest(all, branch, &total));
+         kills++) {
+        abx_process_kill(guest->windows[ABX_WINDOW_PROC], victim->pid);
+        victim->alive = false;
+        excess -= ABX_MIN(excess, victim->weight);
+    }
+    return kills;
 }
 
 bool abx_rank_victims(const struct abx_guest *guest, const struct abx_processes *all, int newest)
 {
+    int older = ABX_MIN(guest->init_oom_score + abx_runner_oom_points(guest->limits) + OLDER_SCORE,
+                        NEWEST_SCORE);
     bool reached = false;
     for (size_t i = 0; i < all->count; i++) {
         char path[40];
@@ -179,7 +215,7 @@ bool abx_rank_victims(const struct abx_guest *guest, const struct abx_processes 
             continue;
         (void)snprintf(path, sizeof path, "%d/oom_score_adj", all->list[i].pid);
         if (abx_write_text_at(guest->windows[ABX_WINDOW_PROC], path, "%d",
-                              is_newest ? NEWEST_SCORE : OLDER_SCORE) == 0)
+                              is_newest ? NEWEST_SCORE : older) == 0)
             reached |= is_newest;
     }
     return reached;

@@ -8,15 +8,23 @@
 uint64_t abx_scratch_used(const struct abx_guest *guest);
 uint64_t abx_scratch_limits_hit(const struct abx_guest *guest);
 
-/* The bytes in memory files that the guest holds open. It is slow: one call for each descriptor. */
-uint64_t abx_memory_in_open_files(const struct abx_guest *guest, const struct abx_processes *all);
+/*
+ * The bytes in memory files that the guest holds open. It is slow, at a call for each descriptor,
+ * so it stops at `deadline`. This and the next also weigh each process.
+ */
+uint64_t abx_memory_in_open_files(const struct abx_guest *guest, struct abx_processes *all,
+                                  int64_t deadline);
 
 /* Counts shared pages once when that could matter, which is above `roughly_below`. */
-uint64_t abx_memory_used(const struct abx_guest *guest, const struct abx_processes *all,
+uint64_t abx_memory_used(const struct abx_guest *guest, struct abx_processes *all,
                          uint64_t in_open_files, uint64_t roughly_below);
 
-/* The largest process of the command under the runner `newest`, or else of any. 0 if none. */
-int abx_choose_victim(const struct abx_processes *all, int newest);
+/*
+ * Kills the heaviest processes until `excess` is covered: those under the runner `newest` if they
+ * suffice. Returns how many.
+ */
+uint64_t abx_shed_memory(const struct abx_guest *guest, struct abx_processes *all, int newest,
+                         uint64_t excess);
 
 /*
  * Steers the kernel's OOM killer the same way, and away from the helpers. Returns whether it

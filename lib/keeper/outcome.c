@@ -63,8 +63,6 @@ static void judge(const struct abx_errand *errand, struct abx_outcome *outcome)
         outcome->reason = SANDBOX_EXEC_FAILED;
     else if (outcome->signal == SIGKILL && (outcome->limits_hit & SANDBOX_LIMIT_MEMORY))
         outcome->reason = SANDBOX_MEMORY;
-    else if (outcome->signal == SIGXCPU && outcome->cpu_time >= errand->cpu_limit)
-        outcome->reason = SANDBOX_CPU_TIME;
     else
         outcome->reason = outcome->signal ? SANDBOX_SIGNALED : SANDBOX_EXITED;
 }
@@ -116,7 +114,7 @@ void abx_send_usage(struct abx_keeper *keeper, int host)
     abx_read_counters(keeper);
     uint64_t memory = guest->layers & SANDBOX_LAYER_CGROUP_MEMORY
                           ? abx_cgroup_read(&guest->cgroup, ABX_GAUGE_MEMORY)
-                          : abx_memory_used(guest, &all, abx_memory_in_open_files(guest, &all), 0);
+                          : abx_memory_used(guest, &all, keeper->in_open_files, 0);
     keeper->counters.peak_memory = ABX_MAX(keeper->counters.peak_memory, memory);
     struct abx_usage answer = {
         .type = ABX_USAGE,

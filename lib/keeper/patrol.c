@@ -42,28 +42,42 @@ static const struct abx_slot *newest_command(const struct abx_keeper *keeper)
     return slot;
 }
 
-static void watch_memory(struct abx_keeper *keeper, const struct abx_processes *all)
+int64_t abx_earliest_deadline(const struct abx_keeper *keeper)
+{
+    int64_t earliest = keeper->next_patrol;
+    for (const struct abx_slot *slot = keeper->slots; slot; slot = slot->next)
+        if (abx_has_errand(slot) && !slot->errand.verdict)
+            earliest = ABX_MIN(earliest, slot->errand.deadline);
+    return earliest;
+}
+
+static void count_open_files(struct abx_keeper *keeper, struct abx_processes *all)
+{
+    int64_t began = abx_now();
+    int64_t deadline = ABX_MIN(abx_earliest_deadline(keeper), began + SLOW_ROUND);
+    keeper->in_open_files = abx_memory_in_open_files(&keeper->guest, all, deadline);
+    keeper->next_file_count = abx_after(FILE_COUNT_ROUND + (abx_now() - began) * 4);
+}
+
+static void watch_memory(struct abx_keeper *keeper, struct abx_processes *all)
 {
     const struct abx_guest *guest = &keeper->guest;
-    struct abx_counters *counters = &keeper->counters;
-    if (abx_now() >= keeper->next_file_count || keeper->in_open_files > 0) {
-        keeper->in_open_files = abx_memory_in_open_files(guest, all);
-        keeper->next_file_count = abx_after(FILE_COUNT_ROUND);
+    uint64_t limit = guest->limits->memory;
+    uint64_t used = abx_memory_used(guest, all, keeper->in_open_files, limit);
+    if (used > limit || abx_now() >= keeper->next_file_count) { /* nobody dies by an old figure */
+        count_open_files(keeper, all);
+        used = abx_memory_used(guest, all, keeper->in_open_files, limit);
     }
-    uint64_t used = abx_memory_used(guest, all, keeper->in_open_files, guest->limits->memory);
-    counters->peak_memory = ABX_MAX(counters->peak_memory, used);
-    if (used <= guest->limits->memory)
+    keeper->counters.peak_memory = ABX_MAX(keeper->counters.peak_memory, used);
+    if (used <= limit)
         return;
 
     const struct abx_slot *newest = newest_command(keeper);
-    int victim = abx_choose_victim(all, newest ? newest->pid : -1);
-    if (victim == 0) {
+    uint64_t kills = abx_shed_memory(guest, all, newest ? newest->pid : 0, used - limit);
+    keeper->counters.oom_kills += kills;
+    if (kills == 0 && abx_guest_tasks(all) == 0)
         abx_end_sandbox(keeper, SANDBOX_ERR_LOST, "memory",
                         "files and shared memory alone passed the memory limit; raise memory");
-        return;
-    }
-    counters->oom_kills++;
-    abx_process_kill(guest->windows[ABX_WINDOW_PROC], victim);
 }
 
 static void rank_victims(struct abx_keeper *keeper, const struct abx_processes *all)
@@ -98,8 +112,10 @@ static void enforce_verdict(struct abx_keeper *keeper, struct abx_slot *slot)
     int proc = keeper->guest.windows[ABX_WINDOW_PROC];
     int64_t waited = abx_now() - slot->errand.condemned;
     abx_kill_descendants(proc, slot->pid);
-    if (slot->pid != 0 && (waited >= RUNNER_GRACE || slot->errand.action != ABX_RUN))
+    if (slot->pid != 0 && (waited >= RUNNER_GRACE || slot->errand.action != ABX_RUN)) {
         abx_process_kill(proc, slot->pid);
+        slot->killed = true;
+    }
     if (waited >= LAST_GRACE)
         abx_end_sandbox(keeper, SANDBOX_ERR_LOST, "kill",
                         "a command wouldn't die, so the whole sandbox was killed");
@@ -134,6 +150,19 @@ static int64_t time_to_next_round(const struct abx_keeper *keeper)
     return keeper->ranked ? ROUND : ABX_MILLISECOND;
 }
 
+/* Not when memory is short: while one victim's is still being freed, the next to ask is killed too.
+ */
+static void ask_for_balance(struct abx_keeper *keeper)
+{
+    const struct abx_guest *guest = &keeper->guest;
+    if (abx_now() < keeper->next_balance)
+        return;
+    if (keeper->next_balance != 0 &&
+        abx_cgroup_read(&guest->cgroup, ABX_GAUGE_MEMORY) < guest->limits->memory / 4 * 3)
+        abx_send_note(guest->channel, ABX_BALANCE, NULL, MSG_DONTWAIT);
+    keeper->next_balance = abx_after(SLOW_ROUND);
+}
+
 void abx_patrol(struct abx_keeper *keeper)
 {
     const struct abx_guest *guest = &keeper->guest;
@@ -158,11 +187,7 @@ void abx_patrol(struct abx_keeper *keeper)
         if (abx_has_errand(slot))
             visit_errand(keeper, slot, &all, hit);
 
-    if (began >= keeper->next_balance) {
-        if (keeper->next_balance != 0)
-            abx_send_note(guest->channel, ABX_BALANCE, NULL, MSG_DONTWAIT);
-        keeper->next_balance = began + SLOW_ROUND;
-    }
+    ask_for_balance(keeper);
     /* A costly round earns a longer pause, within bounds, so a guest can't make the keeper spin. */
     int64_t rest = ABX_MIN((abx_now() - began) * 4, SLOW_ROUND);
     int64_t delay = time_to_next_round(keeper);

@@ -25,7 +25,7 @@ struct abx_errand {
     uint32_t action;
     int64_t started, deadline;
     int64_t cpu_limit, cpu_before, cpu_seen;
-    bool alone; /* nothing else has run beside it, so the sandbox's counters are its own */
+    bool alone; /* no other command has run beside it, so the sandbox's counters are its own */
     struct abx_counters before;
     uint64_t limits_hit;
     uint32_t verdict; /* the reason for which the keeper is killing it, or 0 */
@@ -42,6 +42,7 @@ struct abx_slot {
     struct abx_watch host; /* has a descriptor while there is an errand */
     int pid;               /* inside the sandbox; 0 until the runner has said */
     bool busy;             /* it has a job, or what a job left behind */
+    bool killed;           /* by the keeper, though its channel may not show it yet */
     int64_t reaped_cpu;
     struct abx_errand errand;
 };
@@ -87,4 +88,5 @@ uint64_t abx_guest_tasks(const struct abx_processes *all);
 
 /* patrol.c */
 void abx_plan_patrol(struct abx_keeper *keeper, int64_t delay);
+int64_t abx_earliest_deadline(const struct abx_keeper *keeper);
 void abx_patrol(struct abx_keeper *keeper);

@@ -125,6 +125,11 @@ int abx_read_options(sandbox_options *options, const sandbox_options *given, san
     if (options->scratch_size == 0)
         options->scratch_size =
             options->memory == SANDBOX_UNLIMITED ? SANDBOX_UNLIMITED : options->memory / 2;
+    /* Files alone must never use up the memory, or not even `rm` could run. */
+    uint64_t most =
+        options->memory == SANDBOX_UNLIMITED ? SANDBOX_UNLIMITED : options->memory / 4 * 3;
+    options->scratch_size = ABX_MIN(options->scratch_size, most);
+    options->tmp_size = ABX_MIN(options->tmp_size, most);
     if (options->isolation > SANDBOX_ISOLATION_NAMESPACES)
         return abx_refuse(err, "isolation", "isolation: there is no level %llu",
                           (unsigned long long)options->isolation);

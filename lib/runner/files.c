@@ -159,16 +159,21 @@ static int make_folder(const struct abx_task *task, char *path)
     return stat(path, &status) == 0 && S_ISDIR(status.st_mode) ? 0 : fail_with(EEXIST);
 }
 
-// NOLINTNEXTLINE(misc-no-recursion): each level holds a descriptor, which bounds the depth
-static int remove_at(int parent, const char *name, bool recursive)
+// NOLINTNEXTLINE(misc-no-recursion): `levels` is how much deeper it may go
+static int remove_at(int parent, const char *name, int levels)
 {
     if (unlinkat(parent, name, 0) == 0)
         return 0;
     if (errno != EISDIR)
         return -1;
-    ABX_AUTO_DIR *listing = recursive ? abx_open_dir_at(parent, name, O_NOFOLLOW) : NULL;
-    for (struct dirent *entry; listing && (entry = abx_next_entry(listing));)
-        if (remove_at(dirfd(listing), entry->d_name, true) < 0 && errno != ENOENT)
+    if (unlinkat(parent, name, AT_REMOVEDIR) == 0)
+        return 0;
+    ABX_AUTO_DIR *listing =
+        errno == ENOTEMPTY && levels > 0 ? abx_open_dir_at(parent, name, O_NOFOLLOW) : NULL;
+    if (!listing)
+        return -1;
+    for (struct dirent *entry; (entry = abx_next_entry(listing));)
+        if (remove_at(dirfd(listing), entry->d_name, levels - 1) < 0 && errno != ENOENT)
             return -1;
     return unlinkat(parent, name, AT_REMOVEDIR);
 }
@@ -183,7 +188,7 @@ static int remove_path(const struct abx_task *task, char *path)
     size_t start = slash ? (size_t)(slash - path) + 1 : 0;
     if (path[0] && end - start <= 2 && strspn(path + start, ".") >= end - start)
         return fail_with(EINVAL);
-    return remove_at(AT_FDCWD, path, task->job.flags & SANDBOX_RECURSIVE);
+    return remove_at(AT_FDCWD, path, task->job.flags & SANDBOX_RECURSIVE ? 256 : 0);
 }
 
 static int rename_path(const struct abx_task *task, char *path)

@@ -5,7 +5,6 @@
 #include <sys/ioctl.h>
 #include <sys/resource.h>
 
-#include "base/clock.h"
 #include "base/error.h"
 #include "runner/cpus.h"
 
@@ -34,15 +33,9 @@ static int lower_limit(__rlimit_resource_t resource, rlim_t soft, rlim_t hard)
 
 static int limit_resources(const struct abx_task *task)
 {
-    const struct abx_job *job = &task->job;
     ABX_TRY(lower_limit(RLIMIT_STACK, STACK_SIZE, RLIM_INFINITY));
     ABX_TRY(lower_limit(RLIMIT_NOFILE, task->limits->open_files, task->limits->open_files));
-    ABX_TRY(lower_limit(RLIMIT_NPROC, job->max_tasks, job->max_tasks));
-    if (job->cpu_time == ABX_NEVER)
-        return 0;
-    /* The keeper watches the sum. This bounds each process that outlives the command. */
-    rlim_t seconds = (rlim_t)(job->cpu_time / ABX_SECOND) + 2;
-    return lower_limit(RLIMIT_CPU, seconds, seconds + 1);
+    return lower_limit(RLIMIT_NPROC, task->job.max_tasks, task->job.max_tasks);
 }
 
 static int prepare(const struct launch *launch)

@@ -1,6 +1,8 @@
 #include "runner/runner.h"
 
+#include <sched.h>
 #include <signal.h>
+#include <string.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/signalfd.h>
@@ -19,7 +21,32 @@ static int64_t nanoseconds(struct timeval time)
     return time.tv_sec * ABX_SECOND + time.tv_usec * 1000;
 }
 
-void abx_send_report(int channel, struct abx_report report, int socket)
+/* What a command inherits from its runner, and what the guest can change from outside. */
+struct heritage {
+    struct rlimit limits[RLIM_NLIMITS];
+    cpu_set_t cpus;
+    int nice, policy;
+};
+
+static struct heritage at_birth;
+
+static void read_heritage(struct heritage *heritage)
+{
+    *heritage =
+        (struct heritage){.nice = getpriority(PRIO_PROCESS, 0), .policy = sched_getscheduler(0)};
+    sched_getaffinity(0, sizeof heritage->cpus, &heritage->cpus);
+    for (unsigned i = 0; i < RLIM_NLIMITS; i++)
+        getrlimit(i, &heritage->limits[i]);
+}
+
+static bool is_spoiled(void)
+{
+    struct heritage now;
+    read_heritage(&now);
+    return memcmp(&now, &at_birth, sizeof now) != 0;
+}
+
+static void send_report(int channel, struct abx_report report, int socket)
 {
     struct rusage children = {0};
     struct abx_fds fds = {0};
@@ -32,6 +59,17 @@ void abx_send_report(int channel, struct abx_report report, int socket)
     report.errnum = errno;
     if (socket < 0 || abx_send(channel, &report, sizeof report, NULL, 0) < 0)
         _exit(1);
+}
+
+/* A runner that one command has tampered with leaves, rather than offer itself to the next. */
+void abx_send_report(int channel, struct abx_report report, int socket)
+{
+    bool retiring = (report.idle || report.kind == ABX_IDLE) && is_spoiled();
+    report.idle &= !retiring;
+    if (!retiring || report.kind != ABX_IDLE)
+        send_report(channel, report, socket);
+    if (retiring)
+        _exit(0);
 }
 
 static int unpack(struct abx_task *task, struct abx_fds *fds)
@@ -91,6 +129,7 @@ void abx_runner_main(int channel, const struct abx_limits *limits)
     ABX_AUTO_FD signals = settle(channel);
     if (signals < 0)
         return;
+    read_heritage(&at_birth);
     abx_send_report(CHANNEL_FD, (struct abx_report){.kind = ABX_BORN, .pid = getpid()}, -1);
     for (;;) {
         struct abx_task task = {.sockets = {-1, -1, -1}, .limits = limits, .channel = CHANNEL_FD};

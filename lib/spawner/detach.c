@@ -1,5 +1,6 @@
 #include "spawner/detach.h"
 
+#include <sched.h>
 #include <signal.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
@@ -58,10 +59,26 @@ static int raise_descriptor_limit(void)
     return setrlimit(RLIMIT_NOFILE, &limit);
 }
 
+/*
+ * The thread that happened to come first may be pinned, or be real-time and so beyond any quota.
+ * Every later sandbox would inherit that.
+ */
+static int schedule_ordinarily(void)
+{
+    cpu_set_t cpus;
+    if (sched_getaffinity(getppid(), sizeof cpus, &cpus) == 0) /* the host's main thread's */
+        sched_setaffinity(0, sizeof cpus, &cpus);
+    int policy = sched_getscheduler(0);
+    if (policy == SCHED_FIFO || policy == SCHED_RR)
+        ABX_TRY(sched_setscheduler(0, SCHED_OTHER, &(struct sched_param){0}));
+    return getpriority(PRIO_PROCESS, 0) < 0 ? setpriority(PRIO_PROCESS, 0, 0) : 0;
+}
+
 int abx_detach(int *kept, uint64_t capabilities)
 {
     /* First, so that a Ctrl-C meant for the host's terminal group doesn't reach us. */
     ABX_TRY(setsid());
+    ABX_TRY(schedule_ordinarily());
     pid_t child = fork();
     ABX_TRY(child);
     if (child > 0)

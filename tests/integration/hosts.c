@@ -66,6 +66,20 @@ Test(hosts, that_ignores_sigchld)
     ENDED(sh(new_box(NULL, NULL), "sh -c 'exit 5'; exit $?"), SANDBOX_EXITED, 5);
 }
 
+Test(hosts, that_is_first_in_line_for_the_oom_killer)
+{
+    SAME(on_host(text("echo 999 > /proc/%d/oom_score_adj", getpid())), "");
+    SAME(inside(new_box(NULL, NULL), "cat /proc/1/oom_score_adj"),
+         on_host("echo 0 2>/dev/null > /proc/self/oom_score_adj; cat /proc/self/oom_score_adj"));
+}
+
+Test(hosts, init_is_the_last_that_the_oom_killer_would_take)
+{
+    SAME(inside(new_box(NULL, NULL),
+                "cd /proc; [ $(cat 1/oom_score_adj) -lt $(cat $PPID/oom_score_adj) ] && echo yes"),
+         "yes\n");
+}
+
 Test(hosts, is_left_without_children)
 {
     new_box(NULL, NULL);

@@ -189,7 +189,7 @@ Test(layers, the_filter_refuses_the_kernels_dangerous_surface)
     const unsigned long high = 1UL << 32;
     const struct {
         long number;
-        unsigned long arguments[3];
+        unsigned long arguments[4];
         const char *answer;
     } calls[] = {
         {SYS_unshare, {CLONE_NEWUSER}, "EPERM"},
@@ -203,6 +203,8 @@ Test(layers, the_filter_refuses_the_kernels_dangerous_surface)
         {SYS_perf_event_open, {0}, "EPERM"},
         {SYS_userfaultfd, {0x7fff}, "EPERM"},
         {SYS_keyctl, {9999}, "EPERM"},
+        {SYS_ptrace, {PTRACE_SEIZE, 0, 0, PTRACE_O_TRACEEXIT}, "EPERM"},
+        {SYS_ptrace, {PTRACE_SETOPTIONS, 0, 0, PTRACE_O_TRACEEXIT}, "EPERM"},
         {SYS_ioctl, {999, TIOCSTI}, "EPERM"},
         {SYS_ioctl, {999, high | TIOCSTI}, "EPERM"},
         {SYS_ioctl, {999, TIOCLINUX}, "EPERM"},
@@ -216,8 +218,8 @@ Test(layers, the_filter_refuses_the_kernels_dangerous_surface)
     sandbox *box = new_box(NULL, NULL);
     for (size_t i = 0; i < COUNT(calls); i++) {
         const unsigned long *given = calls[i].arguments;
-        const char *script =
-            text("$probe call %ld %lu %lu %lu", calls[i].number, given[0], given[1], given[2]);
+        const char *script = text("$probe call %ld %lu %lu %lu %lu", calls[i].number, given[0],
+                                  given[1], given[2], given[3]);
         const char *answer = text("%s\n", calls[i].answer);
         cr_assert_str_eq(inside(box, script), answer, "row %zu", i);
         /* A kernel may lack one of these four, or refuse it by itself. */
@@ -256,6 +258,23 @@ Test(layers, init_and_runners_cannot_be_read_traced_stopped_or_starved)
          "ok\nok\nEPERM\nEPERM\n");
     SAME(inside(box, "kill -STOP 1; kill -KILL 1; kill -STOP $PPID; echo on"), "on\n");
     SAME(inside(box, "echo alive"), "alive\n");
+}
+
+Test(layers, tampering_with_a_runner_spoils_no_later_command)
+{
+    sandbox *box = new_box(NULL, NULL);
+    SAME(inside(box,
+                "prlimit --pid $PPID --fsize=10 && renice -n 7 -p $PPID >/dev/null && echo done"),
+         "done\n");
+    SAME(inside(box, "ulimit -f; nice"), on_host("ulimit -f; nice"));
+}
+
+Test(layers, the_core_limit_cannot_be_changed)
+{
+    const char *script = "ulimit -c 0 && awk '/core/ { print $(NF-1) }' /proc/self/limits";
+    need(strcmp(on_host("ulimit -Hc"), "0\n") != 0, "a core limit above zero");
+    SAME(on_host(script), "0\n");
+    SAME(inside(new_box(NULL, NULL), script), "1\n");
 }
 
 Test(layers, proc_is_masked_and_read_only)

@@ -47,6 +47,22 @@ Test(limits, a_new_command_dies_for_memory_before_an_older_server)
     SAME(inside(box, "echo alive"), "alive\n");
 }
 
+Test(limits, small_processes_are_no_shield_for_a_hog)
+{
+    sandbox *box = new_box(OPTIONS(.memory = 64 * MIB), NULL);
+    const sandbox_result *result = sh(box, "for i in $(seq 40); do sleep 100 & done; /probe "
+                                           "headless 128 stay; jobs -p > j; wc -l < j");
+    cr_assert(result->limits_hit & SANDBOX_LIMIT_MEMORY);
+    HAS(result->out.data, "40\n");
+}
+
+Test(limits, files_alone_cannot_use_up_the_memory)
+{
+    sandbox *box = new_box(OPTIONS(.memory = 32 * MIB, .scratch_size = 64 * MIB), NULL);
+    HAS(sh(box, "head -c 64M /dev/zero > f")->message, "24MiB (raise memory");
+    cr_assert(sh(box, "rm f")->ok);
+}
+
 Test(limits, a_plain_sigkill_is_not_blamed_on_memory)
 {
     ENDED(sh(new_box(NULL, NULL), "kill -KILL $$"), SANDBOX_SIGNALED, 137);

@@ -113,7 +113,8 @@ Test(mounts, root_is_refused_a_writable_folder_that_cannot_be_idmapped)
 Test(mounts, a_project_under_usr_is_hidden_when_the_caller_works_there)
 {
     mount_privately("tmpfs", "/usr/local");
-    on_host("mkdir -p /usr/local/app/run /usr/local/src; echo canary | tee /usr/local/app/.env "
+    on_host("mkdir -p /usr/local/app/run /usr/local/real; ln -s /usr/local/real /usr/local/src; "
+            "echo canary | tee /usr/local/app/.env "
             "/usr/local/src/.env");
     SAME(inside(new_box(NULL, NULL), "cat /usr/local/*/.env"), "canary\n");
     cr_assert_eq(chdir("/usr/local/app/run"), 0);
