@@ -152,7 +152,7 @@ class AsyncSandbox(BaseSandbox):
     close = awaitable(BaseSandbox._close)
 
     async def spawn(self, argv: Argv, **options: Unpack[CommandOptions]) -> AsyncProcess:
-        """Start a program without waiting. By default it streams, and has no timeout."""
+        """Start a program without waiting. It streams, or captures if it is given `input`."""
         return self._spawn(AsyncProcess, argv, options)
 
     @overload

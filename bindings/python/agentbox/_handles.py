@@ -9,7 +9,7 @@ import atexit
 import weakref
 from ctypes import c_void_p
 
-from ._native import lib
+from ._native import FOREVER, lib
 
 
 class Handle:
@@ -68,4 +68,4 @@ def _end_open_sandboxes() -> None:
     boxes = [box for reference in _boxes.copy() if (box := reference()) is not None]
     stopped = [box for box in boxes if lib.sandbox_stop(box, None) == 0]
     for box in stopped:
-        lib.sandbox_wait(box, -1.0, None)
+        lib.sandbox_wait(box, FOREVER, None)

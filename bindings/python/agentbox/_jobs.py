@@ -1,5 +1,6 @@
 """Commands and requests in progress, and their streams."""
 
+import contextlib
 import signal
 import time
 from abc import ABC, abstractmethod
@@ -8,7 +9,7 @@ from ctypes import POINTER, c_char, c_char_p, c_void_p, cast
 from typing import TypeVar
 
 from . import _native as c
-from ._errors import call
+from ._errors import SandboxError, call
 from ._handles import JobHandle
 from ._native import lib
 from ._options import to_integer
@@ -20,18 +21,18 @@ T = TypeVar("T")
 CHUNK = 128 << 10
 
 
-def take_result(job: JobHandle) -> Result | None:
+def take_result(job: JobHandle, wait: float = 0) -> Result | None:
     """Move a command's captured bytes along, and give its result if it has ended."""
     result = POINTER(c.sandbox_result)()
     try:
-        call(lib.sandbox_job_wait, job, 0, result)
+        call(lib.sandbox_job_wait, job, wait, result)
         return from_result(result.contents) if result else None
     finally:
         if result:
             lib.sandbox_result_free(result)
 
 
-def await_result(job: JobHandle, deadline: float | None = None) -> Steps[Result | None]:
+def await_result(job: JobHandle, deadline: float | None) -> Steps[Result | None]:
     """Wait for a command to end. At the deadline, give None."""
     while (result := take_result(job)) is None:
         if deadline is not None and time.monotonic() >= deadline:
@@ -41,12 +42,12 @@ def await_result(job: JobHandle, deadline: float | None = None) -> Steps[Result 
 
 
 def await_reply(
-    job: JobHandle, filename: str | None, convert: Callable[[c.sandbox_reply], T]
+    job: JobHandle, wait: float, filename: str | None, convert: Callable[[c.sandbox_reply], T]
 ) -> Steps[T]:
     """Wait for a request to end, and give what `convert` takes from its reply."""
     reply = POINTER(c.sandbox_reply)()
     try:
-        while call(lib.sandbox_job_reply, job, 0, reply, filename=filename) == c.ERR_AGAIN:
+        while call(lib.sandbox_job_reply, job, wait, reply, filename=filename) == c.ERR_AGAIN:
             yield Wait([call(lib.sandbox_job_fd, job)])
         return convert(reply.contents)
     finally:
@@ -140,9 +141,12 @@ class Stream(ABC):
         return job
 
     def close(self) -> Steps[None]:
-        """Close, and wait until what was written has been dealt with."""
+        """Close, and for a file wait until its request is over."""
         job = self.abandon()
-        if job is not None and self._number == c.STDIN:
+        if job is None:
+            return
+        # A reader that leaves early breaks the pipe, which is no failure of its own.
+        with contextlib.suppress(*(() if self._number == c.STDIN else (OSError, SandboxError))):
             yield from self._conclude(job)
 
 

@@ -19,6 +19,7 @@ from ctypes import (
 )
 from typing import Any
 
+FOREVER = 1 << 63
 ERR_POLICY, ERR_UNAVAILABLE, ERR_CAPACITY, ERR_BUDGET = -1, -2, -3, -4
 ERR_LOST, ERR_FILE, ERR_AGAIN = -5, -6, -7
 MOUNT_RO, MOUNT_RW = 0, 1

@@ -6,10 +6,11 @@ import dataclasses
 import os
 import socket
 import stat
+import traceback
 from collections.abc import Callable, Mapping
 from ctypes import sizeof
 from pathlib import PurePosixPath
-from typing import TYPE_CHECKING, Any, NoReturn, TypeVar
+from typing import TYPE_CHECKING, Any, ClassVar, NoReturn, TypeVar
 
 from . import _native as c
 from ._errors import PolicyError, SandboxLostError, call
@@ -41,8 +42,8 @@ T = TypeVar("T")
 ProcessT = TypeVar("ProcessT", bound=BaseProcess)
 
 
-def _await_answer(handle: BoxHandle) -> Steps[None]:
-    while call(lib.sandbox_wait, handle, 0) == c.ERR_AGAIN:
+def _await_answer(handle: BoxHandle, wait: float) -> Steps[None]:
+    while call(lib.sandbox_wait, handle, wait) == c.ERR_AGAIN:
         yield Wait([lib.sandbox_fd(handle)])
 
 
@@ -62,6 +63,9 @@ def _take_socket(reply: c.sandbox_reply) -> socket.socket:
 
 class BaseSandbox:
     """What `Sandbox` and `AsyncSandbox` share."""
+
+    # How long C may block before a step yields. Nothing interrupts that, but it is cheaper.
+    _wait_in_c: ClassVar[float] = 0
 
     def __init__(self, options: Mapping[str, Any]) -> None:
         self._options = to_options(options)
@@ -117,7 +121,7 @@ class BaseSandbox:
         handle = BoxHandle()
         call(lib.sandbox_begin, self._options, handle.place)
         self._handle = handle
-        yield from _await_answer(handle)
+        yield from _await_answer(handle, self._wait_in_c)
 
     def _start(self) -> Steps[None]:
         if self._handle is not None or self._closed:
@@ -133,7 +137,9 @@ class BaseSandbox:
         except GeneratorExit:
             self._closed, self._handle = True, None
             raise
-        except BaseException:
+        except BaseException as failure:
+            # An exception that is kept must not keep the handle's descriptor through its frames.
+            traceback.clear_frames(failure.__traceback__)
             yield from self._close()
             raise
 
@@ -147,7 +153,7 @@ class BaseSandbox:
         handle = self._handle
         try:
             if handle is not None and lib.sandbox_stop(handle, None) == 0:
-                yield from _await_answer(handle)
+                yield from _await_answer(handle, self._wait_in_c)
         finally:
             self._handle = None
             self._running.clear()
@@ -174,11 +180,9 @@ class BaseSandbox:
         job = JobHandle(command)
         try:
             call(lib.sandbox_spawn, self._live(), to_argv(argv), command, job.place)
-            wait = Wait([call(lib.sandbox_job_fd, job)])
-            while True:
-                yield wait
-                if (result := take_result(job)) is not None:
-                    return result
+            while (result := take_result(job, self._wait_in_c)) is None:
+                yield Wait([call(lib.sandbox_job_fd, job)])
+            return result
         finally:
             job.free()
 
@@ -192,10 +196,11 @@ class BaseSandbox:
         job = JobHandle(command)
         call(lib.sandbox_spawn, self._live(), to_argv(argv), command, job.place)
         self._running.add(job)
-        captures = command.input_length or c.CAPTURE in (command.stdout_mode, command.stderr_mode)
+        modes = command.stdout_mode, command.stderr_mode
+        captures = options.get("input") is not None or c.CAPTURE in modes
         if captures:
             is_running(job)  # Starts `input` on its way.
-        return kind(job, self, self._running, bool(captures))
+        return kind(job, self, self._running, captures)
 
     def _sweep(self) -> None:
         """Let go of commands that ended unwatched, at a constant cost for each spawn."""
@@ -211,7 +216,8 @@ class BaseSandbox:
     def _ask(self, request: c.sandbox_request, take: Callable[[c.sandbox_reply], T]) -> Steps[T]:
         job = self._submit(request)
         try:
-            return (yield from await_reply(job, os.fsdecode(request.path) or None, take))
+            filename = os.fsdecode(request.path) or None
+            return (yield from await_reply(job, self._wait_in_c, filename, take))
         finally:
             job.free()
 

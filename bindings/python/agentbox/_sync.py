@@ -110,6 +110,8 @@ class Sandbox(BaseSandbox):
     It lasts until it is closed or dropped, or the program exits. Threads may share it.
     """
 
+    _wait_in_c = 0.02
+
     def __init__(self, **options: Unpack[SandboxOptions]) -> None:
         super().__init__(options)
         block(self._start())
@@ -131,7 +133,7 @@ class Sandbox(BaseSandbox):
     close = blocking(BaseSandbox._close)
 
     def spawn(self, argv: Argv, **options: Unpack[CommandOptions]) -> Process:
-        """Start a program without waiting. By default it streams, and has no timeout."""
+        """Start a program without waiting. It streams, or captures if it is given `input`."""
         return self._spawn(Process, argv, options)
 
     @overload

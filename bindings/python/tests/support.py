@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import gc
 import inspect
 import os
 import select
@@ -110,6 +111,7 @@ def run_script(source, *arguments, **options):
 
 
 def count_descriptors():
+    gc.collect()
     return len(os.listdir("/proc/self/fd"))
 
 

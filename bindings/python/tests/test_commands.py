@@ -84,9 +84,15 @@ def test_a_large_write_is_whole(box):
 
 
 def test_input_and_captured_output_move_while_a_stream_is_read(box):
-    process = box.spawn(["sh", "-c", "tee /dev/stderr"], input=MEGABYTE * 2, stderr="capture")
+    process = box.spawn(["tee", "/dev/stderr"], input=MEGABYTE * 2, stdout="stream")
     assert process.stdout.read() == MEGABYTE * 2
     assert process.wait().stderr == MEGABYTE * 2
+
+
+def test_a_spawn_with_input_captures(box):
+    process = box.spawn(["cat"], input=MEGABYTE)
+    assert (process.stdin, process.stdout, process.stderr) == (None, None, None)
+    assert process.wait().stdout == MEGABYTE
 
 
 def test_writing_to_a_command_that_has_ended_is_a_broken_pipe(box):

@@ -88,7 +88,7 @@ def test_layouts_and_constants_are_the_compilers(tmp_path):
         for field, _ in struct._fields_:
             ours[f"offsetof({name}, {field})"] = getattr(struct, field).offset
             ours[f"sizeof((({name} *)0)->{field})"] = getattr(struct, field).size
-    prints = "".join(f'printf("%lld\\n", (long long){expression});\n' for expression in ours)
+    prints = "".join(f'printf("%.0f\\n", (double){expression});\n' for expression in ours)
     source, probe = tmp_path / "probe.c", tmp_path / "probe"
     source.write_text(f"#include <agentbox.h>\n#include <stdio.h>\nint main(void) {{\n{prints}}}\n")
     subprocess.run(["cc", "-I", REPOSITORY / "include", source, "-o", probe], check=True)

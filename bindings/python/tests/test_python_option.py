@@ -1,7 +1,8 @@
 """Which interpreter the guest gets."""
 
+import os
+import subprocess
 import sys
-import venv
 
 import pytest
 
@@ -15,7 +16,8 @@ def test_the_default_is_the_callers_interpreter_with_its_packages(box):
 
 
 def test_another_environment_is_shown_read_only_and_without_its_settings(tmp_path, monkeypatch):
-    venv.create(tmp_path, symlinks=True)
+    base = os.path.realpath(sys.executable)
+    subprocess.run([base, "-m", "venv", "--without-pip", tmp_path], check=True)
     (module := next(tmp_path.glob("lib/*/site-packages")) / "canary.py").write_text("print(1)")
     (tmp_path / "pip.conf").touch()
     with agentbox.Sandbox(python=tmp_path) as box:
