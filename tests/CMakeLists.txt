@@ -11,7 +11,7 @@ list(FILTER integration_sources EXCLUDE REGEX "probe\\.c$")
 add_executable(integration ${integration_sources})
 target_link_libraries(integration PRIVATE agentbox_static ${CRITERION} util)
 configure_file(scenarios.tsv ${kit}/scenarios.tsv COPYONLY)
-add_custom_target(kit ALL DEPENDS agentbox_cli
+add_custom_target(kit ALL DEPENDS agentbox_cli COMMENT "Generating the test kit"
   COMMAND ${CMAKE_COMMAND} -E copy_if_different $<TARGET_FILE:agentbox_cli> ${kit})
 
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})

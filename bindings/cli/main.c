@@ -64,7 +64,7 @@ bool write_all(int fd, const char *data, size_t length)
 static void fill_closed_streams(void)
 {
     for (int fd = 0; fd < 3; fd++)
-        if (fcntl(fd, F_GETFD) < 0 && open("/dev/null", O_RDWR) < 0)
+        if (fcntl(fd, F_GETFD) < 0 && open("/dev/null", O_RDWR | O_CLOEXEC) < 0)
             fail("open /dev/null: %s", strerror(errno));
 }
 

@@ -172,8 +172,7 @@ func TestADroppedSandboxIsCollected(t *testing.T) {
 }
 
 func TestWaitingCommandsHoldNoThreads(t *testing.T) {
-	// The library turns away a burst of several hundred starts, so they come in waves.
-	const commands, wave = 500, 100
+	const commands = 500
 	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(2))
 	box := newBox(t, &agentbox.Options{
 		Pids: 2 * commands, Memory: 2 << 30, CPUs: 2, ExecTimeout: 2 * time.Minute,
@@ -191,10 +190,8 @@ func TestWaitingCommandsHoldNoThreads(t *testing.T) {
 			cmd.Stdout = onWrite(arrived)
 			ended <- cmd.Run()
 		}()
-		if i%wave == 0 {
-			running.Wait()
-		}
 	}
+	running.Wait()
 	equal(t, tasks(t, box), commands)
 	gained := countIn(t, "task") - before
 	t.Logf("%d waiting commands added %d threads", commands, gained)

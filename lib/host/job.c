@@ -11,7 +11,8 @@
 
 int abx_job_check(const sandbox_job *job, sandbox_error *err)
 {
-    return abx_check_owner(job ? &job->owner : NULL, "job", err);
+    return job ? abx_check_owner(job->owner, "job", err)
+               : abx_refuse(err, "job", "the job is NULL");
 }
 
 int abx_job_new(sandbox *box, const char *subject, const char *place, sandbox_job **job,

@@ -108,8 +108,9 @@ static void pump(sandbox_job *job)
 static void list_watched(const sandbox_job *job, struct pollfd watched[WATCHED])
 {
     for (int i = 0; i < ABX_STREAMS; i++) {
-        short events = i == SANDBOX_STDIN ? POLLOUT : POLLIN;
-        watched[i] = (struct pollfd){job->streams[i].fd, job->streams[i].pumping ? events : 0, 0};
+        watched[i] = (struct pollfd){.fd = job->streams[i].fd};
+        if (job->streams[i].pumping)
+            watched[i].events = i == SANDBOX_STDIN ? POLLOUT : POLLIN;
     }
     watched[ABX_STREAMS] = (struct pollfd){job->status, job->ended ? 0 : POLLIN, 0};
 }

@@ -8,20 +8,19 @@
 #include "policy/policy.h"
 #include "policy/sized.h"
 
-int abx_check_owner(const pid_t *owner, const char *what, sandbox_error *err)
+int abx_check_owner(pid_t owner, const char *what, sandbox_error *err)
 {
-    if (!owner)
-        return abx_refuse(err, what, "the %s is NULL", what);
-    if (*owner != getpid())
+    if (owner != getpid())
         return abx_fail(err, SANDBOX_ERR_LOST, ECHILD, what,
                         "this %s belongs to process %d; a forked child must make its own", what,
-                        (int)*owner);
+                        (int)owner);
     return 0;
 }
 
 static int check_handle(const sandbox *box, sandbox_error *err)
 {
-    return abx_check_owner(box ? &box->owner : NULL, "sandbox", err);
+    return box ? abx_check_owner(box->owner, "sandbox", err)
+               : abx_refuse(err, "sandbox", "the sandbox is NULL");
 }
 
 static int keeper_died(sandbox_error *err)

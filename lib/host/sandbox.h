@@ -21,8 +21,8 @@ struct sandbox {
     uint64_t max_output;
 };
 
-/* Refuses a NULL handle, or one inherited through fork. `owner` is the handle's field, or NULL. */
-int abx_check_owner(const pid_t *owner, const char *what, sandbox_error *err);
+/* Refuses a handle that was inherited through fork. */
+int abx_check_owner(pid_t owner, const char *what, sandbox_error *err);
 
 /* Checks the handle, and waits for the sandbox if it is still being made. */
 int abx_sandbox_check(sandbox *box, sandbox_error *err);

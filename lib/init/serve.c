@@ -96,14 +96,14 @@ static bool kill_orphans(const struct roster *roster)
 static void bury(struct roster *roster, pid_t pid, int status)
 {
     struct runner *runner = find_runner(roster, pid);
-    ABX_AUTO_FD channel = runner ? runner->channel : -1;
+    int channel = runner ? runner->channel : -1;
     if (runner)
         *runner = roster->list[--roster->count];
-    if (runner && status == 0) /* a runner leaves of its own accord only when it has no children */
-        return;
-    /* The death of an orphan calls for another look too: it may have forked as it was sought. */
-    while (kill_orphans(roster))
+    /* A runner leaves of its own accord only when it has no children. The death of an orphan calls
+     * for another look, since it may have forked as it was sought. */
+    while ((!runner || status != 0) && kill_orphans(roster))
         abx_poll(NULL, 0, abx_after(ABX_MILLISECOND));
+    abx_close(&channel);
 }
 
 static void tend_children(struct roster *roster, int signals)

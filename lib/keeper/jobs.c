@@ -36,29 +36,44 @@ static void remove_runner(struct abx_keeper *keeper, struct abx_slot *slot)
     unlink_slot(keeper, slot);
     abx_unwatch(keeper, &slot->runner);
     abx_unwatch(keeper, &slot->host);
+    abx_close(&slot->far_end);
     keeper->retired_cpu += slot->reaped_cpu;
     keeper->slot_count--;
     abx_cgroup_limit_tasks(&keeper->guest.cgroup, task_limit(keeper));
     free(slot);
 }
 
+void abx_request_forks(struct abx_keeper *keeper)
+{
+    for (struct abx_slot *slot = keeper->slots; slot; slot = slot->next) {
+        if (slot->far_end < 0)
+            continue;
+        struct abx_fds fds = {.count = 1, .fd = {slot->far_end}};
+        if (abx_send_note(keeper->guest.channel, ABX_FORK, &fds, MSG_DONTWAIT) < 0)
+            return;
+        abx_close(&slot->far_end);
+    }
+}
+
 struct abx_slot *abx_add_runner(struct abx_keeper *keeper)
 {
-    ABX_AUTO_FDS theirs = {.count = 1, .fd = {-1}};
     errno = EAGAIN;
     struct abx_slot *slot = keeper->slot_count < MAX_RUNNERS ? malloc(sizeof *slot) : NULL;
     if (!slot)
         return NULL;
-    *slot = (struct abx_slot){
-        .next = keeper->slots, .runner = {-1, on_runner, slot}, .host = {-1, on_host, slot}};
+    *slot = (struct abx_slot){.next = keeper->slots,
+                              .runner = {-1, on_runner, slot},
+                              .host = {-1, on_host, slot},
+                              .far_end = -1};
     keeper->slots = slot;
     keeper->slot_count++;
     abx_cgroup_limit_tasks(&keeper->guest.cgroup, task_limit(keeper));
 
-    if (abx_socket_pair(SOCK_SEQPACKET, &slot->runner.fd, &theirs.fd[0]) == 0 &&
-        abx_watch(keeper, &slot->runner) == 0 &&
-        abx_send_note(keeper->guest.channel, ABX_FORK, &theirs, MSG_DONTWAIT) == 0)
+    if (abx_socket_pair(SOCK_SEQPACKET, &slot->runner.fd, &slot->far_end) == 0 &&
+        abx_watch(keeper, &slot->runner) == 0) {
+        abx_request_forks(keeper);
         return slot;
+    }
     int errnum = errno;
     remove_runner(keeper, slot);
     errno = errnum;

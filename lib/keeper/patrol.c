@@ -187,6 +187,7 @@ void abx_patrol(struct abx_keeper *keeper)
         if (abx_has_errand(slot))
             visit_errand(keeper, slot, &all, hit);
 
+    abx_request_forks(keeper);
     ask_for_balance(keeper);
     /* A costly round earns a longer pause, within bounds, so a guest can't make the keeper spin. */
     int64_t rest = ABX_MIN((abx_now() - began) * 4, SLOW_ROUND);

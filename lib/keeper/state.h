@@ -40,6 +40,7 @@ struct abx_slot {
     struct abx_slot *next;
     struct abx_watch runner;
     struct abx_watch host; /* has a descriptor while there is an errand */
+    int far_end;           /* of its channel, while init is too busy to be handed it */
     int pid;               /* inside the sandbox; 0 until the runner has said */
     bool busy;             /* it has a job, or what a job left behind */
     bool killed;           /* by the keeper, though its channel may not show it yet */
@@ -75,6 +76,7 @@ void abx_end_sandbox(struct abx_keeper *keeper, int kind, const char *step, cons
 
 /* jobs.c */
 struct abx_slot *abx_add_runner(struct abx_keeper *keeper);
+void abx_request_forks(struct abx_keeper *keeper);
 void abx_start_job(struct abx_keeper *keeper, struct abx_job *job, struct abx_fds *fds);
 void abx_condemn(struct abx_keeper *keeper, struct abx_slot *slot, uint32_t verdict);
 void abx_try_to_conclude(struct abx_keeper *keeper, struct abx_slot *slot);

@@ -79,7 +79,7 @@ static void splice_some(struct abx_relay *relay)
 }
 
 /* A terminal has no end to close. Its reader sees one when ^D is typed on an empty line. */
-static void type_end_of_input(struct abx_relay *relay, char last)
+static void type_end_of_input(struct abx_relay *relay, int last)
 {
     struct termios modes;
     abx_close(&relay->from);
@@ -91,7 +91,7 @@ static void type_end_of_input(struct abx_relay *relay, char last)
 
 static void refill(struct abx_relay *relay)
 {
-    char last = relay->sent > 0 ? relay->buffer[relay->sent - 1] : '\n';
+    int last = relay->sent > 0 ? relay->buffer[relay->sent - 1] : '\n';
     ssize_t length =
         read(relay->from, relay->buffer, ABX_MIN(relay->allowance, sizeof relay->buffer));
     if (length < 0 && errno == EAGAIN) {

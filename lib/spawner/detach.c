@@ -23,7 +23,7 @@ static int replace_standard_streams(int *kept)
 {
     if (*kept < ABX_LINK_FD)
         ABX_TRY(*kept = fcntl(*kept, F_DUPFD_CLOEXEC, ABX_LINK_FD));
-    int null = open("/dev/null", O_RDWR);
+    int null = open("/dev/null", O_RDWR | O_CLOEXEC);
     ABX_TRY(null);
     ABX_TRY(dup2(null, STDIN_FILENO));
     ABX_TRY(dup2(null, STDOUT_FILENO));

@@ -77,6 +77,16 @@ static void detach(struct msghdr *header, struct abx_fds *fds)
     }
 }
 
+/* ECONNRESET only says that the peer left mail unread. What it sent is still queued. */
+static ssize_t receive(int channel, struct msghdr *header, int flags)
+{
+    ssize_t length = 0;
+    do
+        length = recvmsg(channel, header, flags | MSG_CMSG_CLOEXEC);
+    while (length < 0 && (errno == EINTR || errno == ECONNRESET));
+    return length;
+}
+
 ssize_t abx_receive(int channel, void *message, size_t size, struct abx_fds *fds, int flags)
 {
     union control control;
@@ -87,11 +97,15 @@ ssize_t abx_receive(int channel, void *message, size_t size, struct abx_fds *fds
         header.msg_controllen = sizeof control;
     }
 
-    /* ECONNRESET only says that the peer left mail unread. Its last words are still queued. */
-    ssize_t length = 0;
-    do
-        length = recvmsg(channel, &header, flags | MSG_CMSG_CLOEXEC);
-    while (length < 0 && (errno == EINTR || errno == ECONNRESET));
+    /* An end can be reported while the peer's last words are just arriving, so it is asked twice.
+     */
+    ssize_t length = receive(channel, &header, flags);
+    if (length == 0 && header.msg_controllen == 0) {
+        header.msg_controllen = fds ? sizeof control : 0;
+        length = receive(channel, &header, flags | MSG_DONTWAIT);
+        if (length < 0) /* it was an empty message, which nothing honest sends */
+            return 0;
+    }
     if (length < 0)
         return -1;
 

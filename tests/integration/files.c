@@ -124,6 +124,18 @@ Test(files, a_stalled_request_times_out)
     OK(sandbox_write_file(box, "f", "x", 1, &err));
 }
 
+Test(files, a_request_given_up_does_not_fail_the_next)
+{
+    sandbox *box = new_box(NULL, NULL);
+    for (unsigned i = 0; i < 300; i++) {
+        sandbox_job *job = NULL;
+        OK(sandbox_submit(box, REQUEST(.action = SANDBOX_STAT, .path = "."), &job, &err));
+        usleep(i % 100);
+        sandbox_job_free(job);
+        OK(sandbox_stat(box, ".", NULL, &err));
+    }
+}
+
 Test(files, a_tree_goes_in_and_comes_out_the_same)
 {
     const char *source = host_folder("source");

@@ -1,6 +1,7 @@
 #include <poll.h>
 #include <pthread.h>
 #include <stdlib.h>
+#include <sys/resource.h>
 #include <sys/socket.h>
 
 #include "support.h"
@@ -193,6 +194,21 @@ Test(jobs, many_threads_share_one_sandbox)
         void *answer = NULL;
         cr_assert(pthread_join(threads[i], &answer) == 0 && answer == box);
     }
+}
+
+Test(jobs, a_burst_of_spawns_waits_its_turn)
+{
+    sandbox_job *jobs[400];
+    struct rlimit files;
+    getrlimit(RLIMIT_NOFILE, &files);
+    cr_assert_eq(setrlimit(RLIMIT_NOFILE, &(struct rlimit){files.rlim_max, files.rlim_max}), 0);
+    sandbox *box = new_box(OPTIONS(.pids = 500, .memory = 2048 * MIB), NULL);
+    for (size_t i = 0; i < COUNT(jobs); i++)
+        jobs[i] = spawn(box, "exit 3",
+                        COMMAND(.stdin_mode = SANDBOX_DISCARD, .stdout_mode = SANDBOX_DISCARD,
+                                .stderr_mode = SANDBOX_DISCARD));
+    for (size_t i = 0; i < COUNT(jobs); i++)
+        ENDED(finish(jobs[i]), SANDBOX_EXITED, 3);
 }
 
 Test(jobs, a_whole_life_runs_on_descriptors_alone)
