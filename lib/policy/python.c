@@ -115,10 +115,12 @@ static bool add_installation(struct abx_python *python, const char *program)
         return true;
     struct path prefix = join(real, "../..");
     struct path seeming = join(program, "../..");
-    if (is_system_prefix(seeming.text) || exists(seeming.text, "pyvenv.cfg"))
+    if (is_system_prefix(seeming.text))
         return true;
     if (!is_installation(prefix.text) || !abx_path_within(real, join(prefix.text, "bin").text))
         return true;
+    if (exists(seeming.text, "pyvenv.cfg")) /* one environment may be made from another */
+        return add(python, seeming.text, seeming.text, "bin");
     if (is_system_prefix(prefix.text))
         return add(python, real, program, "");
     return add_parts(python, prefix.text, seeming.text, plain_parts) &&

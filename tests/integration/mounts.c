@@ -163,6 +163,12 @@ Test(mounts, python_brings_its_environment_but_not_its_settings)
     cr_assert_eq(chdir(venv), 0);
     SAME(inside(new_box(OPTIONS(.python = "."), ARGV(".")), script), "42\n");
 
+    const char *nested = host_path("nested");
+    on_host(text("mkdir -p %s/bin; cp pyvenv.cfg %s; ln -s $PWD/bin/python3 %s/bin", nested, nested,
+                 nested));
+    SAME(inside(new_box(OPTIONS(.python = nested), NULL), "command -v python3"),
+         text("%s/bin/python3\n", nested));
+
     /* As an earlier guest could have left it. */
     on_host(text("mkdir -p %s/bin; cd %s; echo canary > bin/python3; ln -s $PWD/bin %s/share; "
                  "echo home = $PWD/bin >> %s/pyvenv.cfg",

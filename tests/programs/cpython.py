@@ -14,7 +14,7 @@ import tempfile
 from pathlib import Path
 from xml.etree import ElementTree
 
-MODULES = "os subprocess threading tempfile shutil pty mmap asyncio".split()
+MODULES = ["os", "subprocess", "threading", "tempfile", "shutil", "pty", "mmap", "asyncio"]
 DOCS = Path(__file__).resolve().parents[2] / "docs" / "programs.md"
 NOBODY = 65534
 
