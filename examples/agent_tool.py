@@ -11,9 +11,8 @@ def run_python(box: agentbox.Sandbox, code: str) -> str:
     Whatever the code does, the model gets text. A SandboxError isn't the model's fault, so that
     is left to the caller.
     """
-    box.write_file("main.py", code)
     # Unbuffered and merged: the order is kept, and so is what was printed before a timeout.
-    return box.exec(["python3", "-u", "main.py"], stderr="merge", timeout=10).summary()
+    return box.exec(["python3", "-u", "-"], input=code, stderr="merge", timeout=10).summary()
 
 
 if __name__ == "__main__":

@@ -249,3 +249,26 @@ func TestMisuseOfACmd(t *testing.T) {
 	cmd.Input, cmd.Stdin = []byte("a"), strings.NewReader("b")
 	is(t, cmd.Run(), agentbox.ErrPolicy)
 }
+
+func TestAFileAsStdinKeepsWhatComesAfterTheCommand(t *testing.T) {
+	reader, writer, err := os.Pipe()
+	must(t, err)
+	defer reader.Close()
+	box := newBox(t, nil)
+	_, err = writer.WriteString("for the guest\n")
+	must(t, err)
+	cmd := box.Command(background, "head", "-n", "1")
+	cmd.Stdin = reader
+	output, err := cmd.Output()
+	must(t, err)
+	equal(t, string(output), "for the guest\n")
+
+	_, err = writer.WriteString("for the host\n")
+	must(t, err)
+	must(t, writer.Close())
+	_, err = box.Exec(background, "true")
+	must(t, err)
+	rest, err := io.ReadAll(reader)
+	must(t, err)
+	equal(t, string(rest), "for the host\n")
+}

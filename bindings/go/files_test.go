@@ -2,6 +2,7 @@ package agentbox_test
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
 	"io"
 	"io/fs"
@@ -175,4 +176,15 @@ func TestCopy(t *testing.T) {
 	equal(t, string(data), "hello again\n")
 
 	is(t, errorOf(box.CopyIn(background, filepath.Join(source, "missing"), "x", nil)), fs.ErrNotExist)
+}
+
+func TestFileOptionsThatWouldBeIgnoredAreRefused(t *testing.T) {
+	box := newBox(t, nil)
+	for i, option := range []agentbox.FileOption{
+		agentbox.WithMode(0), agentbox.WithMaxSize(1), agentbox.WithModTime(time.Unix(1<<34, 0)),
+	} {
+		if err := box.WriteFile(background, "f", nil, option); !errors.Is(err, agentbox.ErrPolicy) {
+			t.Errorf("option %d: got %v", i, err)
+		}
+	}
 }

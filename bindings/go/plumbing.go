@@ -25,6 +25,7 @@ var streamNames = [...]string{stdin: "stdin", stdout: "stdout", stderr: "stderr"
 type plumbing struct {
 	streams [3]*stream
 	source  io.Reader
+	watched *fileSource // the source, if it is a pipe or a terminal
 	sinks   [3]io.Writer
 	copied  [3]chan error
 
@@ -98,6 +99,11 @@ func (p *plumbing) connect(j *job) error {
 			return err
 		}
 	}
+	if file, ok := p.source.(*os.File); ok {
+		if p.watched = watchFile(file); p.watched != nil {
+			p.source = p.watched
+		}
+	}
 	if p.source != nil {
 		p.copy(stdin, func(s *stream) error { return feed(s, p.source) })
 	}
@@ -161,8 +167,11 @@ func (p *plumbing) drain(ctx context.Context, closing <-chan struct{}) {
 	}
 	p.streams[stdin].Close()
 	// os/exec gives a file to the child, so callers expect not to wait for a line on os.Stdin.
-	if _, isFile := p.source.(*os.File); isFile && len(p.copied[stdin]) == 0 {
-		return
+	if p.watched != nil {
+		p.watched.close()
+		if len(p.copied[stdin]) == 0 {
+			return
+		}
 	}
 	select {
 	case err := <-p.copied[stdin]:

@@ -17,6 +17,7 @@ type request struct {
 	data          []byte
 	maxSize       int64
 	mode          fs.FileMode
+	hasMode       bool
 	modTime       time.Time
 	port          int
 }
@@ -30,7 +31,9 @@ func WithMaxSize(size int64) FileOption { return func(r *request) { r.maxSize = 
 
 // WithMode gives the permissions of a written file or a new folder. The default is 0644 or 0755,
 // or those that a file has already.
-func WithMode(mode fs.FileMode) FileOption { return func(r *request) { r.mode = mode } }
+func WithMode(mode fs.FileMode) FileOption {
+	return func(r *request) { r.mode, r.hasMode = mode, true }
+}
 
 // WithModTime gives the time to stamp on a written file.
 func WithModTime(when time.Time) FileOption { return func(r *request) { r.modTime = when } }
@@ -38,9 +41,25 @@ func WithModTime(when time.Time) FileOption { return func(r *request) { r.modTim
 // WithAppend makes a write add to the file instead of replacing it.
 func WithAppend() FileOption { return func(r *request) { r.flags |= C.SANDBOX_APPEND } }
 
+// check refuses what C would take for a default, or ignore.
+func (r *request) check() error {
+	switch {
+	case r.hasMode && r.mode == 0:
+		return refuse("mode", "mode can't be zero")
+	case r.maxSize != 0 && r.action != C.SANDBOX_READ && r.action != C.SANDBOX_LIST:
+		return refuse("max_size", "max_size is for reads and listings")
+	case !r.modTime.IsZero() && !time.Unix(0, r.modTime.UnixNano()).Equal(r.modTime):
+		return refuse("mtime", "the time %v is too far from 1970", r.modTime)
+	}
+	return nil
+}
+
 func (s *Sandbox) submit(ctx context.Context, r request, options []FileOption) (*job, error) {
 	for _, option := range options {
 		option(&r)
+	}
+	if err := r.check(); err != nil {
+		return nil, err
 	}
 	var a arena
 	cRequest := C.sandbox_request{

@@ -77,6 +77,7 @@ int abx_job_start(sandbox *box, sandbox_job *job, const struct abx_buffer *strin
 {
     ABX_HOLD_FORKS;
     ABX_AUTO_FDS theirs = {0};
+    job->asked.deadline = abx_after(job->asked.timeout);
     if (make_descriptors(job, strings, &theirs) < 0)
         return abx_fail_errno(err, "start", "make the descriptors for %s", job->subject);
     return abx_sandbox_send(box, &job->asked, sizeof job->asked, &theirs, err);

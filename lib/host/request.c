@@ -141,8 +141,8 @@ static int errno_of(const sandbox_job *job)
         return ENOMEM;
     case SANDBOX_CANCELLED:
         return ECANCELED;
-    default: /* the guest killed the runner */
-        return EINTR;
+    default: /* The guest killed the runner. Not EINTR, which callers would retry for ever. */
+        return EIO;
     }
 }
 

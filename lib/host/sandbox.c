@@ -197,8 +197,11 @@ int abx_sandbox_check(sandbox *box, sandbox_error *err)
 int abx_sandbox_send(sandbox *box, const void *message, size_t length, const struct abx_fds *fds,
                      sandbox_error *err)
 {
-    if (abx_send(box->control, message, length, fds, 0) == 0)
-        return 0;
+    /* An event loop that polls sandbox_fd may have made it non-blocking. */
+    do {
+        if (abx_send(box->control, message, length, fds, 0) == 0)
+            return 0;
+    } while (errno == EAGAIN && abx_poll_one(box->control, POLLOUT, ABX_NEVER) > 0);
     return errno == EPIPE ? explain_absence(box, err)
                           : abx_fail_errno(err, "sandbox", "send to the sandbox");
 }

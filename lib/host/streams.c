@@ -74,6 +74,7 @@ static ssize_t take(sandbox_job *job, struct abx_stream *stream, void *buffer, s
 static int check_whole(sandbox_job *job, int index, sandbox_error *err)
 {
     const struct abx_stream *stream = &job->streams[index];
+    abx_job_finish(job, 0, NULL); /* the outcome may be waiting, with nobody having asked */
     pthread_mutex_lock(&job->lock);
     uint64_t written = job->ended ? job->outcome.written[index - SANDBOX_STDOUT] : 0;
     pthread_mutex_unlock(&job->lock);

@@ -111,7 +111,7 @@ static void begin_errand(struct abx_keeper *keeper, struct abx_slot *slot,
     slot->errand = (struct abx_errand){
         .action = job->action,
         .started = abx_now(),
-        .deadline = abx_after(job->timeout),
+        .deadline = job->deadline,
         .cpu_limit = job->cpu_time,
         .cpu_before = slot->reaped_cpu,
         .alone = alone,

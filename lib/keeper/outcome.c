@@ -59,6 +59,8 @@ static void judge(const struct abx_errand *errand, struct abx_outcome *outcome)
 
     if (errand->verdict)
         outcome->reason = errand->verdict;
+    else if (report->stage && abx_now() >= errand->deadline)
+        outcome->reason = SANDBOX_TIMEOUT;
     else if (report->stage)
         outcome->reason = SANDBOX_EXEC_FAILED;
     else if (outcome->signal == SIGKILL && (outcome->limits_hit & SANDBOX_LIMIT_MEMORY))

@@ -183,12 +183,14 @@ static int locate(struct path *program, struct stat *status, const char *given, 
     *program = join(here, given);
     if (stat(program->text, status) == 0 && S_ISDIR(status->st_mode))
         *program = join(program->text, "bin/python3");
-    if (stat(program->text, status) < 0 || !S_ISREG(status->st_mode) ||
+    errno = EISDIR;
+    if (stat(program->text, status) < 0 || S_ISDIR(status->st_mode) ||
         access(program->text, X_OK) < 0)
-        return abx_fail(err, SANDBOX_ERR_POLICY, ENOENT, "python",
-                        "python %s: there is no interpreter at %s; give the path of one, or of a "
-                        "virtual environment",
-                        given, program->text);
+        return abx_fail(
+            err, SANDBOX_ERR_POLICY, errno, "python",
+            "python: there is no interpreter to be had at %s (%s); give the path of one or "
+            "of a virtual environment, or switch the option off",
+            program->text, abx_errno_text(errno));
     if (strchr(program->text, ':'))
         return abx_refuse(err, "python", "python %s: PATH can't hold a folder with a colon", given);
     return 0;

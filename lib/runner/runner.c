@@ -80,6 +80,9 @@ static int unpack(struct abx_task *task, struct abx_fds *fds)
             task->sockets[i] = abx_take_fd(&fds->fd[next++]);
     ABX_TRY(abx_strings_read(fds->fd[0], &task->strings));
     abx_fds_close(fds);
+    errno = ETIMEDOUT;
+    if (abx_now() >= task->job.deadline)
+        return -1;
     errno = EBADMSG;
     return task->strings.count >= 2 && task->job.argument_count < task->strings.count ? 0 : -1;
 }

@@ -127,6 +127,7 @@ struct abx_job {
     int64_t mtime;
     uint64_t max_size;
     int64_t timeout, cpu_time;
+    int64_t deadline;   /* from when the host sent it, so that waiting for a runner counts too */
     uint64_t max_tasks; /* set by the keeper */
 };
 

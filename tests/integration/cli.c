@@ -124,7 +124,7 @@ Test(cli, a_slow_reader_loses_nothing_and_keeps_no_guest_alive)
     const char *lock = host_file("lock", "");
     struct session session =
         start(text("--mount %s:/lock --mount %s:/probe -- sh -c '/probe lock /lock & read x; "
-                   "timeout 1 yes; exit 0'",
+                   "exec /probe fill 1000'",
                    lock, kit("probe")),
               false);
     await(session, "ok\n");
@@ -134,7 +134,7 @@ Test(cli, a_slow_reader_loses_nothing_and_keeps_no_guest_alive)
     size_t total = 0;
     for (ssize_t length; (length = read(session.fd, chunk, sizeof chunk)) > 0;)
         total += (size_t)length;
-    cr_assert(status_of(session) == 0 && total > 300000, "%zu", total);
+    cr_assert(status_of(session) == 0 && total > 131072, "%zu", total);
 }
 
 Test(cli, ctrl_c_kills_the_guest_and_still_writes_the_result)

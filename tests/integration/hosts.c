@@ -22,8 +22,9 @@ SUITE(hosts);
 static bool answers(sandbox *box)
 {
     sandbox_result *result = NULL;
-    bool right = sandbox_exec(box, ARGV("echo", "42"), NULL, &result, &err) == 0 &&
-                 strcmp(result->out.data, "42\n") == 0;
+    bool right =
+        sandbox_exec(box, ARGV("echo", "42"), COMMAND(.timeout = 200), &result, &err) == 0 &&
+        strcmp(result->out.data, "42\n") == 0;
     sandbox_result_free(result);
     return right;
 }
@@ -35,10 +36,12 @@ static bool lives_a_life(void)
     return sandbox_destroy(box, &err) == 0 && right;
 }
 
-static void *live_twice(void *success)
+/* Returns NULL, or what went wrong. */
+static void *live_twice(void *unused)
 {
+    (void)unused;
     bool first = lives_a_life();
-    return first && lives_a_life() ? success : NULL;
+    return first && lives_a_life() ? NULL : (void *)text("failed: %s", err.message);
 }
 
 static void child_succeeds(pid_t child)
@@ -52,10 +55,10 @@ Test(hosts, with_64_threads)
     pthread_t threads[64];
     size_t descriptors = count_descriptors();
     for (size_t i = 0; i < COUNT(threads); i++)
-        cr_assert_eq(pthread_create(&threads[i], NULL, live_twice, threads), 0);
+        cr_assert_eq(pthread_create(&threads[i], NULL, live_twice, NULL), 0);
     for (size_t i = 0; i < COUNT(threads); i++) {
         void *answer = NULL;
-        cr_assert(pthread_join(threads[i], &answer) == 0 && answer);
+        cr_assert(pthread_join(threads[i], &answer) == 0 && !answer, "%s", (char *)answer);
     }
     cr_assert_eq(count_descriptors(), descriptors + 1, "only the link to the spawner stays");
 }
@@ -99,7 +102,7 @@ Test(hosts, that_is_showered_with_signals)
     cr_assert_eq(sigaction(SIGUSR2, &(struct sigaction){.sa_handler = on_alarm}, NULL), 0);
     cr_assert(timer_create(CLOCK_MONOTONIC, &event, &timer) == 0 &&
               timer_settime(timer, 0, &often, NULL) == 0);
-    bool lived = live_twice(&timer);
+    bool lived = !live_twice(NULL);
     timer_delete(timer);
     cr_assert(lived, "%s", err.message);
 }

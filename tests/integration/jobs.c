@@ -46,7 +46,7 @@ Test(jobs, output_written_before_the_end_waits_for_a_slow_reader)
 {
     char chunk[4096];
     size_t total = 0;
-    sandbox_job *job = spawn(new_box(NULL, NULL), "timeout 1 cat /dev/zero; exit 0", NULL);
+    sandbox_job *job = spawn(new_box(NULL, NULL), "exec /probe fill 1000", NULL);
     const sandbox_result *result = finish(job);
     for (ptrdiff_t length; (length = sandbox_job_read(job, 1, chunk, sizeof chunk, 30, &err)) > 0;)
         total += (size_t)length;
@@ -58,8 +58,8 @@ Test(jobs, output_that_the_sandbox_takes_with_it_is_reported_lost)
     char chunk[4096];
     ptrdiff_t length = 0;
     sandbox *box = new_box(NULL, NULL);
-    sandbox_job *job = spawn(box, "timeout 1 cat /dev/zero; exit 0", NULL);
-    finish(job);
+    sandbox_job *job = spawn(box, "exec /probe fill 1000", NULL);
+    cr_assert(is_readable(sandbox_job_fd(job, &err), 60000));
     OK(destroy(box));
     while ((length = sandbox_job_read(job, SANDBOX_STDOUT, chunk, sizeof chunk, 30, &err)) > 0)
         continue;
@@ -117,6 +117,13 @@ Test(jobs, a_kill_takes_the_whole_tree_and_nothing_else)
     cr_assert_not(is_locked(lock));
     type(neighbour, "still here\n");
     read_until(neighbour, "still here\n");
+}
+
+Test(jobs, one_whose_time_has_run_out_never_starts)
+{
+    sandbox *box = new_box(NULL, NULL);
+    ENDED(run(box, ARGV("mkdir", "late"), COMMAND(.timeout = 1e-9)), SANDBOX_TIMEOUT, 124);
+    SAME(inside(box, "ls"), "");
 }
 
 Test(jobs, killing_its_runner_is_no_escape)

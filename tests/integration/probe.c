@@ -5,6 +5,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <netinet/in.h>
+#include <poll.h>
 #include <pthread.h>
 #include <signal.h>
 #include <stddef.h>
@@ -146,6 +147,18 @@ static int spin(char **words)
     return 0;
 }
 
+/* Writes until nothing more is taken, so that it ends with its output still in the pipe. */
+static int fill(char **words)
+{
+    static char block[4096];
+    struct pollfd room = {STDOUT_FILENO, POLLOUT, 0};
+    for (size_t total = 0; total < 8 * MIB; total += sizeof block)
+        if (poll(&room, 1, total < 2 * 65536 ? -1 : (int)number(words[0])) != 1 ||
+            write(STDOUT_FILENO, block, sizeof block) < 0)
+            break;
+    return 0;
+}
+
 /* Holds a lock on a file, by which the host can tell that it lives, and its pid. */
 static int lock(char **words)
 {
@@ -210,11 +223,11 @@ int main(int argc, char **argv)
         const char *name;
         int (*run)(char **words);
     } verbs[] = {
-        {"call", call},           {"hog", hog},           {"shared", hog_shared},
-        {"segment", hog_segment}, {"memfd", hog_file},    {"headless", hog_headless},
-        {"forked", hog_and_fork}, {"threads", threads},   {"spin", spin},
-        {"lock", lock},           {"hop", hop},           {"dial", dial},
-        {"unix", dial_unix},      {"serve", echo_server},
+        {"call", call},           {"hog", hog},         {"shared", hog_shared},
+        {"segment", hog_segment}, {"memfd", hog_file},  {"headless", hog_headless},
+        {"forked", hog_and_fork}, {"threads", threads}, {"spin", spin},
+        {"fill", fill},           {"lock", lock},       {"hop", hop},
+        {"dial", dial},           {"unix", dial_unix},  {"serve", echo_server},
     };
     (void)setvbuf(stdout, NULL, _IONBF, 0);
     alarm(LIFETIME);

@@ -24,6 +24,9 @@ if TYPE_CHECKING:
     from typing_extensions import Self, Unpack
 
 
+LONGEST_LINE = 8 << 20  # or the guest would choose how much memory the host uses
+
+
 class _AsyncStream:
     def __init__(self, stream: Stream) -> None:
         self._stream = stream
@@ -72,7 +75,7 @@ class AsyncReader(_AsyncStream):
             await self._fill()
         return self._take(size)
 
-    async def readline(self, size: int = -1) -> bytes:
+    async def readline(self, size: int = LONGEST_LINE) -> bytes:
         """Read one line, or at most `size` bytes of it. The end of the stream gives b""."""
         searched = 0
         while not (end := self._buffer.find(b"\n", searched) + 1):

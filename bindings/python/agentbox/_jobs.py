@@ -6,13 +6,14 @@ import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from ctypes import POINTER, c_char, c_char_p, c_void_p, cast
+from functools import partial
 from typing import TypeVar
 
 from . import _native as c
 from ._errors import SandboxError, call
 from ._handles import JobHandle
 from ._native import lib
-from ._options import to_integer
+from ._options import Duration, to_integer, to_wait
 from ._values import Result, from_result
 from ._waiting import Steps, Wait
 
@@ -85,9 +86,21 @@ class Stream(ABC):
         others = self._companions(job)
         try:
             yield Wait(others, [fd]) if self._number == c.STDIN else Wait([*others, fd])
+        except KeyboardInterrupt:
+            raise  # for _transfer, which also sees those that land outside a wait
         except BaseException as cause:
             self._interrupted(job, cause)
             raise
+
+    def _transfer(self, job: JobHandle, move: Callable[[], int]) -> Steps[int]:
+        """Repeat `move` until it is ready, and give its count."""
+        try:
+            while (count := move()) < 0:
+                yield from self._pause(job)
+        except KeyboardInterrupt as cause:
+            self._interrupted(job, cause)
+            raise
+        return count
 
     def _open_job(self) -> JobHandle | None:
         job = self._job
@@ -102,8 +115,8 @@ class Stream(ABC):
         if job is None or size == 0:
             return 0
         target = (c_char * size).from_buffer(buffer)
-        while (count := call(lib.sandbox_job_read, job, self._number, target, size, 0)) < 0:
-            yield from self._pause(job)
+        move = partial(call, lib.sandbox_job_read, job, self._number, target, size, 0)
+        count = yield from self._transfer(job, move)
         if count == 0:
             yield from self._conclude(job)
             self._job = None
@@ -121,15 +134,12 @@ class Stream(ABC):
         start = cast(c_char_p(data), c_void_p).value or 0
         done = 0
         while job is not None and done < len(data):
+            move = partial(call, lib.sandbox_job_write, job, start + done, len(data) - done, 0)
             try:
-                count = call(lib.sandbox_job_write, job, start + done, len(data) - done, 0)
+                done += yield from self._transfer(job, move)
             except BrokenPipeError:
                 yield from self._conclude(job)
                 raise
-            if count < 0:
-                yield from self._pause(job)
-            else:
-                done += count
         return done
 
     def abandon(self) -> JobHandle | None:
@@ -244,23 +254,23 @@ class BaseProcess:
             lib.sandbox_job_resize, to_integer("rows", rows), to_integer("columns", columns)
         )
 
-    def _wait(self, timeout: float | None = None) -> Steps[Result]:
+    def _wait(self, timeout: Duration = None) -> Steps[Result]:
         """Wait for the main process to end. Streamed output stays readable afterwards.
 
-        After `timeout` seconds this raises TimeoutError, and the command runs on. Ctrl-C or
+        After `timeout` this raises TimeoutError, and the command runs on. Ctrl-C or
         cancellation kills it. As with a pipe, a command blocks while its output isn't read.
         """
         job = self._state
         if isinstance(job, Result):
             return job
-        deadline = None if timeout is None else time.monotonic() + timeout
+        deadline = None if timeout is None else time.monotonic() + to_wait(timeout)
         try:
             result = self._settle(job, (yield from await_result(job, deadline)))
         except BaseException:
             lib.sandbox_job_cancel(job, None)
             raise
         if result is None:
-            raise TimeoutError(f"the command is still running after {timeout} seconds")
+            raise TimeoutError(f"the command is still running after the timeout, {timeout}")
         return result
 
     def _close(self) -> Steps[None]:

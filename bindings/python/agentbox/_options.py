@@ -76,6 +76,7 @@ class RunOptions(SandboxOptions, _CommandOnlyOptions, total=False):
 
 
 COMMAND_ONLY = frozenset(_CommandOnlyOptions.__annotations__)
+_LONGEST_WAIT = 2e6  # poll counts milliseconds in 31 bits
 _SANDBOX_NAMES = frozenset(SandboxOptions.__annotations__)
 _COMMAND_NAMES = frozenset(CommandOptions.__annotations__)
 _MOUNT_MODES = {"ro": c.MOUNT_RO, "rw": c.MOUNT_RW}
@@ -149,6 +150,22 @@ def _parse_as(option: str, name: str, value: object) -> Any:
     return getattr(command, option)
 
 
+def to_wait(timeout: Duration) -> float:
+    """Give the seconds of a wait. Unlike a limit, it may be zero, or already past."""
+    if isinstance(timeout, timedelta):
+        timeout = timeout.total_seconds()
+    seconds = timeout if isinstance(timeout, int | float) else _parse_as("timeout", "timeout", timeout)
+    return min(float(seconds), _LONGEST_WAIT)
+
+
+def _own_python() -> str | None:
+    """In a program that embeds Python, such as uWSGI, sys.executable is that program."""
+    if os.path.basename(sys.executable or "").startswith(("python", "pypy")):
+        return sys.executable
+    found = os.path.join(sys.prefix, "bin", "python3")
+    return found if os.path.exists(found) else None
+
+
 def _choose(name: str, choices: Mapping[str, int], value: str) -> int:
     if value not in choices:
         raise PolicyError(f"{name}: {value!r} is not one of {', '.join(choices)}", name)
@@ -208,8 +225,8 @@ def to_options(given: Mapping[str, Any]) -> c.sandbox_options:
     """Convert `SandboxOptions`. An unknown name goes to C too, which says what there is."""
     options = c.sandbox_options(sizeof(c.sandbox_options))
     python = given.get("python")
-    if (python is None or python is True) and sys.executable:
-        options.python = os.fsencode(sys.executable)
+    if (python is None or python is True) and (own := _own_python()):
+        options.python = os.fsencode(own)
     for name, value in given.items():
         if name not in _SANDBOX_NAMES:
             _set(lib.sandbox_options_set, options, name, "")
@@ -277,7 +294,8 @@ def to_request(
         length=len(data),
         max_size=_parse_as("max_output", "max_size", max_size),
         timeout=_parse_as("timeout", "timeout", timeout),
-        mtime_ns=to_integer("mtime_ns", mtime_ns, bits=64),
+        # To C zero means now, so the epoch itself is stamped a nanosecond late.
+        mtime_ns=to_integer("mtime_ns", 1 if mtime_ns == 0 else mtime_ns, bits=64),
         mode=to_integer("mode", mode),
         port=to_integer("port", port),
     )
