@@ -39,7 +39,9 @@ def outcomes(run):
     found = {}
     for case in ElementTree.fromstring(run.communicate()[0]).iter("testcase"):
         marks = [child for child in case if child.tag in ("skipped", "failure", "error")]
-        found[case.get("name", "unnamed")] = (marks[0].tag, marks[0].text) if marks else ("passed", "")
+        found[case.get("name", "unnamed")] = (
+            (marks[0].tag, marks[0].text) if marks else ("passed", "")
+        )
     return found
 
 

@@ -154,7 +154,9 @@ def to_wait(timeout: Duration) -> float:
     """Give the seconds of a wait. Unlike a limit, it may be zero, or already past."""
     if isinstance(timeout, timedelta):
         timeout = timeout.total_seconds()
-    seconds = timeout if isinstance(timeout, int | float) else _parse_as("timeout", "timeout", timeout)
+    seconds = (
+        timeout if isinstance(timeout, int | float) else _parse_as("timeout", "timeout", timeout)
+    )
     return min(float(seconds), _LONGEST_WAIT)
 
 
