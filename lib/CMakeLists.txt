@@ -26,31 +26,21 @@ add_library(common OBJECT ${common_sources} policy/names.c)
 
 sources_of(helper_sources spawner keeper cgroup init confine runner)
 list(FILTER helper_sources EXCLUDE REGEX "confine/(compile_filters|syscalls)\\.c$")
-add_executable(agentbox-helper ${helper_sources} $<TARGET_OBJECTS:common> filters.h build_id.h)
-target_link_libraries(agentbox-helper PRIVATE ${CAP_NG})
-target_include_directories(agentbox-helper SYSTEM PRIVATE ${CAP_NG_HEADERS})
-set_target_properties(agentbox-helper PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/libexec)
-if(NOT AGENTBOX_SANITIZE) # whose runtimes can't be linked statically
-  set_target_properties(agentbox-helper PROPERTIES STATIC_PIE ON)
-  # A part of libcap-ng that is never called would pull in glibc's loadable name services.
-  target_link_options(agentbox-helper PRIVATE -static-pie
-    LINKER:--gc-sections,--defsym=getpwuid=abort,--defsym=initgroups=abort)
-endif()
-
-set(image ${CMAKE_CURRENT_BINARY_DIR}/helper.image)
-add_custom_command(OUTPUT ${image} DEPENDS agentbox-helper
-  COMMAND ${CMAKE_STRIP} $<$<BOOL:${AGENTBOX_SANITIZE}>:--strip-debug> -o ${image}
-          $<TARGET_FILE:agentbox-helper> COMMAND_EXPAND_LISTS)
+add_library(helper OBJECT ${helper_sources} filters.h build_id.h)
+target_include_directories(helper SYSTEM PRIVATE ${CAP_NG_HEADERS})
+add_helper(agentbox-helper)
+add_carrier(carrier agentbox-helper)
 
 sources_of(host_sources host policy)
 list(FILTER host_sources EXCLUDE REGEX "policy/names\\.c$")
-add_library(host OBJECT ${host_sources} ${image})
-add_dependencies(host agentbox-helper)
-set_source_files_properties(host/helper.c PROPERTIES OBJECT_DEPENDS ${image} COMPILE_DEFINITIONS
-  "ABX_HELPER_IMAGE=\"${image}\";ABX_HELPER_PATH=\"${CMAKE_INSTALL_FULL_LIBEXECDIR}/agentbox/agentbox-helper\"")
+add_library(host OBJECT ${host_sources})
+add_dependencies(host helper)
+set_source_files_properties(host/helper.c PROPERTIES COMPILE_DEFINITIONS
+  "ABX_HELPER_PATH=\"${CMAKE_INSTALL_FULL_LIBEXECDIR}/agentbox/agentbox-helper\"")
 
-add_library(agentbox SHARED $<TARGET_OBJECTS:host> $<TARGET_OBJECTS:common>)
-add_library(agentbox_static STATIC $<TARGET_OBJECTS:host> $<TARGET_OBJECTS:common>)
+set(objects $<TARGET_OBJECTS:host> $<TARGET_OBJECTS:common> $<TARGET_OBJECTS:carrier>)
+add_library(agentbox SHARED ${objects})
+add_library(agentbox_static STATIC ${objects})
 set_target_properties(agentbox PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION 0
                       LINK_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/agentbox.map)
 set_target_properties(agentbox_static PROPERTIES OUTPUT_NAME agentbox EXPORT_NAME static)

@@ -36,12 +36,14 @@ add_checked_test(unit unit)
 set(suites layers limits mounts exec jobs files bulk hosts cli)
 if(NOT AGENTBOX_SANITIZE)
   list(APPEND suites programs golang)
-  add_test(NAME abi COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/abi/check.sh $<TARGET_FILE:agentbox>
-           $<TARGET_FILE:agentbox-helper> WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
 endif()
 foreach(suite IN LISTS suites)
   foreach(who caller user)
     add_checked_test(${suite}.${who}
       ${CMAKE_CURRENT_SOURCE_DIR}/run-suite ${kit} ${who} --filter "${suite}/*")
   endforeach()
+endforeach()
+
+foreach(folder abi fault soak)
+  add_subdirectory(${folder})
 endforeach()

@@ -14,12 +14,8 @@
 
 #define GREETING_TIME (60 * ABX_SECOND)
 
-__asm__(".pushsection .rodata\n"
-        "helper_image:\n"
-        ".incbin \"" ABX_HELPER_IMAGE "\"\n"
-        "helper_image_end:\n"
-        ".popsection");
-__attribute__((visibility("hidden"))) extern const char helper_image[], helper_image_end[];
+/* In image.c.in. */
+__attribute__((visibility("hidden"))) extern const char abx_helper_image[], abx_helper_image_end[];
 
 /* Returns an errno. The first process forks and exits, so the host is left with no child. */
 static int run(const char *path, int link)
@@ -44,8 +40,8 @@ static int run(const char *path, int link)
 
 static int run_from_memory(int link)
 {
-    size_t size = (size_t)((uintptr_t)helper_image_end - (uintptr_t)helper_image);
-    ABX_AUTO_FD sealed = abx_sealed_file("agentbox-helper", helper_image, size, true);
+    size_t size = (size_t)((uintptr_t)abx_helper_image_end - (uintptr_t)abx_helper_image);
+    ABX_AUTO_FD sealed = abx_sealed_file("agentbox-helper", abx_helper_image, size, true);
     ABX_AUTO_FD image = sealed < 0 ? -1 : fcntl(sealed, F_DUPFD_CLOEXEC, ABX_LINK_FD + 1);
     if (image < 0)
         return errno;

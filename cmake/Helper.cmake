@@ -1,0 +1,28 @@
+# The helper program, and the object that carries it inside a library. The tests use these too, to
+# link helpers that have parts of their own.
+
+# add_helper(NAME [SOURCE...])
+function(add_helper name)
+  add_executable(${name} ${ARGN} $<TARGET_OBJECTS:helper> $<TARGET_OBJECTS:common>)
+  target_link_libraries(${name} PRIVATE ${CAP_NG})
+  set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/libexec)
+  if(NOT AGENTBOX_SANITIZE) # whose runtimes can't be linked statically
+    set_target_properties(${name} PROPERTIES STATIC_PIE ON)
+    # A part of libcap-ng that is never called would pull in glibc's loadable name services.
+    target_link_options(${name} PRIVATE -static-pie
+      LINKER:--gc-sections,--defsym=getpwuid=abort,--defsym=initgroups=abort)
+  endif()
+endfunction()
+
+# add_carrier(NAME HELPER): an object library to link beside `host` and `common`.
+function(add_carrier name helper)
+  set(image ${CMAKE_CURRENT_BINARY_DIR}/${helper}.image)
+  add_custom_command(OUTPUT ${image} DEPENDS ${helper}
+    COMMAND ${CMAKE_STRIP} $<$<BOOL:${AGENTBOX_SANITIZE}>:--strip-debug> -o ${image}
+            $<TARGET_FILE:${helper}> COMMAND_EXPAND_LISTS)
+  set(source ${CMAKE_CURRENT_BINARY_DIR}/${name}.c)
+  configure_file(${PROJECT_SOURCE_DIR}/lib/host/image.c.in ${source} @ONLY)
+  set_source_files_properties(${source} PROPERTIES OBJECT_DEPENDS ${image})
+  add_library(${name} OBJECT ${source} ${image})
+  add_dependencies(${name} ${helper})
+endfunction()
