@@ -1,10 +1,12 @@
 #include "keeper/guest.h"
 
 #include <grp.h>
+#include <linux/magic.h>
 #include <linux/sched.h>
 #include <signal.h>
 #include <stdio.h>
 #include <sys/resource.h>
+#include <sys/vfs.h>
 #include <sys/wait.h>
 
 #include "base/clock.h"
@@ -75,16 +77,36 @@ static int explain_clone_failure(bool placed, sandbox_error *err)
     return abx_fail_errno(err, "namespaces", "start the sandbox's init");
 }
 
+/* A read of anything else might block. */
+static bool are_windows(const struct abx_fds *windows)
+{
+    bool right = windows->count >= ABX_WINDOW_SHARED_MEMORY && windows->count <= ABX_WINDOWS;
+    for (size_t i = 0; right && i < windows->count; i++) {
+        struct statfs filesystem;
+        bool scratch = i == ABX_WINDOW_SCRATCH || i == ABX_WINDOW_TMP;
+        right = fstatfs(windows->fd[i], &filesystem) == 0 &&
+                filesystem.f_type == (scratch ? TMPFS_MAGIC : PROC_SUPER_MAGIC);
+    }
+    return right;
+}
+
 static int receive_ready(struct abx_guest *guest, sandbox_error *err)
 {
     struct abx_ready ready;
     ABX_AUTO_FDS windows = {0};
-    abx_poll_one(guest->channel, POLLIN, abx_after(BUILD_TIME));
+    struct pollfd watched[] = {{guest->channel, POLLIN, 0}, {guest->control, POLLRDHUP, 0}};
+    abx_poll(watched, ABX_COUNT(watched), abx_after(BUILD_TIME));
     if (abx_expect(guest->channel, ABX_READY, &ready, sizeof ready, &windows, MSG_DONTWAIT) < 0)
-        return abx_fail_errno(err, "init", "the sandbox's init died or hung as it started");
+        return watched[1].revents
+                   ? abx_fail(err, SANDBOX_ERR_LOST, EPIPE, "sandbox",
+                              "the sandbox has been stopped")
+                   : abx_fail_errno(err, "init", "the sandbox's init died or hung as it started");
     if (ready.error.kind != 0)
         return abx_relay_error(err, &ready.error);
-    for (size_t i = 0; i < ABX_MIN(windows.count, ABX_WINDOWS); i++)
+    if (!are_windows(&windows))
+        return abx_fail(err, SANDBOX_ERR_UNAVAILABLE, EBADMSG, "init",
+                        "the sandbox's init sent the wrong descriptors");
+    for (size_t i = 0; i < windows.count; i++)
         guest->windows[i] = abx_take_fd(&windows.fd[i]);
     guest->landlock_abi = ready.landlock_abi;
     guest->layers |= SANDBOX_LAYER_NAMESPACES | ready.layers | guest->cgroup.layers;
@@ -170,13 +192,13 @@ static int check_required(const struct abx_guest *guest, uint64_t required, sand
                     need);
 }
 
-int abx_guest_start(struct abx_guest *guest, const struct abx_policy *policy,
+int abx_guest_start(struct abx_guest *guest, int control, const struct abx_policy *policy,
                     struct abx_fds *sources, const struct abx_cgroup_home *home, sandbox_error *err)
 {
     struct abx_blueprint blueprint = {.policy = policy, .sources = sources};
     struct abx_cgroup_home chosen;
     struct abx_ids ids;
-    *guest = (struct abx_guest){&policy->limits, -1, -1, .windows = {-1, -1, -1, -1}};
+    *guest = (struct abx_guest){&policy->limits, control, -1, -1, .windows = {-1, -1, -1, -1}};
     abx_cgroup_init(&guest->cgroup, home);
     if (policy->cgroup_parent) {
         ABX_TRY(abx_cgroup_adopt_home(&chosen, policy->text + policy->cgroup_parent, err));
@@ -206,13 +228,13 @@ static bool await_init(const struct abx_guest *guest)
     return waitid((idtype_t)P_PIDFD, (id_t)guest->init, &ending, WEXITED) == 0;
 }
 
+/* The channel stays open, for the reason in strays.h. */
 bool abx_guest_end(struct abx_guest *guest)
 {
     if (guest->init >= 0)
         abx_pidfd_kill(guest->init, SIGKILL);
     for (int i = 0; i < ABX_WINDOWS; i++)
         abx_close(&guest->windows[i]);
-    abx_close(&guest->channel);
     bool gone = guest->init < 0 || await_init(guest);
     abx_close(&guest->init);
     abx_cgroup_remove(&guest->cgroup);

@@ -6,6 +6,7 @@
 
 struct abx_guest {
     const struct abx_limits *limits;
+    int control; /* to the host */
     int init;    /* pidfd */
     int channel; /* to init */
     int windows[ABX_WINDOWS];
@@ -16,7 +17,7 @@ struct abx_guest {
 };
 
 /* Builds the sandbox. Whatever it returns, abx_guest_end must follow. */
-int abx_guest_start(struct abx_guest *guest, const struct abx_policy *policy,
+int abx_guest_start(struct abx_guest *guest, int control, const struct abx_policy *policy,
                     struct abx_fds *sources, const struct abx_cgroup_home *home,
                     sandbox_error *err);
 

@@ -2,12 +2,12 @@
  * Giving jobs to runners and hearing back. A runner lives among the guest's processes, so nothing
  * here blocks on one or believes it about anything that matters.
  */
-#include <netinet/in.h>
 #include <signal.h>
 
 #include "base/clock.h"
 #include "base/error.h"
 #include "keeper/state.h"
+#include "keeper/strays.h"
 
 enum {
     MAX_RUNNERS = 4096,
@@ -34,7 +34,10 @@ static void unlink_slot(struct abx_keeper *keeper, const struct abx_slot *slot)
 static void remove_runner(struct abx_keeper *keeper, struct abx_slot *slot)
 {
     unlink_slot(keeper, slot);
-    abx_unwatch(keeper, &slot->runner);
+    abx_mute(keeper, &slot->runner);
+    if (!abx_close_channel(&slot->runner.fd))
+        abx_end_sandbox(keeper, SANDBOX_ERR_LOST, "runner",
+                        "a runner's channel couldn't be closed safely");
     abx_unwatch(keeper, &slot->host);
     abx_close(&slot->far_end);
     keeper->retired_cpu += slot->reaped_cpu;
@@ -170,7 +173,7 @@ static void conclude(struct abx_keeper *keeper, struct abx_slot *slot)
 {
     abx_read_counters(keeper);
     abx_send_outcome(keeper, slot);
-    abx_close(&slot->errand.socket);
+    abx_close_warily(&slot->errand.socket);
     abx_unwatch(keeper, &slot->host);
     keeper->counters_fresh = true;
     for (const struct abx_slot *other = keeper->slots; other; other = other->next)
@@ -213,22 +216,8 @@ static void on_host(struct abx_keeper *keeper, struct abx_slot *slot)
         abx_send(slot->runner.fd, &order, sizeof order, NULL, MSG_DONTWAIT);
 }
 
-static bool has_option(int socket, int option, int wanted)
-{
-    int value = 0;
-    socklen_t size = sizeof value;
-    return getsockopt(socket, SOL_SOCKET, option, &value, &size) == 0 && value == wanted;
-}
-
-static bool is_tcp(int socket)
-{
-    return has_option(socket, SO_PROTOCOL, IPPROTO_TCP) &&
-           (has_option(socket, SO_DOMAIN, AF_INET) || has_option(socket, SO_DOMAIN, AF_INET6));
-}
-
 /* Each kind of report is welcome in one state only, so a runner can't flood the keeper. */
-static bool accept_report(struct abx_slot *slot, const struct abx_report *report,
-                          struct abx_fds *fds)
+static bool accept_report(struct abx_slot *slot, const struct abx_report *report)
 {
     struct abx_errand *errand = &slot->errand;
     bool awaited = slot->pid != 0 && abx_has_errand(slot) && !errand->reported;
@@ -239,8 +228,6 @@ static bool accept_report(struct abx_slot *slot, const struct abx_report *report
     if (report->kind == ABX_ENDED && awaited) {
         errand->report = *report;
         errand->reported = true;
-        if (errand->action == SANDBOX_CONNECT && fds->count == 1 && is_tcp(fds->fd[0]))
-            errand->socket = abx_take_fd(&fds->fd[0]);
         slot->busy = !report->idle;
     } else if (report->kind == ABX_IDLE && slot->busy && slot->pid != 0 && !awaited) {
         slot->busy = false;
@@ -252,9 +239,9 @@ static bool accept_report(struct abx_slot *slot, const struct abx_report *report
 }
 
 /* init keeps a dead runner's channel open until it has killed what that runner left behind. */
-static void lose_runner(struct abx_keeper *keeper, struct abx_slot *slot, int fork_errnum)
+void abx_lose_runner(struct abx_keeper *keeper, struct abx_slot *slot, int fork_errnum)
 {
-    if (abx_has_errand(slot) && abx_poll_one(keeper->guest.channel, POLLIN, 0) != 0) {
+    if (abx_has_errand(slot) && abx_poll_one(keeper->guest.channel, POLLRDHUP, 0) != 0) {
         abx_mute(keeper, &slot->runner); /* init is dying: that is the news for the host */
         return;
     }
@@ -274,19 +261,20 @@ static void lose_runner(struct abx_keeper *keeper, struct abx_slot *slot, int fo
 static void on_runner(struct abx_keeper *keeper, struct abx_slot *slot)
 {
     struct abx_report report;
-    ABX_AUTO_FDS fds = {0};
-    if (abx_expect(slot->runner.fd, ABX_REPORT, &report, sizeof report, &fds, MSG_DONTWAIT) < 0) {
+    bool connecting =
+        abx_has_errand(slot) && slot->errand.action == SANDBOX_CONNECT && slot->errand.socket < 0;
+    if (abx_take_report(slot->runner.fd, &report, connecting ? &slot->errand.socket : NULL) < 0) {
         if (errno == EBADMSG)
             abx_end_sandbox(keeper, SANDBOX_ERR_LOST, "runner", "a runner sent a damaged message");
         else if (errno != EAGAIN)
-            lose_runner(keeper, slot, 0);
+            abx_lose_runner(keeper, slot, 0);
         return;
     }
     if (report.kind == ABX_BORN && slot->pid == 0 && report.errnum != 0) {
-        lose_runner(keeper, slot, report.errnum);
+        abx_lose_runner(keeper, slot, report.errnum);
         return;
     }
-    if (!accept_report(slot, &report, &fds)) {
+    if (!accept_report(slot, &report)) {
         abx_end_sandbox(keeper, SANDBOX_ERR_LOST, "runner", "a runner spoke out of turn");
         return;
     }

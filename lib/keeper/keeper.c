@@ -190,7 +190,8 @@ static int create(struct abx_keeper *keeper, const struct abx_heritage *heritage
     if (!is_well_formed(&policy, length, sources.count))
         return abx_refuse(err, "keeper", "the sandbox's policy arrived damaged");
 
-    int status = abx_guest_start(&keeper->guest, &policy, &sources, &heritage->home, err);
+    int status =
+        abx_guest_start(&keeper->guest, fixed[CONTROL].fd, &policy, &sources, &heritage->home, err);
     if (status == 0)
         status = start_watching(keeper, heritage, err);
     if (status < 0)

@@ -10,9 +10,9 @@
 /* How long a new job is watched closely, for a full scratch folder that it then cleans up. */
 #define YOUTH (120 * ABX_SECOND)
 
-/* A condemned job's runner has this long to report, and the job this long to be gone. */
+/* A condemned job's runner has this long to report, and the job this long to be gone at one CPU. */
 #define RUNNER_GRACE (1 * ABX_SECOND)
-#define LAST_GRACE (30 * ABX_SECOND)
+#define LAST_GRACE (5 * ABX_SECOND)
 
 void abx_plan_patrol(struct abx_keeper *keeper, int64_t delay)
 {
@@ -111,14 +111,19 @@ static void enforce_verdict(struct abx_keeper *keeper, struct abx_slot *slot)
 {
     int proc = keeper->guest.windows[ABX_WINDOW_PROC];
     int64_t waited = abx_now() - slot->errand.condemned;
+    int64_t slowness = (int64_t)ABX_MIN(ABX_MAX(1000 / keeper->guest.limits->millicpus, 1), 10);
+    if (waited >= LAST_GRACE * slowness)
+        abx_end_sandbox(keeper, SANDBOX_ERR_LOST, "kill",
+                        "a command wouldn't die, so the whole sandbox was killed");
+    if (slot->pid == 0 && waited >= RUNNER_GRACE) { /* one that is born later finds no channel */
+        abx_lose_runner(keeper, slot, 0);
+        return;
+    }
     abx_kill_descendants(proc, slot->pid);
     if (slot->pid != 0 && (waited >= RUNNER_GRACE || slot->errand.action != ABX_RUN)) {
         abx_process_kill(proc, slot->pid);
         slot->killed = true;
     }
-    if (waited >= LAST_GRACE)
-        abx_end_sandbox(keeper, SANDBOX_ERR_LOST, "kill",
-                        "a command wouldn't die, so the whole sandbox was killed");
     abx_try_to_conclude(keeper, slot);
 }
 
@@ -183,9 +188,11 @@ void abx_patrol(struct abx_keeper *keeper)
     if (!(guest->layers & SANDBOX_LAYER_CGROUP_PIDS) &&
         abx_guest_tasks(&all) >= guest->limits->pids)
         hit |= SANDBOX_LIMIT_PIDS;
-    for (struct abx_slot *slot = keeper->slots; slot; slot = slot->next)
+    for (struct abx_slot *slot = keeper->slots, *next = NULL; slot; slot = next) {
+        next = slot->next;
         if (abx_has_errand(slot))
             visit_errand(keeper, slot, &all, hit);
+    }
 
     abx_request_forks(keeper);
     ask_for_balance(keeper);

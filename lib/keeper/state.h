@@ -79,6 +79,7 @@ struct abx_slot *abx_add_runner(struct abx_keeper *keeper);
 void abx_request_forks(struct abx_keeper *keeper);
 void abx_start_job(struct abx_keeper *keeper, struct abx_job *job, struct abx_fds *fds);
 void abx_condemn(struct abx_keeper *keeper, struct abx_slot *slot, uint32_t verdict);
+void abx_lose_runner(struct abx_keeper *keeper, struct abx_slot *slot, int fork_errnum);
 void abx_try_to_conclude(struct abx_keeper *keeper, struct abx_slot *slot);
 
 /* outcome.c */

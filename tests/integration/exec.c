@@ -110,10 +110,10 @@ Test(exec, a_one_mebibyte_argv_works_and_more_than_the_kernel_takes_is_refused)
 Test(exec, bad_input_is_named_and_leaves_nothing)
 {
     const char *lock = host_file("lock", "");
-    sandbox *box = new_box(NULL, ARGV(text("%s:/lock", lock)));
+    sandbox *box = new_box(NULL, ARGV(lock));
     sandbox *other = NULL;
     sandbox_result *result = NULL;
-    read_until(spawn(box, "exec /probe lock /lock", NULL), "ok\n");
+    read_until(spawn(box, "exec $probe lock $lock", NULL), "ok\n");
     pid_t keeper = ancestor_of(holder_of(lock), 3);
     pid_t spawner = ancestor_of(holder_of(lock), 4);
     size_t descriptors = count_descriptors();
@@ -148,7 +148,7 @@ Test(exec, bad_input_is_named_and_leaves_nothing)
                       "[ \"$left\" = /proc/%d/status ] && break; sleep 0.05; done; echo $left",
                       spawner, keeper)),
          text("/proc/%d/status\n", keeper));
-    SAME(on_host("for c in $(find /sys/fs/cgroup -name 'agentbox-*-*' 2>/dev/null); do "
+    SAME(on_host("for c in $(find /sys/fs/cgroup -name 'agentbox-[0-9]*-*' 2>/dev/null); do "
                  "[ -d /proc/${c##*-} ] || { sleep 1; [ ! -d $c ]; } || echo $c; done"),
          "");
 }

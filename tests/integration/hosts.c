@@ -230,7 +230,7 @@ Test(hosts, where_clone3_is_filtered)
     uint64_t layers = layers_of(new_box(NULL, NULL));
     take_away(SYS_clone3, ENOSYS);
     sandbox *box = new_box(OPTIONS(.memory = 32 * MIB, .require = layers), NULL);
-    ENDED(run(box, ARGV("/probe", "hog", "96", "stay"), NULL), SANDBOX_MEMORY, 137);
+    ENDED(run(box, ARGV(PROBE, "hog", "96", "stay"), NULL), SANDBOX_MEMORY, 137);
 }
 
 Test(hosts, without_landlock_it_is_reported_absent)
@@ -269,8 +269,8 @@ static void host_a_guest(const char *lock, const int ready[2], int until)
     sandbox *box = NULL;
     sandbox_job *job = NULL;
     char byte = 0;
-    if (try_box(NULL, ARGV(text("%s:/lock", lock)), &box) < 0 ||
-        sandbox_spawn(box, ARGV("/probe", "lock", "/lock"), NULL, &job, &err) < 0 ||
+    if (try_box(NULL, ARGV(lock), &box) < 0 ||
+        sandbox_spawn(box, ARGV(PROBE, "lock", lock), NULL, &job, &err) < 0 ||
         sandbox_job_read(job, SANDBOX_STDOUT, &byte, 1, 60, &err) != 1)
         _exit(1);
     if (fork() != 0 && write(ready[1], "", 1) != 1)
@@ -303,8 +303,8 @@ Test(hosts, a_helpers_death_is_a_lost_sandbox_and_the_next_works)
         [2] = "init was killed", [3] = "kept this sandbox", [4] = "spawner"};
     const char *lock = host_file("lock", "");
     for (int generation = 2; generation <= 4; generation++) {
-        sandbox *box = new_box(NULL, ARGV(text("%s:/lock", lock)));
-        sandbox_job *job = spawn(box, "exec /probe lock /lock", NULL);
+        sandbox *box = new_box(NULL, ARGV(lock));
+        sandbox_job *job = spawn(box, "exec $probe lock $lock", NULL);
         read_until(job, "ok\n");
         pid_t keeper = ancestor_of(holder_of(lock), 3);
         cr_assert_eq(kill(ancestor_of(holder_of(lock), generation), SIGKILL), 0);

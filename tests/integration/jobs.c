@@ -46,7 +46,7 @@ Test(jobs, output_written_before_the_end_waits_for_a_slow_reader)
 {
     char chunk[4096];
     size_t total = 0;
-    sandbox_job *job = spawn(new_box(NULL, NULL), "exec /probe fill 1000", NULL);
+    sandbox_job *job = spawn(new_box(NULL, NULL), "exec $probe fill 1000", NULL);
     const sandbox_result *result = finish(job);
     for (ptrdiff_t length; (length = sandbox_job_read(job, 1, chunk, sizeof chunk, 30, &err)) > 0;)
         total += (size_t)length;
@@ -58,7 +58,7 @@ Test(jobs, output_that_the_sandbox_takes_with_it_is_reported_lost)
     char chunk[4096];
     ptrdiff_t length = 0;
     sandbox *box = new_box(NULL, NULL);
-    sandbox_job *job = spawn(box, "exec /probe fill 1000", NULL);
+    sandbox_job *job = spawn(box, "exec $probe fill 1000", NULL);
     cr_assert(is_readable(sandbox_job_fd(job, &err), 60000));
     OK(destroy(box));
     while ((length = sandbox_job_read(job, SANDBOX_STDOUT, chunk, sizeof chunk, 30, &err)) > 0)
@@ -95,12 +95,12 @@ Test(jobs, signals_reach_the_main_process)
 Test(jobs, a_kill_takes_the_whole_tree_and_nothing_else)
 {
     static const char *const escapes[] = {
-        "(setsid /probe lock /lock &); sleep 60",
-        "exec /probe hop /lock",
-        "/probe lock /lock & while kill -STOP $PPID; do :; done",
+        "(setsid $probe lock $lock &); sleep 60",
+        "exec $probe hop $lock",
+        "$probe lock $lock & while kill -STOP $PPID; do :; done",
     };
     const char *lock = host_file("lock", "");
-    sandbox *box = new_box(NULL, ARGV(text("%s:/lock", lock)));
+    sandbox *box = new_box(NULL, ARGV(lock));
     sandbox_job *neighbour = spawn(box, "exec cat", NULL);
     for (size_t i = 0; i < COUNT(escapes); i++) {
         sandbox_job *job = spawn(box, escapes[i], NULL);
@@ -111,7 +111,7 @@ Test(jobs, a_kill_takes_the_whole_tree_and_nothing_else)
         cr_assert_not(is_locked(lock), "%s", escapes[i]);
     }
 
-    const sandbox_result *late = run(box, ARGV("sh", "-c", escapes[0]), COMMAND(.timeout = 2));
+    const sandbox_result *late = run(box, SH(escapes[0]), COMMAND(.timeout = 2));
     ENDED(late, SANDBOX_TIMEOUT, 124);
     SAME(late->out.data, "ok\n");
     cr_assert_not(is_locked(lock));
@@ -129,9 +129,9 @@ Test(jobs, one_whose_time_has_run_out_never_starts)
 Test(jobs, killing_its_runner_is_no_escape)
 {
     const char *lock = host_file("lock", "");
-    sandbox *box = new_box(NULL, ARGV(text("%s:/lock", lock)));
+    sandbox *box = new_box(NULL, ARGV(lock));
     sandbox_job *job =
-        spawn(box, "(setsid /probe lock /lock &); read x; kill -9 $PPID; sleep 60", NULL);
+        spawn(box, "(setsid $probe lock $lock &); read x; kill -9 $PPID; sleep 60", NULL);
     read_until(job, "ok\n");
     type(job, "\n");
     ENDED(finish(job), SANDBOX_SIGNALED, 137);
@@ -142,9 +142,9 @@ Test(jobs, killing_its_runner_is_no_escape)
 Test(jobs, freeing_a_running_job_kills_it)
 {
     const char *lock = host_file("lock", "");
-    sandbox *box = new_box(NULL, ARGV(text("%s:/lock", lock)));
+    sandbox *box = new_box(NULL, ARGV(lock));
     sandbox_job *job = NULL;
-    OK(sandbox_spawn(box, ARGV("/probe", "lock", "/lock"), NULL, &job, &err));
+    OK(sandbox_spawn(box, ARGV(PROBE, "lock", lock), NULL, &job, &err));
     read_until(job, "ok\n");
     sandbox_job_free(job);
     await_unlocked(lock);
@@ -163,8 +163,8 @@ Test(jobs, a_daemon_lives_on_and_may_keep_writing)
 Test(jobs, destroy_cancels_what_runs_and_leaves_nothing)
 {
     const char *lock = host_file("lock", "");
-    sandbox *box = new_box(NULL, ARGV(text("%s:/lock", lock)));
-    sandbox_job *job = spawn(box, "exec /probe lock /lock", NULL);
+    sandbox *box = new_box(NULL, ARGV(lock));
+    sandbox_job *job = spawn(box, "exec $probe lock $lock", NULL);
     read_until(job, "ok\n");
     const char *find_cgroups = text("find /sys/fs/cgroup -name 'agentbox-*-%d' 2>/dev/null",
                                     ancestor_of(holder_of(lock), 3));
@@ -266,7 +266,7 @@ Test(jobs, a_terminals_output_is_whole_and_its_keys_signal)
     const sandbox_result *result = run(box, ARGV("seq", "20000"), COMMAND(.terminal = 1));
     cr_assert_eq(result->out.length, 108894 + 20000);
     cr_assert(run(box, ARGV("cat"), COMMAND(.terminal = 1))->ok);
-    sandbox_job *job = spawn(box, "exec /probe hog 1 stay", COMMAND(.terminal = 1));
+    sandbox_job *job = spawn(box, "exec $probe hog 1 stay", COMMAND(.terminal = 1));
     read_until(job, "ok");
     type(job, "\x03");
     ENDED(finish(job), SANDBOX_SIGNALED, 128 + SIGINT);
@@ -278,7 +278,7 @@ Test(jobs, the_host_can_reach_a_guests_server)
     sandbox *box = new_box(NULL, NULL);
     FAILS_WITH(sandbox_connect(box, 80, &err), ECONNREFUSED);
     FAILS(sandbox_connect(box, 70000, &err), SANDBOX_ERR_POLICY, "not a port");
-    read_until(spawn(box, "exec /probe serve 80", NULL), "ok\n");
+    read_until(spawn(box, "exec $probe serve 80", NULL), "ok\n");
     int fd = sandbox_connect(box, 80, &err);
     OK(fd);
     cr_assert(write(fd, "ping", 4) == 4 && recv(fd, answer, 4, MSG_WAITALL) == 4);

@@ -10,11 +10,11 @@ Test(limits, memory_of_every_kind_is_bounded)
     static const char *const kinds[] = {"hog", "shared", "segment", "memfd", "headless"};
     sandbox *box = new_box(OPTIONS(.memory = 48 * MIB), NULL);
     for (size_t i = 0; i < COUNT(kinds); i++) {
-        const sandbox_result *killed = run(box, ARGV("/probe", kinds[i], "128", "stay"), NULL);
+        const sandbox_result *killed = run(box, ARGV(PROBE, kinds[i], "128", "stay"), NULL);
         cr_assert_eq(killed->reason, SANDBOX_MEMORY, "%s: %s", kinds[i], killed->message);
         cr_assert(killed->exit_code == 137 && killed->limits_hit == SANDBOX_LIMIT_MEMORY);
         HAS(killed->message, "48MiB (raise memory)");
-        cr_assert(run(box, ARGV("/probe", kinds[i], "16"), NULL)->ok, "%s", kinds[i]);
+        cr_assert(run(box, ARGV(PROBE, kinds[i], "16"), NULL)->ok, "%s", kinds[i]);
     }
 }
 
@@ -22,27 +22,27 @@ Test(limits, memory_covers_the_whole_tree_and_its_files)
 {
     sandbox *box = new_box(OPTIONS(.memory = 64 * MIB), NULL);
     const sandbox_result *result =
-        sh(box, "mkfifo f; /probe hog 40 stay > f & read x < f; /probe hog 40; kill -9 $!");
+        sh(box, "mkfifo f; $probe hog 40 stay > f & read x < f; $probe hog 40; kill -9 $!");
     cr_assert(result->limits_hit & SANDBOX_LIMIT_MEMORY, "%s", result->message);
     HAS(result->message, "a process was killed");
 
     box = new_box(OPTIONS(.memory = 64 * MIB), NULL);
-    ENDED(run(box, ARGV("/probe", "hog", "44"), NULL), SANDBOX_EXITED, 0);
-    ENDED(sh(box, "head -c 30M /dev/zero > f; exec /probe hog 44 stay"), SANDBOX_MEMORY, 137);
+    ENDED(run(box, ARGV(PROBE, "hog", "44"), NULL), SANDBOX_EXITED, 0);
+    ENDED(sh(box, "head -c 30M /dev/zero > f; exec $probe hog 44 stay"), SANDBOX_MEMORY, 137);
 }
 
 Test(limits, pages_shared_by_forks_count_once)
 {
-    ENDED(run(new_box(OPTIONS(.memory = 64 * MIB), NULL), ARGV("/probe", "forked", "32"), NULL),
+    ENDED(run(new_box(OPTIONS(.memory = 64 * MIB), NULL), ARGV(PROBE, "forked", "32"), NULL),
           SANDBOX_EXITED, 0);
 }
 
 Test(limits, a_new_command_dies_for_memory_before_an_older_server)
 {
     sandbox *box = new_box(OPTIONS(.memory = 128 * MIB), NULL);
-    sandbox_job *server = spawn(box, "exec /probe hog 90 stay", NULL);
+    sandbox_job *server = spawn(box, "exec $probe hog 90 stay", NULL);
     read_until(server, "ok\n");
-    ENDED(run(box, ARGV("/probe", "hog", "60", "stay"), NULL), SANDBOX_MEMORY, 137);
+    ENDED(run(box, ARGV(PROBE, "hog", "60", "stay"), NULL), SANDBOX_MEMORY, 137);
     cr_assert_eq(sandbox_job_wait(server, 0.1, NULL, &err), SANDBOX_ERR_AGAIN);
     SAME(inside(box, "echo alive"), "alive\n");
 }
@@ -50,7 +50,7 @@ Test(limits, a_new_command_dies_for_memory_before_an_older_server)
 Test(limits, small_processes_are_no_shield_for_a_hog)
 {
     sandbox *box = new_box(OPTIONS(.memory = 64 * MIB), NULL);
-    const sandbox_result *result = sh(box, "for i in $(seq 40); do sleep 100 & done; /probe "
+    const sandbox_result *result = sh(box, "for i in $(seq 40); do sleep 100 & done; $probe "
                                            "headless 128 stay; jobs -p > j; wc -l < j");
     cr_assert(result->limits_hit & SANDBOX_LIMIT_MEMORY);
     HAS(result->out.data, "40\n");
@@ -68,40 +68,16 @@ Test(limits, a_plain_sigkill_is_not_blamed_on_memory)
     ENDED(sh(new_box(NULL, NULL), "kill -KILL $$"), SANDBOX_SIGNALED, 137);
 }
 
-Test(limits, swap_is_off_in_the_cgroup)
-{
-    const char *lock = host_file("lock", "");
-    sandbox *box = new_box(OPTIONS(.memory = 64 * MIB), ARGV(text("%s:/lock", lock)));
-    need(layers_of(box) & SANDBOX_LAYER_CGROUP_SWAP, "cgroup");
-    read_until(spawn(box, "exec /probe lock /lock", NULL), "ok\n");
-    const char *found = on_host(text(
-        "for c in $(grep agentbox- /proc/%d/cgroup | cut -d: -f3 | sort -u); do cat "
-        "/sys/fs/cgroup$c/memory.swap.max /sys/fs/cgroup/memory$c/memory.memsw.limit_in_bytes; "
-        "done 2>/dev/null",
-        holder_of(lock)));
-    cr_assert(strcmp(found, "0\n") == 0 || strcmp(found, "67108864\n") == 0, "%s", found);
-}
-
 Test(limits, tasks_are_bounded_exactly)
 {
     sandbox *box = new_box(OPTIONS(.pids = 16), NULL);
-    const sandbox_result *within = run(box, ARGV("/probe", "threads", "8"), NULL);
+    const sandbox_result *within = run(box, ARGV(PROBE, "threads", "8"), NULL);
     SAME(within->out.data, "8\n");
     cr_assert_eq(within->limits_hit, 0);
-    const sandbox_result *beyond = run(box, ARGV("/probe", "threads", "64"), NULL);
+    const sandbox_result *beyond = run(box, ARGV(PROBE, "threads", "64"), NULL);
     SAME(beyond->out.data, "15\n");
     cr_assert_eq(beyond->limits_hit, SANDBOX_LIMIT_PIDS);
     HAS(beyond->message, "limit of 16 (raise pids)");
-}
-
-/* Load can only make it take longer, so the bound holds on any machine. */
-Test(limits, cpus_is_a_share_of_time)
-{
-    sandbox *box = new_box(OPTIONS(.cpus = 0.1), NULL);
-    need(layers_of(box) & SANDBOX_LAYER_CGROUP_CPU, "cgroup");
-    const sandbox_result *slowed = run(box, ARGV("/probe", "spin", "200"), NULL);
-    cr_assert(slowed->ok && slowed->cpu_time >= 0.2);
-    cr_assert_gt(slowed->wall_time, slowed->cpu_time * 5);
 }
 
 Test(limits, the_guest_sees_only_as_many_cpus_as_it_has)
@@ -117,7 +93,7 @@ Test(limits, cpu_time_counts_the_whole_tree_and_not_sleep)
     sandbox *box = new_box(NULL, NULL);
     const sandbox_command *limited = COMMAND(.cpu_time = 1);
     const sandbox_result *killed =
-        run(box, ARGV("sh", "-c", "for i in $(seq 40); do /probe spin 200; done"), limited);
+        run(box, SH("for i in $(seq 40); do $probe spin 200; done"), limited);
     ENDED(killed, SANDBOX_CPU_TIME, 124);
     cr_assert_geq(killed->cpu_time, 1);
     ENDED(run(box, ARGV("sleep", "1.2"), limited), SANDBOX_EXITED, 0);
@@ -133,13 +109,6 @@ Test(limits, scratch_is_shared_and_ends_in_enospc)
     HAS(full->message, "16MiB (raise memory, or scratch_size)");
     cr_assert_eq(sh(box, "rm /dev/shm/b")->exit_code, 0);
     cr_assert_eq(sh(box, "true")->limits_hit, 0);
-}
-
-Test(limits, empty_files_are_bounded_too)
-{
-    sandbox *box = new_box(OPTIONS(.scratch_size = MIB), NULL);
-    cr_assert(sh(box, "seq 500 | xargs touch")->ok);
-    HAS(inside(box, "seq 3000 | xargs touch 2>&1 | tail -1"), "No space left");
 }
 
 Test(limits, open_files_cannot_be_raised)
@@ -200,13 +169,13 @@ Test(limits, usage_and_results_measure_what_ran)
     OK(sandbox_get_usage(box, &usage, &err));
     cr_assert(usage.tasks == 0 && usage.memory < 16 * MIB && usage.scratch < MIB);
 
-    const sandbox_result *result = sh(box, "/probe spin 300; /probe hog 24");
+    const sandbox_result *result = sh(box, "$probe spin 300; $probe hog 24");
     cr_assert(result->cpu_time >= 0.3 && result->wall_time >= 0.8);
     cr_assert(result->peak_memory >= 24 * MIB && result->peak_memory < 48 * MIB);
     cr_assert_eq(result->peak_memory_exact != 0,
                  (layers_of(box) & SANDBOX_LAYER_CGROUP_MEMORY) != 0);
 
-    read_until(spawn(box, "head -c 8M /dev/zero > f; exec /probe hog 32 stay", NULL), "ok\n");
+    read_until(spawn(box, "head -c 8M /dev/zero > f; exec $probe hog 32 stay", NULL), "ok\n");
     OK(sandbox_get_usage(box, &usage, &err));
     cr_assert(usage.tasks == 1 && usage.scratch >= 8 * MIB && usage.memory >= 39 * MIB);
     cr_assert(usage.cpu_time >= 0.28 && usage.age >= 0.8 && usage.peak_memory >= usage.memory);

@@ -1,7 +1,6 @@
 #include <sched.h>
 #include <stdlib.h>
 #include <sys/mount.h>
-#include <sys/syscall.h>
 
 #include "support.h"
 
@@ -62,19 +61,6 @@ Test(mounts, a_planted_link_cannot_redirect_a_later_mount)
     OK(destroy(new_box(NULL, mounts)));
     cr_assert(sh(new_box(NULL, ARGV(mounts[0])), "rm -r /data/sub && ln -s /etc /data/sub")->ok);
     FAILS(try_box(NULL, mounts, &box), SANDBOX_ERR_POLICY, "symbolic link");
-}
-
-Test(mounts, no_setuid_file_can_be_left_on_the_host)
-{
-    const char *script =
-        text("cd /tmp; touch f; for m in 04755 02755; do $probe call %d 0 /tmp/f $m; "
-             "$probe call %d 0 /tmp/g$m %d $m; $probe call %d 0 /tmp/h$m $((0100000 | m)); done; "
-             "$probe call %d 0 /tmp/f 0755; $probe call %d 0 /tmp/f 0 0",
-             SYS_fchmodat, SYS_openat, O_CREAT, SYS_mknodat, SYS_fchmodat, SYS_openat2);
-    const char *folder = host_folder("shared");
-    SAME(inside(new_box(NULL, ARGV(folder)), script), "ok\nok\nok\nok\nok\nok\nok\nEINVAL\n");
-    SAME(inside(new_box(NULL, ARGV(text("%s:rw", folder))), script),
-         "EPERM\nEPERM\nEPERM\nEPERM\nEPERM\nEPERM\nok\nENOSYS\n");
 }
 
 /* In a mount namespace of the test's own, which ends with it. */

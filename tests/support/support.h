@@ -1,4 +1,5 @@
-/* What the integration tests share. All that these calls return is freed when the test ends. */
+/* What the integration and containment tests share. All that these calls return is freed when the
+ * test ends. */
 #pragma once
 
 #include <agentbox.h>
@@ -18,6 +19,9 @@
 #define COMMAND(...) (&(sandbox_command){.size = sizeof(sandbox_command), __VA_ARGS__})
 #define OPTIONS(...) (&(sandbox_options){.size = sizeof(sandbox_options), __VA_ARGS__})
 #define REQUEST(...) (&(sandbox_request){.size = sizeof(sandbox_request), __VA_ARGS__})
+
+#define PROBE kit("probe")
+#define SH(script) ARGV("sh", "-c", with_names(script))
 
 #define SUITE(name) TestSuite(name, .fini = tidy_up, .timeout = 240)
 
@@ -58,6 +62,12 @@ void tidy_up(void);
 /* Skips the test for want of `facility`. In CI it fails, unless AGENTBOX_TEST_ABSENT names it. */
 void need(bool present, const char *facility);
 
+/* Whether this is the QEMU guest of tests/guest/boot, which can be wrecked at no cost. */
+bool is_disposable(void);
+
+/* Seconds after which something that should happen at once is taken not to. */
+double patience(void);
+
 __attribute__((format(printf, 1, 2))) const char *text(const char *format, ...);
 void *keep(void *memory);
 
@@ -70,10 +80,13 @@ const char *host_file(const char *name, const char *content);
 const char *host_folder(const char *name);
 const char *read_host(const char *path);
 
-/* Runs a script on the host, with $probe and $agentbox set, and returns stdout and stderr. */
+/* Every script has $probe, $attack and $agentbox, and $lock for the host's file "lock". */
+const char *with_names(const char *script);
+
+/* Runs a script on the host, and returns stdout and stderr. */
 const char *on_host(const char *script);
 
-/* Each sandbox has the probe at /probe. `options` and `mounts` may be NULL. */
+/* Each sandbox can run the kit's programs. `options` and `mounts` may be NULL. */
 int try_box(const sandbox_options *options, const char *const *mounts, sandbox **box);
 sandbox *new_box(const sandbox_options *options, const char *const *mounts);
 int destroy(sandbox *box);
@@ -81,7 +94,7 @@ uint64_t layers_of(sandbox *box);
 
 const sandbox_result *run(sandbox *box, const char *const *argv, const sandbox_command *command);
 const sandbox_result *sh(sandbox *box, const char *script);
-/* stdout and stderr of a script, with $probe set. */
+/* stdout and stderr of a script. */
 const char *inside(sandbox *box, const char *script);
 
 sandbox_job *spawn(sandbox *box, const char *script, const sandbox_command *command);
@@ -96,6 +109,10 @@ pid_t holder_of(const char *path);
 
 /* Above a command's main process stand its runner (1), init (2), keeper (3) and spawner (4). */
 pid_t ancestor_of(pid_t pid, int generations);
+
+/* Return a listening socket. A leading '@' names an abstract one. */
+int listen_unix(const char *name, int type);
+int listen_on_loopback(int type, int *port);
 
 size_t count_descriptors(void);
 const char *pattern(size_t length);

@@ -2,9 +2,12 @@
 
 #include <dirent.h>
 #include <limits.h>
+#include <netinet/in.h>
 #include <pthread.h>
 #include <stdarg.h>
 #include <stdlib.h>
+#include <sys/socket.h>
+#include <sys/un.h>
 
 _Thread_local sandbox_error err;
 
@@ -68,6 +71,17 @@ void need(bool present, const char *facility)
     cr_skip_test("needs %s", facility);
 }
 
+bool is_disposable(void)
+{
+    return strcmp(read_host("/sys/class/dmi/id/sys_vendor"), "QEMU\n") == 0 &&
+           strstr(read_host("/proc/cmdline"), "agentbox.disposable");
+}
+
+double patience(void)
+{
+    return is_disposable() ? 60 : 10;
+}
+
 const char *text(const char *format, ...)
 {
     char *made = NULL;
@@ -126,10 +140,15 @@ const char *read_host(const char *path)
     return content;
 }
 
+const char *with_names(const char *script)
+{
+    return text("probe=%s attack=%s agentbox=%s lock=%s/lock\n%s", PROBE, kit("attack"),
+                kit("agentbox"), folder, script);
+}
+
 const char *on_host(const char *script)
 {
-    const char *line = text("exec 2>&1 </dev/null; probe=%s agentbox=%s\n%s", kit("probe"),
-                            kit("agentbox"), script);
+    const char *line = text("exec 2>&1 </dev/null; %s", with_names(script));
     FILE *shell = popen(line, "re"); // NOLINT(cert-env33-c): the tests' own scripts
     const char *output = read_all(shell);
     if (shell)
@@ -140,7 +159,7 @@ const char *on_host(const char *script)
 /* The settings of the machine under test come from the environment; see tests/run-suite. */
 int try_box(const sandbox_options *options, const char *const *mounts, sandbox **box)
 {
-    sandbox_mount list[8] = {{.size = sizeof *list, .host = kit("probe"), .guest = "/probe"}};
+    sandbox_mount list[8] = {{.size = sizeof *list, .host = kit("")}};
     sandbox_options chosen = options ? *options : *OPTIONS();
     const char *required = getenv("AGENTBOX_TEST_REQUIRE");
     chosen.mounts = list;
@@ -188,18 +207,18 @@ const sandbox_result *run(sandbox *box, const char *const *argv, const sandbox_c
 
 const sandbox_result *sh(sandbox *box, const char *script)
 {
-    return run(box, ARGV("sh", "-c", script), COMMAND(.timeout = 200));
+    return run(box, SH(script), COMMAND(.timeout = 200));
 }
 
 const char *inside(sandbox *box, const char *script)
 {
-    return sh(box, text("exec 2>&1; probe=/probe\n%s", script))->out.data;
+    return sh(box, text("exec 2>&1\n%s", script))->out.data;
 }
 
 sandbox_job *spawn(sandbox *box, const char *script, const sandbox_command *command)
 {
     sandbox_job *job = NULL;
-    OK(sandbox_spawn(box, ARGV("sh", "-c", script), command, &job, &err));
+    OK(sandbox_spawn(box, SH(script), command, &job, &err));
     return own(JOB, job);
 }
 
@@ -264,6 +283,31 @@ pid_t ancestor_of(pid_t pid, int generations)
         SAME(read_host(text("/proc/%d/comm", pid)), names[i]);
     }
     return pid;
+}
+
+int listen_unix(const char *name, int type)
+{
+    struct sockaddr_un address = {AF_UNIX};
+    (void)snprintf(address.sun_path, sizeof address.sun_path, "%s", name);
+    if (name[0] == '@')
+        address.sun_path[0] = '\0';
+    int listener = socket(AF_UNIX, type | SOCK_CLOEXEC, 0);
+    cr_assert(bind(listener, (void *)&address, sizeof address) == 0 &&
+              (type == SOCK_DGRAM || listen(listener, 8) == 0) &&
+              (name[0] == '@' || chmod(name, 0777) == 0));
+    return listener;
+}
+
+int listen_on_loopback(int type, int *port)
+{
+    struct sockaddr_in address = {AF_INET, 0, {htonl(INADDR_LOOPBACK)}};
+    socklen_t size = sizeof address;
+    int listener = socket(AF_INET, type | SOCK_CLOEXEC, 0);
+    cr_assert(bind(listener, (void *)&address, size) == 0 &&
+              (type == SOCK_DGRAM || listen(listener, 8) == 0) &&
+              getsockname(listener, (void *)&address, &size) == 0);
+    *port = ntohs(address.sin_port);
+    return listener;
 }
 
 size_t count_descriptors(void)

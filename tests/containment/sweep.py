@@ -1,0 +1,107 @@
+#!/usr/bin/env python3
+"""Asks a running sandbox's filter about every system call, and compares with docs/syscalls.md.
+
+Usage: sweep.py KIT
+"""
+
+import ctypes
+import errno
+import itertools
+import os
+import platform
+import struct
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+MANUAL = Path(__file__).parents[2] / "docs/syscalls.md"
+ALLOWED = -1
+ANSWERS = {"allowed": ALLOWED, "ignored": 0}
+HIGH = 1 << 32
+# x86-64's uretprobe and uprobe, which the kernel shows to no filter. They work only from its own code.
+UNFILTERED = {335, 336} if platform.machine() == "x86_64" else set()
+
+TESTS = {
+    "is": lambda given, value: given % HIGH == value,
+    "has": lambda given, value: given & value == value,
+    "has any of": lambda given, value: given & value != 0,
+    "ends in": lambda given, value: given & 0xF == value,
+    "above": lambda given, value: given > value,
+    "below": lambda given, value: given < value,
+}
+
+
+def parse_test(text):
+    argument, rest = text.split(" ", 1)
+    verb = max((verb for verb in TESTS if rest.startswith(verb)), key=len)
+    values = [getattr(os, word, None) or int(word, 0) for word in rest[len(verb) :].split()]
+    return int(argument[1:]), TESTS[verb], values
+
+
+def read_rules(headings):
+    """For each call's number, its rows in order: alternatives of tests, and the answer."""
+    resolve = ctypes.CDLL("libseccomp.so.2").seccomp_syscall_resolve_name
+    sections = dict(part.split("\n", 1) for part in MANUAL.read_text().split("\n## ")[1:])
+    rules = {}
+    for heading in headings:
+        for line in [line for line in sections[heading].splitlines() if line.startswith("| ")][1:]:
+            calls, when, answer = (cell.strip() for cell in line.split("|")[1:4])
+            ways = [[parse_test(t) for t in way.split(" and ") if t] for way in when.split(", or ")]
+            outcome = ANSWERS[answer] if answer in ANSWERS else getattr(errno, answer)
+            for call in calls.split():
+                rules.setdefault(resolve(call.encode()), []).append((ways, outcome))
+    return rules
+
+
+def expected(rows, arguments):
+    """The first matching row's answer. With high bits set, any matching refusal may come first."""
+    answers = [
+        answer
+        for ways, answer in rows
+        if any(all(any(test(arguments[i], v) for v in vs) for i, test, vs in way) for way in ways)
+    ] or [errno.ENOSYS]
+    return answers[:1] + [a for a in answers if a != ALLOWED and max(arguments) >= HIGH]
+
+
+def cases(rows):
+    """Every mix of the values that the rows name, and around some, each bit and small number."""
+    named = [{0} for _ in range(4)]
+    for index, _, values in (test for ways, _ in rows for way in ways for test in way):
+        for value in values:
+            named[index] |= {value, value + 1, max(value - 1, 0), value | HIGH}
+    yield from itertools.product(*named)
+    others = [1, 2, 1000, HIGH - 1, HIGH * HIGH - 1]
+    if any(len(values) > 1 for values in named):
+        others += [*range(64), *(1 << bit for bit in range(64))]
+    for index, value, rest in itertools.product(range(4), others, (0, 1000)):
+        yield tuple(value if i == index else rest for i in range(4))
+
+
+def sweep(kit, flags, headings):
+    rules = read_rules(headings)
+    numbers = [number for number in range(1024) if number not in UNFILTERED]
+    asked = [(number, *case) for number in numbers for case in cases(rules.get(number, []))]
+    program = f"{kit}/verdicts"
+    command = [f"{kit}/agentbox", "run", "--timeout=5m", f"--mount={program}", *flags, program]
+    packed = b"".join(struct.pack("5Q", *call) for call in asked)
+    answers = subprocess.run(command, input=packed, stdout=subprocess.PIPE, check=True).stdout
+    wrong = 0
+    for (number, *arguments), answer in zip(asked, map(int, answers.split()), strict=True):
+        wanted = expected(rules.get(number, []), arguments)
+        if answer not in wanted and (wrong := wrong + 1) <= 20:
+            print(f"call {number}{[hex(a) for a in arguments]}: {answer}, but documented {wanted}")
+    print(f"{' + '.join(headings)}: {len(asked)} calls of {len(numbers)} numbers, {wrong} differ")
+    return wrong
+
+
+def main(kit):
+    with tempfile.TemporaryDirectory(dir="/var/tmp") as folder:
+        writable = "Refused when the guest can write to the host"
+        wrong = sweep(kit, [], ["Refused", "Allowed"])
+        wrong += sweep(kit, [f"--mount={folder}:rw"], ["Refused", writable, "Allowed"])
+    return wrong > 0
+
+
+if __name__ == "__main__":
+    sys.exit(main(os.path.abspath(sys.argv[1])))
