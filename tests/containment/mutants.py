@@ -14,9 +14,10 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-RUN_SUITE = Path(__file__).parents[1] / "run-suite"
+RUN_SUITE = os.path.relpath(Path(__file__).parents[1] / "run-suite")
 APART = ["unshare", "--pid", "--fork", "--kill-child", "--mount-proc", "--net", "--ipc", "--uts"]
-PREPARE = "import socket, fcntl; fcntl.ioctl(socket.socket(), 0x8914, b'lo'.ljust(16, b'\\0') + b'A'.ljust(24, b'\\0'))"
+# Criterion names files in these two by its pid. Relative paths still lead to a checkout there.
+PREPARE = 'for d in /tmp /dev/shm; do mount -t tmpfs none $d; done && ip link set lo up && "$@"'
 # It passes if the sandbox still runs commands. Otherwise every test would notice, and none would count.
 WITNESS = "exhaustion::output"
 
@@ -48,7 +49,7 @@ LAYERS = [
 def failures_without(layer, kit):
     who = "user" if layer == "watchdog" else "caller"
     suite = [RUN_SUITE, kit, who, "rigged", "--filter", "!(destructive|takeover)/*", "--verbose"]
-    command = [*APART, "sh", "-c", f'"$0" -c "{PREPARE}" && "$@"', sys.executable, *suite]
+    command = [*APART, "sh", "-c", PREPARE, "sh", *suite]
     environment = {**os.environ, "AGENTBOX_TEST_RIG": layer}
     log = subprocess.run(command, env=environment, capture_output=True, text=True, errors="replace").stderr
     if f"[PASS] {WITNESS}" not in log:
@@ -59,7 +60,7 @@ def failures_without(layer, kit):
 def main(kit, *chosen):
     layers = ["nothing", *(chosen or LAYERS)]
     with ThreadPoolExecutor(3) as pool:
-        found = pool.map(lambda layer: failures_without(layer, kit), layers)
+        found = pool.map(lambda layer: failures_without(layer, os.path.relpath(kit)), layers)
         faults = 0
         for layer, noticed in zip(layers, found, strict=True):
             print(f"without {layer}: {len(noticed)} notice", *noticed, sep="\n    ", flush=True)
