@@ -3,6 +3,7 @@
 
 #include <dirent.h>
 #include <errno.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -13,6 +14,7 @@
 #define ABX_CLEANUP(function) __attribute__((cleanup(function)))
 #define ABX_AUTO_FD ABX_CLEANUP(abx_close) int
 #define ABX_AUTO_DIR ABX_CLEANUP(abx_close_dir) DIR
+#define ABX_AUTO_FILE ABX_CLEANUP(abx_close_file) FILE
 #define ABX_AUTO_FREE ABX_CLEANUP(abx_free)
 
 /* These keep errno, which the scope's own failure may still need. */
@@ -31,6 +33,14 @@ static inline void abx_close_dir(DIR **dir)
     int saved = errno;
     if (*dir)
         closedir(*dir);
+    errno = saved;
+}
+
+static inline void abx_close_file(FILE **file)
+{
+    int saved = errno;
+    if (*file)
+        (void)fclose(*file);
     errno = saved;
 }
 

@@ -61,7 +61,7 @@ void abx_describe(sandbox_error *err, int kind, int errnum, const char *step, co
     va_end(arguments);
 }
 
-static int kind_of(int errnum)
+bool abx_is_shortage(int errnum)
 {
     switch (errnum) {
     case EAGAIN:
@@ -71,9 +71,9 @@ static int kind_of(int errnum)
     case ENOMEM:
     case ENOSPC:
     case ETOOMANYREFS:
-        return SANDBOX_ERR_CAPACITY;
+        return true;
     default:
-        return SANDBOX_ERR_UNAVAILABLE;
+        return false;
     }
 }
 
@@ -82,7 +82,7 @@ int abx_describe_errno(sandbox_error *err, int kind, const char *step, const cha
     int errnum = errno;
     va_list arguments;
     if (kind == 0)
-        kind = kind_of(errnum);
+        kind = abx_is_shortage(errnum) ? SANDBOX_ERR_CAPACITY : SANDBOX_ERR_UNAVAILABLE;
     va_start(arguments, format);
     fill(err, kind, errnum, step, abx_errno_text(errnum), format, arguments);
     va_end(arguments);

@@ -3,6 +3,7 @@
 
 #include <agentbox.h>
 #include <errno.h>
+#include <stdbool.h>
 
 #define ABX_TRY(call)                                                                              \
     do {                                                                                           \
@@ -34,6 +35,9 @@ __attribute__((format(printf, 5, 6))) void abx_describe(sandbox_error *err, int 
 
 __attribute__((format(printf, 4, 5))) int
 abx_describe_errno(sandbox_error *err, int kind, const char *step, const char *format, ...);
+
+/* Such a failure may pass, so it never shows that a facility or a file is absent. */
+bool abx_is_shortage(int errnum);
 
 /* Hands on an error that another process wrote, without trusting it to be well formed. */
 int abx_relay_error(sandbox_error *err, const sandbox_error *received);

@@ -6,6 +6,7 @@
 
 #include "base/buffer.h"
 #include "base/clock.h"
+#include "base/error.h"
 #include "base/file.h"
 #include "base/kernel.h"
 
@@ -70,27 +71,40 @@ static int branch_of(const struct abx_processes *all, const struct abx_process *
     return 0;
 }
 
+/* A process that has gone is left out. One that couldn't be looked at mustn't pass for gone. */
+static int add_process(struct abx_buffer *found, int proc, long pid)
+{
+    char path[32];
+    char line[1024];
+    struct abx_process process;
+    (void)snprintf(path, sizeof path, "%ld/stat", pid);
+    if (abx_read_text_at(proc, path, line, sizeof line) < 0)
+        return abx_is_shortage(errno) ? -1 : 0;
+    if (!abx_process_parse(line, &process))
+        return 0;
+    return abx_buffer_add(found, &process, sizeof process) ? 0 : -1;
+}
+
+static int add_processes(struct abx_buffer *found, int proc)
+{
+    ABX_AUTO_DIR *listing = abx_open_dir_at(proc, ".", 0);
+    if (!listing)
+        return -1;
+    for (struct dirent *entry; (entry = abx_next_entry(listing));) {
+        long pid = strtol(entry->d_name, NULL, 10);
+        if (pid > 1)
+            ABX_TRY(add_process(found, proc, pid));
+    }
+    return abx_is_shortage(errno) ? -1 : 0;
+}
+
 int abx_processes_read(int proc, struct abx_processes *processes)
 {
     struct abx_buffer found = {0};
-    ABX_AUTO_DIR *listing = abx_open_dir_at(proc, ".", 0);
     *processes = (struct abx_processes){0};
-    if (!listing)
+    if (add_processes(&found, proc) < 0) {
+        abx_buffer_free(&found);
         return -1;
-
-    for (struct dirent *entry; (entry = abx_next_entry(listing));) {
-        char path[32];
-        char line[1024];
-        struct abx_process process;
-        long pid = strtol(entry->d_name, NULL, 10);
-        (void)snprintf(path, sizeof path, "%ld/stat", pid);
-        if (pid <= 1 || abx_read_text_at(proc, path, line, sizeof line) < 0 ||
-            !abx_process_parse(line, &process))
-            continue;
-        if (!abx_buffer_add(&found, &process, sizeof process)) {
-            abx_buffer_free(&found);
-            return -1;
-        }
     }
 
     processes->list = (struct abx_process *)(void *)found.data;

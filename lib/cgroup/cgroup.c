@@ -4,12 +4,14 @@
 #include <stdio.h>
 #include <sys/stat.h>
 
+#include "base/clock.h"
 #include "base/error.h"
 #include "base/file.h"
 
 enum {
     CPU_PERIOD_MICROSECONDS = 100000,
-    KERNEL_MAX_TASKS = 4194304
+    KERNEL_MAX_TASKS = 4194304,
+    REMOVAL_TRIES = 50
 };
 
 static const struct gauge {
@@ -198,12 +200,22 @@ void abx_cgroup_release_cpu(const struct abx_cgroup *cgroup)
                           v1 ? "-1" : "max");
 }
 
+/* Nobody else would look for it until the next host starts, so a shortage is waited out. */
+static void remove_folder(int parent, const char *name)
+{
+    for (int tries = 0; tries < REMOVAL_TRIES; tries++) {
+        if (unlinkat(parent, name, AT_REMOVEDIR) == 0 || !abx_is_shortage(errno))
+            return;
+        abx_poll(NULL, 0, abx_after(ABX_MILLISECOND));
+    }
+}
+
 void abx_cgroup_remove(struct abx_cgroup *cgroup)
 {
     for (int i = 0; i < ABX_GAUGES; i++)
         abx_close(&cgroup->gauges[i]);
     while (cgroup->made > 0) {
         abx_close(&cgroup->folders[--cgroup->made]);
-        unlinkat(cgroup->home.folders[cgroup->made], cgroup->name, AT_REMOVEDIR);
+        remove_folder(cgroup->home.folders[cgroup->made], cgroup->name);
     }
 }

@@ -25,44 +25,53 @@ static bool lists(const char *list, const char *word)
     return false;
 }
 
-static void reset(struct abx_cgroup_home *home)
+/* After a failed look. A shortage mustn't pass for a missing cgroup, and so lift the limits. */
+static int absent_unless_short(void)
+{
+    return abx_is_shortage(errno) ? -1 : 0;
+}
+
+static int reset(struct abx_cgroup_home *home)
 {
     struct stat namespace = {0};
     *home = (struct abx_cgroup_home){.folder_of = {-1, -1, -1, -1}};
     /* A pid tells a live keeper from a dead one only within its own namespace. */
-    stat("/proc/self/ns/pid", &namespace);
+    if (stat("/proc/self/ns/pid", &namespace) < 0)
+        ABX_TRY(absent_unless_short());
     (void)snprintf(home->prefix, sizeof home->prefix, "agentbox-%llu-",
                    (unsigned long long)namespace.st_ino);
+    return 0;
 }
 
 /* Where this process is in the hierarchy of `controller`; the empty name stands for v2. */
-static bool find_membership(const char *controller, char path[PATH_MAX])
+static const char *find_membership(char *text, const char *controller)
 {
-    char text[8192];
-    char *rest = text;
-    abx_read_text_at(AT_FDCWD, "/proc/self/cgroup", text, sizeof text);
-    for (char *line; (line = strsep(&rest, "\n"));) {
+    for (char *line; (line = strsep(&text, "\n"));) {
         strsep(&line, ":");
         const char *controllers = strsep(&line, ":");
         if (line && (controller[0] ? lists(controllers, controller) : !controllers[0]))
-            return snprintf(path, PATH_MAX, "%s", line) < PATH_MAX;
+            return line;
     }
-    return false;
+    return NULL;
 }
 
 /* Opens this process's cgroup in the hierarchy that is mounted at `point` from `root`. */
 static int open_own(const char *controller, const char *root, const char *point)
 {
-    char own[PATH_MAX];
+    char text[8192];
     char path[2 * PATH_MAX];
-    if (!find_membership(controller, own) || !abx_path_within(own, root) || strstr(own, "/.."))
+    ABX_TRY(abx_read_text_at(AT_FDCWD, "/proc/self/cgroup", text, sizeof text));
+    const char *own = find_membership(text, controller);
+    if (!own || !abx_path_within(own, root) || strstr(own, "/..")) {
+        errno = ENOENT;
         return -1;
+    }
     (void)snprintf(path, sizeof path, "%s/%s", point, own + strlen(root));
     return access(path, W_OK | X_OK) == 0 ? open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC) : -1;
 }
 
-static void consider_v1(struct abx_cgroup_home *home, const char *root, const char *point,
-                        const char *options)
+static int consider_v1(struct abx_cgroup_home *home, const char *root, const char *point,
+                       const char *options)
 {
     int index = -1;
     for (int i = 0; i < ABX_CONTROLLERS; i++) {
@@ -71,12 +80,13 @@ static void consider_v1(struct abx_cgroup_home *home, const char *root, const ch
         if (index < 0) {
             home->folders[home->count] = open_own(controller_names[i], root, point);
             if (home->folders[home->count] < 0)
-                return;
+                return absent_unless_short();
             index = home->count++;
         }
         home->folder_of[i] = index;
         home->version = 1;
     }
+    return 0;
 }
 
 /*
@@ -97,7 +107,7 @@ static int settle_in_v2(struct abx_cgroup_home *home, int *folder)
             (lists(offered, name) &&
              abx_write_text_at(*folder, "cgroup.subtree_control", "+%s", name) == 0))
             home->folder_of[i] = 0;
-        else if (i == ABX_CG_MEMORY)
+        else if (i == ABX_CG_MEMORY || abx_is_shortage(errno))
             return -1;
     }
     home->folder_of[ABX_CG_CPUACCT] = 0; /* part of every v2 cgroup */
@@ -107,44 +117,52 @@ static int settle_in_v2(struct abx_cgroup_home *home, int *folder)
 }
 
 /* A line of mountinfo reads: id parent device root point options ... - type source options */
-static void consider_mount(struct abx_cgroup_home *home, char *line, int *unified)
+static int consider_mount(struct abx_cgroup_home *home, char *line, int *unified)
 {
     char *tail = strstr(line, " - cgroup");
     char *fields[5];
     if (!tail)
-        return;
+        return 0;
     for (size_t i = 0; i < ABX_COUNT(fields); i++)
         fields[i] = strsep(&line, " ");
     if (!line || line > tail)
-        return;
+        return 0;
     if (strncmp(tail, " - cgroup2 ", strlen(" - cgroup2 ")) != 0)
-        consider_v1(home, fields[3], fields[4], strrchr(tail, ' ') + 1);
-    else if (*unified < 0)
+        return consider_v1(home, fields[3], fields[4], strrchr(tail, ' ') + 1);
+    if (*unified < 0)
         *unified = open_own("", fields[3], fields[4]);
+    return *unified < 0 ? absent_unless_short() : 0;
 }
 
-void abx_cgroup_find_home(struct abx_cgroup_home *home)
+static int consider_mounts(struct abx_cgroup_home *home, int *unified)
 {
-    ABX_AUTO_FD unified = -1;
     ABX_AUTO_FREE char *line = NULL;
     size_t size = 0;
-    reset(home);
-    FILE *mounts = fopen("/proc/self/mountinfo", "re");
+    ABX_AUTO_FILE *mounts = fopen("/proc/self/mountinfo", "re");
     if (!mounts)
-        return;
-    while (getline(&line, &size, mounts) > 0)
-        consider_mount(home, line, &unified);
-    (void)fclose(mounts);
-    if (home->version == 0 && unified >= 0 && faccessat(unified, "cgroup.procs", W_OK, 0) == 0)
-        settle_in_v2(home, &unified);
+        return absent_unless_short();
+    while (getline(&line, &size, mounts) > 0 && !ferror(mounts))
+        ABX_TRY(consider_mount(home, line, unified));
+    return feof(mounts) ? 0 : -1;
+}
+
+int abx_cgroup_find_home(struct abx_cgroup_home *home)
+{
+    ABX_AUTO_FD unified = -1;
+    ABX_TRY(reset(home));
+    ABX_TRY(consider_mounts(home, &unified));
+    if (home->version != 0 || unified < 0)
+        return 0;
+    if (faccessat(unified, "cgroup.procs", W_OK, 0) < 0 || settle_in_v2(home, &unified) < 0)
+        return absent_unless_short();
+    return 0;
 }
 
 int abx_cgroup_adopt_home(struct abx_cgroup_home *home, const char *path, sandbox_error *err)
 {
     const char *step = "cgroup_parent";
     struct statfs filesystem;
-    reset(home);
-    ABX_AUTO_FD folder = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    ABX_AUTO_FD folder = reset(home) < 0 ? -1 : open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     if (folder < 0 || fstatfs(folder, &filesystem) < 0)
         return abx_fail_errno(err, step, "cgroup_parent %s", path);
     if (filesystem.f_type != CGROUP2_SUPER_MAGIC)
