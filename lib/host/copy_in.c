@@ -21,10 +21,12 @@ static int send_bytes(struct abx_copier *copier, int file, sandbox_job *job, san
             return sandbox_job_close(job, SANDBOX_STDIN, err);
         ABX_TRY(abx_copier_afford(copier, (uint64_t)length, err));
         for (ptrdiff_t done = 0, sent = 0; done < length; done += sent) {
+            sandbox_error failure;
             sent = sandbox_job_write(job, copier->chunk + done, (size_t)(length - done),
-                                     SANDBOX_FOREVER, NULL);
+                                     SANDBOX_FOREVER, &failure);
             if (sent < 0)
-                return sandbox_job_close(job, SANDBOX_STDIN, err);
+                return failure.errnum == EPIPE ? sandbox_job_close(job, SANDBOX_STDIN, err)
+                                               : abx_relay_error(err, &failure);
         }
         copier->tally.bytes += (uint64_t)length;
     }

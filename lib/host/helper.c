@@ -9,6 +9,7 @@
 #include "base/error.h"
 #include "base/kernel.h"
 #include "build_id.h"
+#include "host/post.h"
 #include "wire/messages.h"
 #include "wire/strings.h"
 
@@ -68,7 +69,7 @@ static int greet(int link, sandbox_error *err)
     abx_fds_add(&owner, abx_pidfd_open(getpid()));
     if (owner.count == 0)
         return abx_fail_errno(err, "helper", "pidfd_open, which needs Linux 5.3");
-    if (abx_send(link, &hello, sizeof hello, &owner, 0) < 0)
+    if (abx_post(link, &hello, sizeof hello, &owner) < 0)
         return abx_fail_errno(err, "helper", "greet the helper");
     return 0;
 }
@@ -79,7 +80,8 @@ static int await_greeting(int link, sandbox_error *err)
     abx_poll_one(link, POLLIN, abx_after(GREETING_TIME));
     if (abx_expect(link, ABX_HELLO, &hello, sizeof hello, NULL, MSG_DONTWAIT) < 0)
         return abx_fail_errno(err, "helper",
-                              "the helper ended as it started; is this user out of processes?");
+                              "the helper ended as it started; is this user out of processes, "
+                              "descriptors or memory?");
     if (strncmp(hello.build, ABX_BUILD_ID, sizeof hello.build) != 0)
         return abx_fail(err, SANDBOX_ERR_UNAVAILABLE, ENOEXEC, "helper",
                         ABX_HELPER_PATH " is from another build than this library; reinstall both");

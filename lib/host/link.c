@@ -7,6 +7,7 @@
 #include "base/error.h"
 #include "host/helper.h"
 #include "host/identity.h"
+#include "host/post.h"
 #include "wire/messages.h"
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
@@ -15,43 +16,50 @@ static struct stat link_status;
 static struct abx_identity link_identity;
 
 /* A host that turns into a daemon may close every descriptor, and then reuse the number. */
-static bool still_ours(void)
+static int forget_link_if_lost(void)
 {
-    struct stat status;
-    return link_fd >= 0 && fstat(link_fd, &status) == 0 && status.st_dev == link_status.st_dev &&
-           status.st_ino == link_status.st_ino;
+    struct stat status = {0};
+    if (link_fd >= 0 && fstat(link_fd, &status) < 0 && abx_is_shortage(errno))
+        return -1;
+    if (status.st_dev != link_status.st_dev || status.st_ino != link_status.st_ino)
+        link_fd = -1;
+    return 0;
 }
 
 void abx_drop_link(void)
 {
-    if (still_ours())
-        close(link_fd);
+    if (forget_link_if_lost() == 0)
+        abx_close(&link_fd);
     link_fd = -1;
 }
 
 static int renew_link(const struct abx_identity *identity, sandbox_error *err)
 {
-    abx_drop_link();
-    int fd = abx_start_spawner(err);
+    abx_close(&link_fd);
+    ABX_AUTO_FD fd = abx_start_spawner(err);
     ABX_TRY(fd);
-    fstat(fd, &link_status);
+    if (fstat(fd, &link_status) < 0)
+        return abx_fail_errno(err, "spawner", "examine the link to the spawner");
     link_identity = *identity;
-    link_fd = fd;
+    link_fd = abx_take_fd(&fd);
     return 0;
 }
 
 static int send_request(int control, const struct abx_identity *identity, sandbox_error *err)
 {
     struct abx_fds fds = {.sender = {.pid = getpid(), .uid = geteuid(), .gid = getegid()}};
+    const struct abx_note request = {ABX_CREATE};
     abx_fds_add(&fds, control);
-    if (still_ours() && memcmp(identity, &link_identity, sizeof *identity) == 0) {
-        if (abx_send_note(link_fd, ABX_CREATE, &fds, 0) == 0)
+    if (forget_link_if_lost() < 0)
+        return abx_fail_errno(err, "spawner", "examine the link to the spawner");
+    if (link_fd >= 0 && memcmp(identity, &link_identity, sizeof *identity) == 0) {
+        if (abx_post(link_fd, &request, sizeof request, &fds) == 0)
             return 0;
         if (errno != EPIPE)
             return abx_fail_errno(err, "spawner", "ask the spawner for a sandbox");
     }
     ABX_TRY(renew_link(identity, err));
-    if (abx_send_note(link_fd, ABX_CREATE, &fds, 0) < 0)
+    if (abx_post(link_fd, &request, sizeof request, &fds) < 0)
         return abx_fail_errno(err, "spawner", "ask the spawner for a sandbox");
     return 0;
 }

@@ -22,10 +22,27 @@ enum {
     WATCHED = ABX_STREAMS + 1
 };
 
+/* Bytes were lost on this side, so whatever the job goes on to do mustn't pass for its result. */
+static void abort_job(sandbox_job *job, const char *what)
+{
+    abx_describe_errno(&job->outcome.error, 0, "job", "%s of %s", what, job->subject);
+    shutdown(job->status, SHUT_RDWR);
+    job->ended = true;
+}
+
+static bool is_own_failure(ssize_t length)
+{
+    return length < 0 && errno != EAGAIN && errno != EINTR && errno != EPIPE && errno != ECONNRESET;
+}
+
 static void feed(sandbox_job *job)
 {
     struct abx_stream *stream = &job->streams[SANDBOX_STDIN];
     ssize_t sent = send(stream->fd, job->input, job->input_left, MSG_DONTWAIT | MSG_NOSIGNAL);
+    if (is_own_failure(sent)) {
+        abort_job(job, "send the input");
+        return;
+    }
     if (sent > 0) {
         job->input += sent;
         job->input_left -= (size_t)sent;
@@ -37,7 +54,7 @@ static void feed(sandbox_job *job)
 }
 
 /* Returns the number of bytes taken, or -1 if memory ran out. */
-static ssize_t drain(struct abx_stream *stream)
+static ssize_t drain(sandbox_job *job, struct abx_stream *stream)
 {
     char chunk[CHUNK];
     ssize_t taken = 0;
@@ -45,6 +62,8 @@ static ssize_t drain(struct abx_stream *stream)
         ssize_t length = recv(stream->fd, chunk, sizeof chunk, MSG_DONTWAIT);
         if (length < 0 && (errno == EAGAIN || errno == EINTR))
             break;
+        if (is_own_failure(length))
+            abort_job(job, "receive the output");
         if (length <= 0)
             stream->pumping = false;
         else if (abx_capture_add(&stream->capture, chunk, (size_t)length))
@@ -62,8 +81,8 @@ static void collect_outcome(sandbox_job *job)
     if (abx_expect(job->status, ABX_OUTCOME, outcome, sizeof *outcome, &fds, MSG_DONTWAIT) < 0) {
         if (errno == EAGAIN)
             return;
-        if (errno == EMFILE)
-            abx_describe_errno(&outcome->error, 0, "job", "receive the guest's socket");
+        if (abx_is_shortage(errno))
+            abort_job(job, "receive the outcome");
         else
             abx_describe(
                 &outcome->error, SANDBOX_ERR_LOST, EPIPE, "keeper",
@@ -87,8 +106,8 @@ static void pump(sandbox_job *job)
         collect_outcome(job);
     if (job->streams[SANDBOX_STDIN].pumping)
         feed(job);
-    ssize_t out = drain(&job->streams[SANDBOX_STDOUT]);
-    ssize_t errors = drain(&job->streams[SANDBOX_STDERR]);
+    ssize_t out = drain(job, &job->streams[SANDBOX_STDOUT]);
+    ssize_t errors = drain(job, &job->streams[SANDBOX_STDERR]);
     if (out < 0 || errors < 0) {
         shutdown(job->status, SHUT_RDWR);
         job->ended = true;
