@@ -36,3 +36,11 @@ if(AGENTBOX_SANITIZE)
 else()
   add_compile_options("$<$<NOT:$<CONFIG:Debug>>:-U_FORTIFY_SOURCE;-D_FORTIFY_SOURCE=2>")
 endif()
+
+if(AGENTBOX_TSAN AND AGENTBOX_SANITIZE)
+  message(FATAL_ERROR "AGENTBOX_TSAN and AGENTBOX_SANITIZE can't be combined; use two build folders")
+elseif(AGENTBOX_TSAN) # but for the helper: see add_helper
+  add_compile_definitions(ABX_THREAD_SANITIZED)
+  add_compile_options(-fsanitize=thread)
+  add_link_options(-fsanitize=thread)
+endif()

@@ -3,7 +3,21 @@
 
 # add_helper(NAME [SOURCE...])
 function(add_helper name)
-  add_executable(${name} ${ARGN} $<TARGET_OBJECTS:helper> $<TARGET_OBJECTS:common>)
+  add_executable(${name} ${ARGN} $<TARGET_OBJECTS:helper>)
+  if(AGENTBOX_TSAN)
+    # The helper has one thread and stays static, so it gets a plain copy of the code that it shares
+    # with the host.
+    get_target_property(folder common SOURCE_DIR)
+    get_target_property(shared common SOURCES)
+    list(TRANSFORM shared PREPEND ${folder}/ REGEX "^[^/]")
+    target_sources(${name} PRIVATE ${shared})
+    target_include_directories(${name} PRIVATE $<TARGET_PROPERTY:common,INCLUDE_DIRECTORIES>)
+    target_compile_options(helper PRIVATE -fno-sanitize=thread)
+    target_compile_options(${name} PRIVATE -fno-sanitize=thread)
+    target_link_options(${name} PRIVATE -fno-sanitize=thread)
+  else()
+    target_sources(${name} PRIVATE $<TARGET_OBJECTS:common>)
+  endif()
   target_link_libraries(${name} PRIVATE ${CAP_NG})
   set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/libexec)
   if(NOT AGENTBOX_SANITIZE) # whose runtimes can't be linked statically

@@ -16,8 +16,10 @@ static void after_fork_in_parent(void)
     pthread_rwlock_unlock(&gate);
 }
 
+/* Only a new lock is of use here. The old is released for ThreadSanitizer, which tracks it. */
 static void after_fork_in_child(void)
 {
+    pthread_rwlock_unlock(&gate);
     gate = (pthread_rwlock_t)PTHREAD_RWLOCK_WRITER_NONRECURSIVE_INITIALIZER_NP;
     abx_drop_link();
 }
