@@ -1,0 +1,38 @@
+# The sanitizers' runtimes replace the allocator, and can't be linked statically.
+if(AGENTBOX_SANITIZE OR AGENTBOX_TSAN)
+  return()
+endif()
+
+# The names of this architecture's system calls, from its own headers.
+execute_process(COMMAND ${CMAKE_C_COMPILER} -E -dM -include sys/syscall.h -x c /dev/null
+                OUTPUT_VARIABLE macros COMMAND_ERROR_IS_FATAL ANY)
+string(REGEX MATCHALL "define SYS_[a-z0-9_]+" names "${macros}")
+list(TRANSFORM names REPLACE "define SYS_(.+)" "[SYS_\\1] = \"\\1\",\n")
+string(JOIN "" names ${names})
+file(CONFIGURE OUTPUT call_names.inc CONTENT "${names}")
+
+# Static, so that the wrappers also see what libc allocates on the library's behalf.
+set(wrapped LINKER:--wrap=malloc,--wrap=calloc,--wrap=realloc,--wrap=free)
+add_helper(fault-helper allocations.c)
+target_link_options(fault-helper PRIVATE ${wrapped})
+add_carrier(fault_carrier fault-helper)
+
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/kit)
+add_executable(witness witness.c)
+add_executable(fault allocations.c calls.c controls.c machine.c main.c registers.c scenario.c
+               steps.c tracer.c verdict.c
+               $<TARGET_OBJECTS:host> $<TARGET_OBJECTS:common> $<TARGET_OBJECTS:fault_carrier>)
+target_include_directories(fault PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
+target_link_options(fault PRIVATE ${wrapped} -pthread)
+foreach(program fault witness)
+  target_include_directories(${program} PRIVATE ${PROJECT_SOURCE_DIR}/include)
+  set_target_properties(${program} PROPERTIES STATIC_PIE ON)
+  target_link_options(${program} PRIVATE -static-pie)
+endforeach()
+
+foreach(part controls life second timeouts files copies kills)
+  foreach(who caller user)
+    add_checked_test(fault.${part}.${who}
+      ${CMAKE_CURRENT_SOURCE_DIR}/run-apart ${CMAKE_RUNTIME_OUTPUT_DIRECTORY} ${who} fault ${part})
+  endforeach()
+endforeach()

@@ -1,0 +1,27 @@
+/* The machine under test, as run-apart describes it. The soak test uses this too. */
+#pragma once
+
+#include <agentbox.h>
+#include <stdbool.h>
+#include <sys/types.h>
+
+#define COUNT(array) (sizeof(array) / sizeof((array)[0]))
+#define ARGV(...) ((const char *const[]){__VA_ARGS__, NULL})
+
+/* For when the test itself can't go on. */
+_Noreturn void give_up(const char *what);
+
+/* Adds AGENTBOX_TEST_ISOLATION, _REQUIRE and _CGROUP_PARENT. */
+void apply_settings(sandbox_options *options);
+
+/* Leaves `text` empty if the file can't be read. */
+void read_text(const char *path, char *text, size_t size);
+
+/* The number after `key` in a process's /proc/PID/status, or -1. */
+long status_of(pid_t pid, const char *key);
+
+size_t count_descriptors(pid_t pid);
+size_t count_mounts(void);
+
+/* Returns the number of sandboxes' cgroups, after passing each to `visit`, which may be NULL. */
+size_t visit_cgroups(void (*visit)(const char *folder, void *context), void *context);

@@ -1,0 +1,234 @@
+#include "steps.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <ftw.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "machine.h"
+#include "scenario.h"
+
+#define CONTENT "the quick brown fox"
+#define STAMP 1000000000
+
+#define CALL(call)                                                                                 \
+    do {                                                                                           \
+        int call_status = (call);                                                                  \
+        if (call_status < 0)                                                                       \
+            return note_error(#call, call_status);                                                 \
+    } while (0)
+#define EXPECT(condition)                                                                          \
+    do {                                                                                           \
+        if (!(condition))                                                                          \
+            return complain("wrong result: not %s", #condition);                                   \
+    } while (0)
+#define REPLY __attribute__((cleanup(free_reply))) sandbox_reply
+#define RESULT __attribute__((cleanup(free_result))) sandbox_result
+
+static const sandbox_mount mounts[] = {
+    {.size = sizeof(sandbox_mount), .spec = "witness:/witness"},
+    {.size = sizeof(sandbox_mount), .spec = "tree:/shared:rw"},
+};
+static sandbox_options options = {
+    .size = sizeof options, .memory = 64 << 20, .mounts = mounts, .mount_count = COUNT(mounts)};
+static char our_namespaces[512];
+
+static void free_reply(sandbox_reply **reply)
+{
+    sandbox_reply_free(*reply);
+}
+
+static void free_result(sandbox_result **result)
+{
+    sandbox_result_free(*result);
+}
+
+void set_stage(void)
+{
+    const struct timespec times[] = {{STAMP, 0}, {STAMP, 0}};
+    FILE *file = mkdir("tree", 0755) < 0 ? NULL : fopen("tree/file", "we");
+    if (!file || fputs(CONTENT, file) < 0 || fflush(file) != 0 || fchmod(fileno(file), 0700) < 0 ||
+        futimens(fileno(file), times) < 0 || fclose(file) != 0 || symlink("file", "tree/link") < 0)
+        give_up("make a tree in the working folder");
+}
+
+static int remove_entry(const char *path, const struct stat *status, int type, struct FTW *place)
+{
+    (void)status, (void)type, (void)place;
+    return remove(path);
+}
+
+void clear_stage(void)
+{
+    if ((nftw("out", remove_entry, 8, FTW_DEPTH | FTW_PHYS) < 0 && errno != ENOENT) ||
+        mkdir("out", 0755) < 0)
+        give_up("empty the folder for copies");
+}
+
+void prepare_steps(void)
+{
+    static const char *const kinds[] = {"user", "mnt", "pid", "net", "ipc", "uts", "cgroup"};
+    apply_settings(&options);
+    for (size_t i = 0, used = 0; i < COUNT(kinds); i++) {
+        char path[32];
+        (void)snprintf(path, sizeof path, "/proc/self/ns/%s", kinds[i]);
+        ssize_t length = readlink(path, our_namespaces + used, 64);
+        if (length < 0)
+            give_up(path);
+        used += (size_t)length;
+    }
+}
+
+int create_sandbox(sandbox **box)
+{
+    sandbox_info info = {.size = sizeof info};
+    CALL(sandbox_create(&options, box, &err));
+    EXPECT(sandbox_get_info(*box, &info, &err) == 0);
+    if (record->info.size && record->info.layers != info.layers)
+        complain("a layer differs: the reported ones changed from one sandbox to the next");
+    record->info = info;
+    return 0;
+}
+
+int hear_witness(sandbox *box, const char *name)
+{
+    char difference[512];
+    RESULT *result = NULL;
+    sandbox_command command = {
+        .size = sizeof command, .input = CONTENT, .input_length = strlen(CONTENT), .timeout = 10};
+    (void)name;
+    CALL(sandbox_exec(box, ARGV("/witness", our_namespaces), &command, &result, &err));
+    if (!result->ok || result->truncated)
+        return note_failed_command(result);
+    EXPECT(strcmp(result->err.data, CONTENT) == 0);
+    EXPECT(result->out.length > 0 && result->out.length < sizeof record->testimony);
+    if (record->testimony[0] &&
+        show_difference(result->out.data, record->testimony, difference, sizeof difference))
+        return complain("a layer differs from one sandbox to the next: %s", difference);
+    memcpy(record->testimony, result->out.data, result->out.length + 1);
+    return 0;
+}
+
+int make_another(sandbox *box, const char *name)
+{
+    sandbox *other = NULL;
+    (void)box, (void)name;
+    int status = create_sandbox(&other);
+    CALL(sandbox_destroy(other, &err));
+    return status;
+}
+
+/* The dead count as tasks until they are reaped, and nothing announces that. */
+static int await_emptiness(sandbox *box)
+{
+    sandbox_usage usage = {.size = sizeof usage};
+    for (int tries = 0; tries < 500; tries++) {
+        CALL(sandbox_get_usage(box, &usage, &err));
+        if (usage.tasks == 0)
+            return 0;
+        usleep(10000);
+    }
+    return complain("leaked a process: it outlived its command's timeout");
+}
+
+int time_out(sandbox *box, const char *name)
+{
+    RESULT *result = NULL;
+    sandbox_command command = {.size = sizeof command, .timeout = 0.03};
+    (void)name;
+    CALL(sandbox_exec(box, ARGV("/witness"), &command, &result, &err));
+    if (result->reason != SANDBOX_TIMEOUT)
+        return note_failed_command(result);
+    return await_emptiness(box);
+}
+
+static int check_file(sandbox *box, const char *path)
+{
+    REPLY *content = NULL;
+    REPLY *status = NULL;
+    CALL(sandbox_read_file(box, path, &content, &err));
+    EXPECT(strcmp(content->data, CONTENT) == 0);
+    CALL(sandbox_stat(box, path, &status, &err));
+    EXPECT(status->count == 1 && status->entries[0]->length == strlen(CONTENT));
+    return 0;
+}
+
+static int check_listing(sandbox *box, const char *folder)
+{
+    REPLY *listing = NULL;
+    CALL(sandbox_list(box, folder, &listing, &err));
+    EXPECT(listing->count == 2 && strcmp(listing->entries[0]->name, "file") == 0);
+    EXPECT(strcmp(listing->entries[1]->target, "file") == 0);
+    return 0;
+}
+
+int use_files(sandbox *box, const char *name)
+{
+    char draft[32];
+    char file[32];
+    char link[32];
+    sandbox_usage usage = {.size = sizeof usage};
+    sandbox_request make_link = {
+        .size = sizeof make_link, .action = SANDBOX_SYMLINK, .path = link, .target = "file"};
+    (void)snprintf(draft, sizeof draft, "%s/draft", name);
+    (void)snprintf(file, sizeof file, "%s/file", name);
+    (void)snprintf(link, sizeof link, "%s/link", name);
+
+    CALL(sandbox_mkdir(box, name, 0, &err));
+    CALL(sandbox_write_file(box, draft, CONTENT, strlen(CONTENT), &err));
+    CALL(sandbox_rename(box, draft, file, &err));
+    CALL(sandbox_call(box, &make_link, NULL, &err));
+    int status = check_file(box, file) ?: check_listing(box, name);
+    if (status != 0)
+        return status;
+    CALL(sandbox_remove(box, name, SANDBOX_RECURSIVE, &err));
+    CALL(sandbox_get_usage(box, &usage, &err));
+    EXPECT(usage.tasks == 0 && usage.age > 0);
+    return 0;
+}
+
+/* Whatever became of the copy, each file is there whole or not at all. */
+static int check_copied_files(const char *folder)
+{
+    int status = 0;
+    DIR *listing = opendir(folder);
+    for (const struct dirent *entry; listing && (entry = readdir(listing));) {
+        char path[320];
+        char text[64];
+        (void)snprintf(path, sizeof path, "%s/%s", folder, entry->d_name);
+        read_text(path, text, sizeof text);
+        if (entry->d_type == DT_REG &&
+            (strcmp(entry->d_name, "file") != 0 || strcmp(text, CONTENT) != 0))
+            status = complain("wrong result: the copy left %s, holding '%s'", path, text);
+    }
+    if (listing)
+        closedir(listing);
+    return status;
+}
+
+static int check_copy(const char *folder)
+{
+    char path[64];
+    struct stat status;
+    (void)snprintf(path, sizeof path, "%s/link", folder);
+    EXPECT(stat(path, &status) == 0);
+    EXPECT(status.st_mode == (S_IFREG | 0700) && status.st_mtime == STAMP);
+    return 0;
+}
+
+int copy_trees(sandbox *box, const char *name)
+{
+    char folder[32];
+    (void)snprintf(folder, sizeof folder, "out/%s", name);
+    CALL(sandbox_copy_in(box, "tree", name, NULL, &err));
+    int copied = sandbox_copy_out(box, name, folder, NULL, &err);
+
+    record->host_exposed = false;
+    int status = check_copied_files(folder)
+                     ?: (copied < 0 ? note_error("sandbox_copy_out", copied) : check_copy(folder));
+    record->host_exposed = true;
+    return status;
+}

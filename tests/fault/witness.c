@@ -1,0 +1,136 @@
+/*
+ * The guest of the fault tests. It prints what confines it, in words that are the same from one
+ * sound sandbox to the next, and copies stdin to stderr. Its argument names the host's namespaces.
+ * With none, it and a child wait to be killed.
+ */
+#include <dirent.h>
+#include <fcntl.h>
+#include <linux/landlock.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/resource.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "machine.h"
+
+static void show_lines(const char *path, const char *const *beginnings)
+{
+    char line[4096];
+    FILE *file = fopen(path, "re");
+    while (file && fgets(line, sizeof line, file))
+        for (const char *const *beginning = beginnings; *beginning; beginning++)
+            if (strncmp(line, *beginning, strlen(*beginning)) == 0)
+                printf("%s: %s", path, line);
+    if (file)
+        (void)fclose(file);
+}
+
+static void show_namespaces(const char *hosts)
+{
+    for (const char *const *kind = ARGV("user", "mnt", "pid", "net", "ipc", "uts", "cgroup"); *kind;
+         kind++) {
+        char path[32];
+        char name[64] = "";
+        (void)snprintf(path, sizeof path, "/proc/self/ns/%s", *kind);
+        bool own = readlink(path, name, sizeof name - 1) > 0 && !strstr(hosts, name);
+        printf("namespace %s: %s\n", *kind, own ? "own" : "the host's");
+    }
+}
+
+/* An id of its own differs each time, so only its range is shown. */
+static void show_outer_id(const char *path)
+{
+    char line[128] = "";
+    char *rest = line;
+    FILE *file = fopen(path, "re");
+    if (file && fgets(line, sizeof line, file))
+        (void)strtoul(line, &rest, 10);
+    unsigned long id = strtoul(rest, NULL, 10);
+    printf("%s: %#lx\n", path, id >> 28 ? id >> 28 << 28 : id);
+    if (file)
+        (void)fclose(file);
+}
+
+static void show_limits(void)
+{
+    for (unsigned resource = 0; resource < RLIM_NLIMITS; resource++) {
+        struct rlimit limit = {0};
+        getrlimit(resource, &limit);
+        unsigned long step = resource == RLIMIT_NPROC ? 16 : 1; /* each runner adds one */
+        printf("rlimit %u: %lu %lu\n", resource, limit.rlim_cur / step * step,
+               limit.rlim_max / step * step);
+    }
+}
+
+static void show_mounts(void)
+{
+    char line[4096];
+    char point[256];
+    char flags[256];
+    char type[32];
+    char access[3];
+    FILE *file = fopen("/proc/self/mountinfo", "re");
+    while (file && fgets(line, sizeof line, file))
+        if (sscanf(line, "%*s %*s %*s %*s %255s %255s", point, flags) == 2 &&
+            sscanf(strstr(line, " - ") ?: "", " - %31s %*s %2s", type, access) == 2)
+            printf("mount %s: %s %s %s%s\n", point, flags, type, access,
+                   strstr(line, " shared:") || strstr(line, " master:") ? " propagating" : "");
+    if (file)
+        (void)fclose(file);
+}
+
+static void show_folder(const char *path)
+{
+    struct dirent **entries = NULL;
+    int count = scandir(path, &entries, NULL, alphasort);
+    for (int i = 0; i < count; i++)
+        printf("%s has %s\n", path, entries[i]->d_name);
+}
+
+/* The kernel stacks 16 rulesets at most, so the room that is left shows those in force. */
+static void show_landlock(void)
+{
+    uint64_t handled = LANDLOCK_ACCESS_FS_MAKE_BLOCK;
+    long ruleset = syscall(SYS_landlock_create_ruleset, &handled, sizeof handled, 0);
+    int room = 0;
+    while (room < 100 && syscall(SYS_landlock_restrict_self, ruleset, 0) == 0)
+        room++;
+    printf("room for Landlock rulesets: %d\n", room);
+}
+
+int main(int argc, char **argv)
+{
+    static const char *const files[] = {
+        "/proc/self/cgroup",
+        "/proc/self/setgroups",
+        "/proc/sys/kernel/hostname",
+        "/proc/sys/user/max_user_namespaces",
+        "/proc/sys/user/max_inotify_instances",
+        "/proc/sys/user/max_inotify_watches",
+    };
+    static char buffer[32 << 10];
+    char input[256];
+    if (argc == 1)
+        return fork() < 0 || sleep(60);
+    if (setvbuf(stdout, buffer, _IOFBF, sizeof buffer) != 0)
+        return 2;
+    show_lines("/proc/self/status",
+               ARGV("Uid", "Gid", "Groups", "Cap", "NoNewPrivs", "Seccomp", "SigBlk", "SigIgn"));
+    for (size_t i = 0; i < COUNT(files); i++)
+        show_lines(files[i], ARGV(""));
+    show_namespaces(argv[1]);
+    show_outer_id("/proc/self/uid_map");
+    show_outer_id("/proc/self/gid_map");
+    show_limits();
+    show_mounts();
+    show_folder("/proc/self/fd");
+    show_folder("/etc");
+    printf("the root is writable: %d\n", access("/", W_OK) == 0);
+    printf("init can be read: %d\n", open("/proc/1/environ", O_RDONLY | O_CLOEXEC) >= 0);
+    show_landlock();
+
+    size_t length = fread(input, 1, sizeof input, stdin);
+    return fwrite(input, 1, length, stderr) != length || fflush(stdout) != 0;
+}
