@@ -1,0 +1,16 @@
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/kit)
+add_executable(hog hog.c)
+target_compile_options(hog PRIVATE -fno-sanitize=all)
+target_link_options(hog PRIVATE -fno-sanitize=all)
+
+add_executable(soak crowd.c cycles.c main.c neighbours.c soak.c ../fault/machine.c)
+target_include_directories(soak PRIVATE ../fault)
+target_link_libraries(soak PRIVATE agentbox_static)
+add_dependencies(soak hog)
+
+foreach(part cycles crowd neighbours)
+  foreach(who caller user)
+    add_checked_test(soak.${part}.${who} ${PROJECT_SOURCE_DIR}/tests/fault/run-apart
+      ${CMAKE_RUNTIME_OUTPUT_DIRECTORY} ${who} soak 1000 ${part})
+  endforeach()
+endforeach()
