@@ -38,11 +38,20 @@ static int limit_resources(sandbox_error *err)
     return 0;
 }
 
+/* libcap-ng reports success when it has stopped halfway through this set. */
+static bool is_bounding_set_empty(void)
+{
+    int capability = 0;
+    int held = 0;
+    while ((held = prctl(PR_CAPBSET_READ, capability, 0, 0, 0)) == 0)
+        capability++;
+    return held < 0 && errno == EINVAL && capability > CAP_SYS_ADMIN;
+}
+
 static int drop_capabilities(sandbox_error *err)
 {
     capng_clear(CAPNG_SELECT_ALL);
-    if (capng_apply(CAPNG_SELECT_ALL) != 0 || abx_capabilities() != 0 ||
-        prctl(PR_CAPBSET_READ, CAP_SYS_ADMIN, 0, 0, 0) != 0)
+    if (capng_apply(CAPNG_SELECT_ALL) != 0 || abx_capabilities() != 0 || !is_bounding_set_empty())
         return abx_fail_errno(err, "capabilities", "drop the guest's capabilities");
     return 0;
 }

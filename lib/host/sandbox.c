@@ -4,6 +4,7 @@
 #include "base/error.h"
 #include "host/forks.h"
 #include "host/link.h"
+#include "host/post.h"
 #include "policy/options.h"
 #include "policy/policy.h"
 #include "policy/sized.h"
@@ -42,7 +43,7 @@ static int send_policy(sandbox *box, const struct abx_policy *policy, const stru
     ABX_HOLD_FORKS;
     ABX_AUTO_FD keeper_end = -1;
     if (abx_socket_pair(SOCK_SEQPACKET, &box->control, &keeper_end) < 0 ||
-        abx_send(box->control, policy, abx_policy_length(policy), sources, 0) < 0)
+        abx_post(box->control, policy, abx_policy_length(policy), sources) < 0)
         return abx_fail_errno(err, "create", "make the sandbox's control socket");
     return abx_request_keeper(keeper_end, err);
 }
@@ -198,10 +199,8 @@ int abx_sandbox_send(sandbox *box, const void *message, size_t length, const str
                      sandbox_error *err)
 {
     /* An event loop that polls sandbox_fd may have made it non-blocking. */
-    do {
-        if (abx_send(box->control, message, length, fds, 0) == 0)
-            return 0;
-    } while (errno == EAGAIN && abx_poll_one(box->control, POLLOUT, ABX_NEVER) > 0);
+    if (abx_post(box->control, message, length, fds) == 0)
+        return 0;
     return errno == EPIPE ? explain_absence(box, err)
                           : abx_fail_errno(err, "sandbox", "send to the sandbox");
 }

@@ -166,7 +166,7 @@ static int add_versioned_parts(sandbox_error *err)
                 return abx_fail_errno(err, "tree", "show the guest %s", path);
         }
     }
-    return 0;
+    return abx_is_shortage(errno) ? abx_fail_errno(err, "tree", "list the host's /etc") : 0;
 }
 
 static int link_python(const char *program)

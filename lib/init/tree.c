@@ -163,7 +163,10 @@ static int add_scratch(struct abx_tree *tree, const struct abx_limits *limits)
     tree->windows.fd[ABX_WINDOW_SCRATCH] = tree->scratch[0];
     tree->windows.fd[ABX_WINDOW_TMP] = tree->scratch[TMP_INDEX];
     tree->windows.count = ABX_WINDOW_SHARED_MEMORY;
-    abx_fds_add(&tree->windows, open("proc/sysvipc/shm", O_RDONLY | O_CLOEXEC));
+    int segments = open("proc/sysvipc/shm", O_RDONLY | O_CLOEXEC);
+    if (segments < 0 && abx_is_shortage(errno)) /* or the watchdog would be blind to them */
+        return -1;
+    abx_fds_add(&tree->windows, segments);
     return abx_mount("devpts", "dev/pts", "devpts", MS_NOSUID | MS_NOEXEC,
                      "newinstance,ptmxmode=0666,mode=0620,max=64");
 }

@@ -187,8 +187,9 @@ int abx_guest_start(struct abx_guest *guest, const struct abx_policy *policy,
     ABX_TRY(check_open_files(&policy->limits, err));
     ABX_TRY(abx_choose_ids(&ids, err));
     ABX_TRY(abx_prepare_sources(&blueprint, &ids, err));
-    bool groupless = setgroups(0, NULL) == 0 || getgroups(0, NULL) == 0;
-    if (ids.unique && groupless)
+    if (setgroups(0, NULL) < 0 && abx_is_shortage(errno))
+        return abx_fail_errno(err, "namespaces", "leave the caller's groups");
+    if (ids.unique && getgroups(0, NULL) == 0)
         guest->layers |= SANDBOX_LAYER_OWN_USER;
     ABX_TRY(launch(guest, &blueprint, &ids, err));
     return check_required(guest, policy->require, err);

@@ -15,12 +15,14 @@
 #define FIRST_GUEST_ID 0x70000000U
 #define NOBODY 65534U
 
+struct maps {
+    char users[4096], groups[4096];
+};
+
 /* What `id` is in the parent of this process's user namespace, or -1 if it isn't mapped. */
-static int64_t outer_id(const char *map_path, uint64_t id)
+static int64_t outer_id(char *map, uint64_t id)
 {
-    char text[4096];
-    abx_read_text_at(AT_FDCWD, map_path, text, sizeof text);
-    for (char *at = text;;) {
+    for (char *at = map;;) {
         uint64_t inner = strtoull(at, &at, 10);
         uint64_t outer = strtoull(at, &at, 10);
         uint64_t count = strtoull(at, &at, 10);
@@ -31,9 +33,9 @@ static int64_t outer_id(const char *map_path, uint64_t id)
     }
 }
 
-static bool is_usable(uint32_t id)
+static bool is_usable(struct maps *maps, uint32_t id)
 {
-    return outer_id("/proc/self/uid_map", id) > 0 && outer_id("/proc/self/gid_map", id) > 0;
+    return outer_id(maps->users, id) > 0 && outer_id(maps->groups, id) > 0;
 }
 
 int abx_choose_ids(struct abx_ids *ids, sandbox_error *err)
@@ -44,12 +46,18 @@ int abx_choose_ids(struct abx_ids *ids, sandbox_error *err)
     if (ids->uid != 0)
         return 0;
 
+    struct maps maps;
+    if (abx_read_text_at(AT_FDCWD, "/proc/self/uid_map", maps.users, sizeof maps.users) < 0 ||
+        abx_read_text_at(AT_FDCWD, "/proc/self/gid_map", maps.groups, sizeof maps.groups) < 0)
+        return abx_fail_errno(
+            err, "namespaces",
+            "read this process's id maps, which need a kernel with user namespaces");
     bool able = (abx_capabilities() & needed) == needed;
-    if (able && is_usable(own))
+    if (able && is_usable(&maps, own))
         *ids = (struct abx_ids){own, own, true};
-    else if (able && is_usable(NOBODY))
+    else if (able && is_usable(&maps, NOBODY))
         *ids = (struct abx_ids){NOBODY, NOBODY, false};
-    else if (outer_id("/proc/self/uid_map", 0) <= 0) /* else it is root in name only */
+    else if (outer_id(maps.users, 0) <= 0) /* else it is root in name only */
         return abx_fail(err, SANDBOX_ERR_UNAVAILABLE, EPERM, "namespaces",
                         "the guest would be root on the host: a root caller needs CAP_SETUID and "
                         "CAP_SETGID, or else run as an ordinary user");

@@ -209,9 +209,11 @@ void abx_keeper_main(int control, const struct abx_heritage *heritage)
     ready.layers = keeper.guest.layers;
     ready.landlock_abi = keeper.guest.landlock_abi;
     ready.cgroup_version = keeper.guest.cgroup.home.version;
-    abx_send(control, &ready, sizeof ready, NULL, MSG_DONTWAIT);
-    if (status == 0) {
+    bool told = abx_send(control, &ready, sizeof ready, NULL, MSG_DONTWAIT) == 0;
+    if (status == 0 && told) {
         serve(&keeper);
         finish(&keeper);
+    } else if (status == 0) { /* the host would wait for ever */
+        abx_guest_end(&keeper.guest);
     }
 }

@@ -51,6 +51,8 @@ static int refuse_kernel_filesystems(const struct abx_blueprint *blueprint, sand
     for (struct mntent *mount; status == 0 && (mount = getmntent(mounts));)
         if (is_kernel_filesystem(mount->mnt_type))
             status = check_against(blueprint, mount, err);
+    if (status == 0 && !feof(mounts))
+        status = abx_fail_errno(err, "mount", "read /proc/self/mounts");
     endmntent(mounts);
     return status;
 }

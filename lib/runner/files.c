@@ -98,6 +98,8 @@ static int add_entry(struct abx_buffer *out, int folder, const char *path, int f
     struct stat status;
     ABX_TRY(fstatat(folder, path, &status, flags));
     ssize_t length = S_ISLNK(status.st_mode) ? readlinkat(folder, path, target, PATH_MAX - 1) : 0;
+    if (length < 0 && abx_is_shortage(errno))
+        return -1;
     target[length < 0 ? 0 : length] = '\0';
     struct abx_entry head = {
         .length = (uint64_t)status.st_size,

@@ -6,6 +6,7 @@
 #include <termios.h>
 
 #include "base/cleanup.h"
+#include "base/error.h"
 
 enum {
     USUAL_PIPE = 64 << 10,
@@ -71,7 +72,7 @@ static void splice_some(struct abx_relay *relay)
             widen(relay);
     } else if (length == 0) {
         abx_relay_close(relay);
-    } else if (errno == EAGAIN) { /* the side that wasn't waited for isn't ready */
+    } else if (abx_is_shortage(errno)) { /* mostly EAGAIN, from the side that wasn't waited for */
         relay->blocked = !relay->blocked;
     } else {
         lose_reader(relay);

@@ -107,7 +107,7 @@ static int settle(struct spawner *spawner)
     ABX_TRY(spawner->signals = signalfd(-1, &child, SFD_CLOEXEC));
     ABX_TRY(spawner->heritage.spawner = abx_pidfd_open(getpid()));
     ABX_TRY(setsockopt(spawner->link, SOL_SOCKET, SO_PASSCRED, &(int){1}, sizeof(int)));
-    abx_cgroup_find_home(&spawner->heritage.home);
+    ABX_TRY(abx_cgroup_find_home(&spawner->heritage.home));
     return prctl(PR_SET_NAME, "agentbox-spawn", 0, 0, 0);
 }
 
