@@ -15,7 +15,7 @@ const char *abx_errno_text(int errnum)
     locale_t plain = newlocale(LC_ALL_MASK, "C", (locale_t)0);
     if (!plain || errnum <= 0 || errnum > EHWPOISON)
         return "Unknown error";
-    const char *text = strerror_l(errnum, plain);
+    const char *text = errnum == ETOOMANYREFS ? "this user has more descriptors in flight than ulimit -n allows; raise that" : strerror_l(errnum, plain);
     freelocale(plain);
     return text;
 }

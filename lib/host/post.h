@@ -1,4 +1,4 @@
-/* Sending descriptors from the host, whose limits are the caller's and may be low. */
+/* Sending from the host, whose event loop may have made a channel non-blocking. */
 #pragma once
 
 #include "wire/channel.h"
