@@ -76,10 +76,15 @@ typedef struct sandbox_mount {
 } sandbox_mount;
 
 enum sandbox_isolation {
-    SANDBOX_ISOLATION_NAMESPACES = 1,
+    SANDBOX_ISOLATION_NAMESPACES = 1, /* the default */
+    SANDBOX_ISOLATION_LANDLOCK = 2,   /* for places with no user namespaces; paths are the host's */
+    SANDBOX_ISOLATION_AUTO = 3,       /* the stronger of those two that starts */
 };
 
-/* The first six are in force in every sandbox. The rest depend on the machine and the caller. */
+/* "namespaces" and so on, or NULL if there is no such level. */
+const char *sandbox_isolation_name(uint64_t isolation);
+
+/* docs/security.md says which are in force at each level, and which depend on the machine. */
 enum sandbox_layer {
     SANDBOX_LAYER_NAMESPACES = 1 << 0, /* user, mount, PID, network, IPC, UTS and cgroup */
     SANDBOX_LAYER_READ_ONLY_ROOT = 1 << 1,
@@ -95,6 +100,8 @@ enum sandbox_layer {
     SANDBOX_LAYER_WATCHDOG = 1 << 11,       /* memory is sampled, for want of a cgroup */
     SANDBOX_LAYER_OWN_USER = 1 << 12,       /* a host user id that no other sandbox has */
     SANDBOX_LAYER_CLOSED_SOCKETS = 1 << 13, /* no mounted folder leads to a host's Unix socket */
+    SANDBOX_LAYER_OWN_PROC = 1 << 14,       /* a /proc with the guest's processes, and no others */
+    SANDBOX_LAYER_NOT_ROOT = 1 << 15,       /* the guest's user id on the host isn't 0 */
 };
 
 /* The name of one layer, such as "cgroup_memory", or NULL if there is no such layer. */
@@ -121,12 +128,13 @@ typedef struct sandbox_options {
     /* An interpreter, or a virtual or conda environment's folder, to be the guest's `python3`. What
      * it needs is mounted read-only: its library and packages, but no pip.conf and no project. */
     const char *python;
+    uint64_t explain; /* non-zero: each result names the system calls that were refused */
 } sandbox_options;
 
 /*
- * Sets the option `name` from text as people type it: "512m", "30s", "0.5", "unlimited", or for
- * `require` a list such as "landlock,cgroup_memory". It covers every option but `env` and `mounts`.
- * For an option that is a string, `options` keeps the pointer `value`.
+ * Sets the option `name` from text as people type it: "512m", "30s", "0.5", "unlimited", "yes", or
+ * for `require` a list such as "landlock,cgroup_memory". It covers every option but `env` and
+ * `mounts`. For an option that is a string, `options` keeps the pointer `value`.
  */
 int sandbox_options_set(sandbox_options *options, const char *name, const char *value,
                         sandbox_error *err);
@@ -164,9 +172,17 @@ typedef struct sandbox_info {
     uint32_t landlock_abi;   /* 0 without Landlock */
     uint32_t cgroup_version; /* 1, 2, or 0 without cgroups */
     const char *workspace;   /* where commands start; valid until sandbox_destroy */
+    uint64_t isolation;      /* enum sandbox_isolation: the level in force, so never AUTO */
 } sandbox_info;
 
 int sandbox_get_info(sandbox *box, sandbox_info *info, sandbox_error *err);
+
+/*
+ * Writes the path at which the guest sees `host_path`, which must lie in one of the mounts but need
+ * not exist yet, and returns its length. 4096 bytes are always enough.
+ */
+int sandbox_guest_path(sandbox *box, const char *host_path, char *path, size_t size,
+                       sandbox_error *err);
 
 typedef struct sandbox_usage {
     size_t size;
@@ -259,6 +275,8 @@ typedef struct sandbox_result {
     double cpu_time;
     sandbox_output out, err;
     const char *message; /* how it ended, and which option to raise, as one line of text */
+    /* With `explain`: the system calls refused until the main process ended. Ends with NULL. */
+    const char *const *refused_calls;
 } sandbox_result;
 
 /*
@@ -351,7 +369,7 @@ enum sandbox_action {
     SANDBOX_REMOVE = 6,
     SANDBOX_RENAME = 7,  /* `path` to `target` */
     SANDBOX_SYMLINK = 8, /* makes `path` a link to `target` */
-    SANDBOX_CONNECT = 9, /* to a TCP `port` on the guest's loopback */
+    SANDBOX_CONNECT = 9, /* to a TCP `port` on the guest's loopback; not at the landlock level */
 };
 
 enum sandbox_request_flag {

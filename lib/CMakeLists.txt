@@ -14,7 +14,8 @@ add_executable(compile_filters ${compiler_sources})
 target_link_libraries(compile_filters PRIVATE ${SECCOMP})
 target_include_directories(compile_filters SYSTEM PRIVATE ${SECCOMP_HEADERS})
 set_target_properties(compile_filters PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
-add_custom_command(OUTPUT filters.h COMMAND compile_filters filters.h DEPENDS compile_filters)
+add_custom_command(OUTPUT filters.h call_names.h COMMAND compile_filters filters.h call_names.h
+  DEPENDS compile_filters)
 
 file(GLOB_RECURSE everything CONFIGURE_DEPENDS *.[ch] ${PROJECT_SOURCE_DIR}/include/*.h)
 add_custom_command(OUTPUT build_id.h DEPENDS ${everything}
@@ -24,7 +25,7 @@ add_custom_command(OUTPUT build_id.h DEPENDS ${everything}
 sources_of(common_sources base wire)
 add_library(common OBJECT ${common_sources} policy/names.c)
 
-sources_of(helper_sources spawner keeper cgroup init confine runner)
+sources_of(helper_sources spawner keeper cgroup init confine runner broker)
 list(FILTER helper_sources EXCLUDE REGEX "confine/(compile_filters|syscalls)\\.c$")
 add_library(helper OBJECT ${helper_sources} filters.h build_id.h)
 target_include_directories(helper SYSTEM PRIVATE ${CAP_NG_HEADERS})

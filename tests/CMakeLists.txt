@@ -18,6 +18,7 @@ file(GLOB integration_sources CONFIGURE_DEPENDS integration/*.c)
 add_executable(integration ${integration_sources})
 target_link_libraries(integration PRIVATE agentbox_static support)
 configure_file(scenarios.tsv ${kit}/scenarios.tsv COPYONLY)
+configure_file(../docs/levels.md ${kit}/levels.md COPYONLY)
 add_custom_target(kit ALL DEPENDS agentbox_cli COMMENT "Generating the test kit"
   COMMAND ${CMAKE_COMMAND} -E copy_if_different $<TARGET_FILE:agentbox_cli> ${kit})
 
@@ -40,15 +41,27 @@ function(add_checked_test name)
 endfunction()
 
 add_checked_test(unit unit)
-set(suites layers limits mounts exec jobs files bulk hosts cli)
+# add_suite(NAME PROGRAM FILTER LEVEL...): as the caller and as an ordinary user, at each level.
+function(add_suite name program filter)
+  foreach(level IN LISTS ARGN)
+    foreach(who caller user)
+      add_checked_test(${name}.${level}.${who}
+        ${PROJECT_SOURCE_DIR}/tests/run-suite ${kit} ${who} ${program} --filter ${filter})
+      set_tests_properties(${name}.${level}.${who} PROPERTIES ENVIRONMENT AGENTBOX_TEST_ISOLATION=${level})
+    endforeach()
+  endforeach()
+endfunction()
+
+set(suites layers limits mounts exec jobs files bulk hosts explain)
 if(NOT AGENTBOX_SANITIZE)
-  list(APPEND suites programs golang)
+  list(APPEND suites programs)
+  add_suite(golang integration golang/* namespaces)
 endif()
 foreach(suite IN LISTS suites)
-  foreach(who caller user)
-    add_checked_test(${suite}.${who}
-      ${CMAKE_CURRENT_SOURCE_DIR}/run-suite ${kit} ${who} integration --filter "${suite}/*")
-  endforeach()
+  add_suite(${suite} integration ${suite}/* namespaces landlock)
+endforeach()
+foreach(suite cli levels) # which choose their levels themselves
+  add_suite(${suite} integration ${suite}/* namespaces)
 endforeach()
 
 foreach(folder abi containment fault soak)

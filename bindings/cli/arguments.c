@@ -85,7 +85,9 @@ static const struct flag {
     {"python", "PATH", "make this interpreter or environment the guest's python3", set_option},
     {"publish", "[HOST_PORT:]PORT", "reach a guest's port at 127.0.0.1; 0:PORT picks one",
      add_port},
-    {"isolation", "LEVEL", "the kind of boundary (namespaces)", set_option},
+    {"isolation", "LEVEL", "namespaces, landlock, or auto for the best that starts (namespaces)",
+     set_option},
+    {"explain", "", "name the system calls that were refused", set_option},
     {"require", "LAYER,...", "fail without these, such as cgroup_memory,landlock", set_option},
     {"cgroup-parent", "PATH", "the cgroup v2 folder to work beneath", set_option},
     {"result", "FILE", "write how it ended, as one JSON object", set_result},
@@ -125,7 +127,8 @@ static int apply_flag(struct arguments *arguments, char **words)
     int length = (int)strcspn(words[0], "=");
     const struct flag *flag = find_flag(words[0], length);
     bool joined = words[0][length] == '=';
-    const char *value = joined ? words[0] + length + 1 : words[1];
+    bool bare = !joined && !flag->value[0];
+    const char *value = joined ? words[0] + length + 1 : bare ? "yes" : words[1];
     if (!value || (!joined && strcmp(value, "--") == 0))
         fail("--%s needs a value: --%s %s", flag->name, flag->name, flag->value);
 
@@ -134,7 +137,7 @@ static int apply_flag(struct arguments *arguments, char **words)
     for (char *dash = name; (dash = strchr(dash, '-'));)
         *dash = '_';
     flag->apply(arguments, name, value);
-    return joined ? 1 : 2;
+    return joined || bare ? 1 : 2;
 }
 
 void parse_arguments(struct arguments *arguments, int argc, char **argv)

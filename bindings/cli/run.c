@@ -169,7 +169,7 @@ int run(struct arguments *arguments)
         write_report(report, arguments->result_path, result, info.layers);
     if (session.interruption)
         die_of(session.interruption);
-    if (result->reason > SANDBOX_SIGNALED || result->limits_hit)
+    if (result->reason > SANDBOX_SIGNALED || result->limits_hit || result->refused_calls[0])
         say("%s", result->message);
     return result->exit_code;
 }

@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "base/cleanup.h"
+#include "base/kernel.h"
 
 int abx_read_text(int fd, char *text, size_t size)
 {
@@ -55,13 +56,33 @@ uint64_t abx_number_after(const char *text, const char *key)
     return 0;
 }
 
+struct abx_link abx_link_to(int fd)
+{
+    struct abx_link link;
+    (void)snprintf(link.text, sizeof link.text, "/proc/self/fd/%d", fd);
+    return link;
+}
+
 int abx_path_of(int fd, char path[PATH_MAX])
 {
-    char link[32];
-    (void)snprintf(link, sizeof link, "/proc/self/fd/%d", fd);
-    ssize_t length = readlink(link, path, PATH_MAX - 1);
+    ssize_t length = readlink(abx_link_to(fd).text, path, PATH_MAX - 1);
     path[length < 0 ? 0 : length] = '\0';
     return length < 0 ? -1 : 0;
+}
+
+int abx_close_others(const int *kept, size_t count)
+{
+    for (unsigned first = STDERR_FILENO + 1;;) {
+        unsigned next = ~0U;
+        for (size_t i = 0; i < count; i++)
+            if ((unsigned)kept[i] >= first)
+                next = ABX_MIN(next, (unsigned)kept[i]);
+        if (next > first && abx_close_range(first, next - 1) < 0)
+            return -1;
+        if (next == ~0U)
+            return 0;
+        first = next + 1;
+    }
 }
 
 DIR *abx_open_dir_at(int dir, const char *path, int flags)

@@ -19,8 +19,17 @@ __attribute__((format(printf, 3, 4))) int abx_write_text_at(int dir, const char 
 /* The number after `key` at the start of a line, or 0. An empty key reads the first line. */
 uint64_t abx_number_after(const char *text, const char *key);
 
+/* A path that leads to whatever `fd` is. */
+struct abx_link {
+    char text[32];
+};
+struct abx_link abx_link_to(int fd);
+
 /* The absolute path at which `fd` lies now. */
 int abx_path_of(int fd, char path[PATH_MAX]);
+
+/* Closes every descriptor above the standard three but these, in which -1 stands for none. */
+int abx_close_others(const int *kept, size_t count);
 
 /* Opens a folder for listing. `flags` may add O_NOFOLLOW. */
 DIR *abx_open_dir_at(int dir, const char *path, int flags);

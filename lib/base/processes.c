@@ -3,6 +3,7 @@
 #include <signal.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/wait.h>
 
 #include "base/buffer.h"
 #include "base/clock.h"
@@ -13,11 +14,13 @@
 /* Field numbers as in proc(5). */
 enum {
     PARENT = 4,
+    GROUP,
     USER_TIME = 14,
     SYSTEM_TIME,
     REAPED_USER_TIME,
     REAPED_SYSTEM_TIME,
     THREADS = 20,
+    STARTED = 22,
     RESIDENT = 24
 };
 
@@ -42,6 +45,8 @@ bool abx_process_parse(const char *line, struct abx_process *process)
     *process = (struct abx_process){
         .pid = (int)strtol(line, NULL, 10),
         .parent = (int)field[PARENT],
+        .group = (int)field[GROUP],
+        .started = field[STARTED],
         /* A main thread that has exited looks like a zombie while its other threads run on. */
         .alive = (state != 'Z' && state != 'X') || field[THREADS] > 1,
         .threads = field[THREADS],
@@ -57,13 +62,13 @@ static int by_pid(const void *left, const void *right)
     return ((const struct abx_process *)left)->pid - ((const struct abx_process *)right)->pid;
 }
 
-static int branch_of(const struct abx_processes *all, const struct abx_process *process)
+static int branch_of(const struct abx_processes *all, const struct abx_process *process, int init)
 {
     /* The count bounds the climb, since reused pids could make a snapshot circular. */
     for (size_t steps = 0; process && steps <= all->count; steps++) {
         if (process->branch)
             return process->branch;
-        if (process->parent == 1)
+        if (process->parent == init)
             return process->pid;
         struct abx_process key = {.pid = process->parent};
         process = bsearch(&key, all->list, all->count, sizeof key, by_pid);
@@ -98,19 +103,80 @@ static int add_processes(struct abx_buffer *found, int proc)
     return abx_is_shortage(errno) ? -1 : 0;
 }
 
-int abx_processes_read(int proc, struct abx_processes *processes)
+static struct abx_process *list_of(const struct abx_buffer *found, size_t *count)
+{
+    *count = found->length / sizeof(struct abx_process);
+    return (struct abx_process *)(void *)found->data;
+}
+
+/* The last one found is dropped if its number has gone to a stranger, or if it moved and was met
+ * twice. */
+static void keep_if_kin(struct abx_buffer *found, int init)
+{
+    size_t count = 0;
+    const struct abx_process *list = list_of(found, &count);
+    bool kin = list[count - 1].parent == init;
+    bool known = false;
+    for (size_t i = 0; i + 1 < count; i++) {
+        kin |= list[i].pid == list[count - 1].parent;
+        known |= list[i].pid == list[count - 1].pid;
+    }
+    found->length -= kin && !known ? 0 : sizeof *list;
+}
+
+static int add_children_of_thread(struct abx_buffer *found, const struct abx_view *view,
+                                  int threads, const char *thread)
+{
+    char path[NAME_MAX + 16];
+    ABX_AUTO_FREE char *word = NULL;
+    size_t size = 0;
+    (void)snprintf(path, sizeof path, "%s/children", thread);
+    ABX_AUTO_FD file = openat(threads, path, O_RDONLY | O_CLOEXEC);
+    ABX_AUTO_FILE *children = file < 0 ? NULL : fdopen(file, "r");
+    if (!children)
+        return abx_is_shortage(errno) ? -1 : 0;
+    abx_take_fd(&file);
+    while (getdelim(&word, &size, ' ', children) > 0) {
+        size_t before = found->length;
+        ABX_TRY(add_process(found, view->proc, strtol(word, NULL, 10)));
+        if (found->length > before)
+            keep_if_kin(found, view->init);
+    }
+    return !feof(children) && abx_is_shortage(errno) ? -1 : 0;
+}
+
+static int add_children(struct abx_buffer *found, const struct abx_view *view, int parent)
+{
+    char path[32];
+    (void)snprintf(path, sizeof path, "%d/task", parent);
+    ABX_AUTO_DIR *threads = abx_open_dir_at(view->proc, path, 0);
+    for (struct dirent *entry; threads && (entry = abx_next_entry(threads));)
+        ABX_TRY(add_children_of_thread(found, view, dirfd(threads), entry->d_name));
+    return abx_is_shortage(errno) ? -1 : 0;
+}
+
+static int add_descendants(struct abx_buffer *found, const struct abx_view *view)
+{
+    size_t count = 0;
+    ABX_TRY(add_children(found, view, view->init));
+    for (size_t i = 0; list_of(found, &count) && i < count; i++)
+        ABX_TRY(add_children(found, view, list_of(found, &count)[i].pid));
+    if (count > 0)
+        qsort(found->data, count, sizeof(struct abx_process), by_pid);
+    return 0;
+}
+
+int abx_processes_read(const struct abx_view *view, struct abx_processes *processes)
 {
     struct abx_buffer found = {0};
     *processes = (struct abx_processes){0};
-    if (add_processes(&found, proc) < 0) {
+    if ((view->init == 1 ? add_processes(&found, view->proc) : add_descendants(&found, view)) < 0) {
         abx_buffer_free(&found);
         return -1;
     }
-
-    processes->list = (struct abx_process *)(void *)found.data;
-    processes->count = found.length / sizeof *processes->list;
+    processes->list = list_of(&found, &processes->count);
     for (size_t i = 0; i < processes->count; i++)
-        processes->list[i].branch = branch_of(processes, &processes->list[i]);
+        processes->list[i].branch = branch_of(processes, &processes->list[i], view->init);
     return 0;
 }
 
@@ -120,26 +186,66 @@ void abx_processes_free(struct abx_processes *processes)
     *processes = (struct abx_processes){0};
 }
 
-void abx_process_kill(int proc, int pid)
+void abx_process_kill(const struct abx_view *view, const struct abx_process *process)
 {
-    char path[16];
-    (void)snprintf(path, sizeof path, "%d", pid);
-    ABX_AUTO_FD process = openat(proc, path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    if (process >= 0)
-        abx_pidfd_kill(process, SIGKILL);
+    char text[1024];
+    struct abx_process now;
+    (void)snprintf(text, sizeof text, "%d", process->pid);
+    ABX_AUTO_FD handle = openat(view->proc, text, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    /* By now the number may be another's. */
+    if (handle >= 0 && abx_read_text_at(handle, "stat", text, sizeof text) == 0 &&
+        abx_process_parse(text, &now) && now.started == process->started)
+        abx_pidfd_kill(handle, SIGKILL);
 }
 
-int abx_kill_descendants(int proc, int branch)
+/* A group dies as one, so a process that keeps forking can't stay a step ahead. Its dead tell which
+ * it is. */
+int abx_process_stamp_out(const struct abx_view *view, const struct abx_process *process)
+{
+    if (view->groups && process->group > 1 && process->group != getpgrp())
+        kill(-process->group, SIGKILL);
+    if (process->alive)
+        abx_process_kill(view, process);
+    return process->alive;
+}
+
+int abx_kill_descendants(const struct abx_view *view, int branch)
 {
     ABX_AUTO_PROCESSES all = {0};
     int alive = 0;
-    if (abx_processes_read(proc, &all) < 0)
-        return -1;
-    for (size_t i = 0; i < all.count; i++) {
-        if (abx_descends_from(&all.list[i], branch) && all.list[i].alive) {
-            abx_process_kill(proc, all.list[i].pid);
-            alive++;
-        }
-    }
+    ABX_TRY(abx_processes_read(view, &all));
+    for (size_t i = 0; i < all.count; i++)
+        if (abx_descends_from(&all.list[i], branch))
+            alive += abx_process_stamp_out(view, &all.list[i]);
     return alive;
+}
+
+bool abx_kill_children(const struct abx_view *view, int64_t deadline)
+{
+    for (int64_t pause = ABX_MILLISECOND / 20; abx_now() < deadline;
+         pause = ABX_MIN(pause * 2, 8 * ABX_MILLISECOND)) {
+        ABX_AUTO_PROCESSES all = {0};
+        pid_t reaped = 0;
+        abx_processes_read(view, &all);
+        for (size_t i = 0; i < all.count; i++)
+            abx_process_stamp_out(view, &all.list[i]);
+        nanosleep(&(struct timespec){.tv_nsec = pause}, NULL);
+        while ((reaped = waitpid(-1, NULL, WNOHANG | __WALL)) > 0)
+            continue;
+        if (reaped < 0 && errno == ECHILD)
+            return true;
+    }
+    return false;
+}
+
+int abx_number_in_proc(pid_t pid)
+{
+    char text[256];
+    ABX_AUTO_FD process = abx_pidfd_open(pid);
+    ABX_TRY(process);
+    (void)snprintf(text, sizeof text, "/proc/self/fdinfo/%d", process);
+    ABX_AUTO_FD details = open(text, O_RDONLY | O_CLOEXEC);
+    return details < 0 || abx_read_text(details, text, sizeof text) < 0
+               ? -1
+               : (int)abx_number_after(text, "Pid:");
 }

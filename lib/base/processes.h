@@ -1,4 +1,4 @@
-/* A snapshot of the processes in one sandbox, read from that sandbox's own /proc. */
+/* A snapshot of the processes in one sandbox, read from /proc. */
 #pragma once
 
 #include <stdbool.h>
@@ -9,8 +9,15 @@
 
 #define ABX_AUTO_PROCESSES ABX_CLEANUP(abx_processes_free) struct abx_processes
 
+/* A /proc, and init's number there. If that isn't 1, the host's processes are there too. */
+struct abx_view {
+    int proc, init;
+    bool groups; /* Landlock keeps this process's signals inside, so it may kill whole groups */
+};
+
 struct abx_process {
-    int pid, parent;
+    int pid, parent, group;
+    uint64_t started;
     int branch; /* the child of init that it is or descends from; 0 if a race hid the line */
     bool alive; /* not merely waiting to be reaped */
     uint64_t threads;
@@ -26,7 +33,7 @@ struct abx_processes {
 };
 
 /* Returns 0, or -1 with errno set. */
-int abx_processes_read(int proc, struct abx_processes *processes);
+int abx_processes_read(const struct abx_view *view, struct abx_processes *processes);
 void abx_processes_free(struct abx_processes *processes);
 
 /* Reads one line of /proc/PID/stat. The command name in it is the guest's to choose. */
@@ -38,7 +45,17 @@ static inline bool abx_descends_from(const struct abx_process *process, int bran
 }
 
 /* Sends SIGKILL. Unlike kill(2) it also works from outside the sandbox's PID namespace. */
-void abx_process_kill(int proc, int pid);
+void abx_process_kill(const struct abx_view *view, const struct abx_process *process);
+
+/* The same, and its group too where the view allows. Returns whether it was alive. */
+int abx_process_stamp_out(const struct abx_view *view, const struct abx_process *process);
 
 /* Kills the descendants of `branch`, and returns how many were still alive, or -1. */
-int abx_kill_descendants(int proc, int branch);
+int abx_kill_descendants(const struct abx_view *view, int branch);
+
+/* Kills and reaps every descendant of this subreaper, which is the view's init. False if some won't
+ * die. */
+bool abx_kill_children(const struct abx_view *view, int64_t deadline);
+
+/* The number that /proc has for a process of this PID namespace, or -1. */
+int abx_number_in_proc(pid_t pid);

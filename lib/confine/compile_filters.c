@@ -10,6 +10,7 @@
 
 #include "base/cleanup.h"
 #include "confine/syscalls.h"
+#include "wire/messages.h"
 
 struct program {
     struct sock_filter code[BPF_MAXINSNS];
@@ -70,18 +71,29 @@ static void append(struct program *program, uint32_t otherwise, const struct abx
 }
 
 /*
- * libseccomp can't allow a call except for some arguments. So the refusals are a filter of their
- * own, and wherever that would allow, it jumps to the allowlist instead.
+ * libseccomp can't allow a call except for some arguments. So each stage of refusals is a filter of
+ * its own, and wherever that would allow, it jumps to the next stage instead.
  */
-static void write_filter(FILE *out, const char *name, const struct abx_rule *more_refusals)
+static void append_refusals(struct program *program, const struct abx_rule *rules,
+                            const struct abx_rule *more_rules)
+{
+    append(program, SCMP_ACT_ALLOW, rules, more_rules);
+    for (size_t i = 0; i < program->length; i++)
+        if (program->code[i].code == (BPF_RET | BPF_K) && program->code[i].k == SCMP_ACT_ALLOW)
+            program->code[i] =
+                (struct sock_filter)BPF_STMT(BPF_JMP | BPF_JA, (uint32_t)(program->length - i - 1));
+}
+
+static void write_filter(FILE *out, const char *name, const struct abx_rule *more_refusals,
+                         bool in_place)
 {
     static struct program program;
     program.length = 0;
-    append(&program, SCMP_ACT_ALLOW, abx_refused_calls, more_refusals);
-    for (size_t i = 0; i < program.length; i++)
-        if (program.code[i].code == (BPF_RET | BPF_K) && program.code[i].k == SCMP_ACT_ALLOW)
-            program.code[i] =
-                (struct sock_filter)BPF_STMT(BPF_JMP | BPF_JA, (uint32_t)(program.length - i - 1));
+    append_refusals(&program, abx_refused_calls, more_refusals);
+    if (in_place)
+        append_refusals(&program, abx_refused_in_place, abx_brokered_calls);
+    else
+        append_refusals(&program, abx_refused_in_namespaces, NULL);
     append(&program, SCMP_ACT_ERRNO(ENOSYS), abx_allowed_calls, NULL);
 
     check(fprintf(out, "static const struct sock_filter %s[] = {\n", name), "write");
@@ -92,12 +104,27 @@ static void write_filter(FILE *out, const char *name, const struct abx_rule *mor
     check(fputs("};\n", out), "write");
 }
 
+static void write_names(FILE *out)
+{
+    check(fputs("static const char call_names[][24] = {\n", out), "write");
+    for (int number = 0; number < ABX_CALL_NUMBERS; number++) {
+        ABX_AUTO_FREE char *name = seccomp_syscall_resolve_num_arch(SCMP_ARCH_NATIVE, number);
+        check(name ? fprintf(out, "    \"%.23s\",\n", name)
+                   : fprintf(out, "    \"syscall_%d\",\n", number),
+              "write");
+    }
+    check(fputs("};\n", out), "write");
+}
+
 int main(int argc, char **argv)
 {
-    FILE *out = argc == 2 ? fopen(argv[1], "we") : NULL;
-    check(out ? 0 : -1, "opening the output");
-    write_filter(out, "usual_filter", NULL);
-    write_filter(out, "no_setuid_filter", abx_refused_setuid_calls);
-    check(fclose(out), "write");
+    FILE *filters = argc == 3 ? fopen(argv[1], "we") : NULL;
+    FILE *names = filters ? fopen(argv[2], "we") : NULL;
+    check(names ? 0 : -1, "opening the outputs");
+    write_filter(filters, "usual_filter", NULL, false);
+    write_filter(filters, "no_setuid_filter", abx_refused_setuid_calls, false);
+    write_filter(filters, "in_place_filter", abx_refused_setuid_calls, true);
+    write_names(names);
+    check(fclose(filters) | fclose(names), "write");
     return 0;
 }

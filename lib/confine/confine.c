@@ -1,14 +1,11 @@
 #include "confine/confine.h"
 
 #include <cap-ng.h>
-#include <linux/filter.h>
-#include <linux/seccomp.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
 
 #include "base/error.h"
 #include "base/kernel.h"
-#include "filters.h" /* compiled from syscalls.c when the library is built */
 
 /* These hold for every process. Those that depend on the options are in runner/launch.c. */
 static const struct {
@@ -48,10 +45,21 @@ static bool is_bounding_set_empty(void)
     return held < 0 && errno == EINVAL && capability > CAP_SYS_ADMIN;
 }
 
-static int drop_capabilities(sandbox_error *err)
+int abx_empty_bounding_set(void)
 {
+    if (!(abx_capabilities() >> CAP_SETPCAP & 1))
+        return 0;
     capng_clear(CAPNG_SELECT_ALL);
-    if (capng_apply(CAPNG_SELECT_ALL) != 0 || abx_capabilities() != 0 || !is_bounding_set_empty())
+    return capng_apply(CAPNG_SELECT_BOUNDS) == 0 && is_bounding_set_empty() ? 0 : -1;
+}
+
+/* Outside a user namespace the bounding set may have to stay. no_new_privs makes it moot. */
+static int drop_capabilities(const struct abx_confinement *plan, sandbox_error *err)
+{
+    bool all = !plan->filter.in_place;
+    capng_clear(CAPNG_SELECT_ALL);
+    if (capng_apply(all ? CAPNG_SELECT_ALL : CAPNG_SELECT_CAPS) != 0 || abx_capabilities() != 0 ||
+        (all && !is_bounding_set_empty()))
         return abx_fail_errno(err, "capabilities", "drop the guest's capabilities");
     return 0;
 }
@@ -63,29 +71,30 @@ static int forbid_new_privileges(sandbox_error *err)
     return 0;
 }
 
+static int enter_landlock(const struct abx_confinement *plan, sandbox_error *err)
+{
+    if (plan->landlock_abi > 0 && abx_ruleset_enforce(plan->for_init) < 0)
+        return abx_fail_errno(err, "landlock", "apply the Landlock rules");
+    return 0;
+}
+
 static int filter_system_calls(const struct abx_confinement *plan, sandbox_error *err)
 {
-    struct sock_fprog usual = {ABX_COUNT(usual_filter), (struct sock_filter *)usual_filter};
-    struct sock_fprog strict = {ABX_COUNT(no_setuid_filter),
-                                (struct sock_filter *)no_setuid_filter};
-    if (syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, 0, plan->host_writable ? &strict : &usual) <
-        0)
+    if (abx_load_helper_filter(&plan->filter) < 0)
         return abx_fail_errno(err, "seccomp", "load the system call filter");
     return 0;
 }
 
 /* Order matters: Landlock and seccomp need no_new_privs. */
-int abx_lock_down(struct abx_confinement *plan, sandbox_error *err)
+int abx_lock_down(const struct abx_confinement *plan, uint64_t *layers, sandbox_error *err)
 {
     ABX_TRY(limit_resources(err));
-    ABX_TRY(drop_capabilities(err));
+    ABX_TRY(drop_capabilities(plan, err));
     ABX_TRY(forbid_new_privileges(err));
-    ABX_TRY(abx_restrict_filesystem(plan, err));
+    ABX_TRY(enter_landlock(plan, err));
     ABX_TRY(filter_system_calls(plan, err));
 
-    plan->layers |= SANDBOX_LAYER_RLIMITS | SANDBOX_LAYER_NO_CAPABILITIES |
-                    SANDBOX_LAYER_NO_NEW_PRIVS | SANDBOX_LAYER_SECCOMP;
-    if (!plan->host_folders)
-        plan->layers |= SANDBOX_LAYER_CLOSED_SOCKETS;
+    *layers |= SANDBOX_LAYER_RLIMITS | SANDBOX_LAYER_NO_CAPABILITIES | SANDBOX_LAYER_NO_NEW_PRIVS |
+               SANDBOX_LAYER_SECCOMP | (plan->landlock_abi > 0 ? SANDBOX_LAYER_LANDLOCK : 0);
     return 0;
 }

@@ -1,20 +1,20 @@
-/* Locking a process, and all that descends from it, out of everything but its tree. */
+/* Locking a process, and all that descends from it, out of everything but what it was given. */
 #pragma once
 
+#include "confine/filter.h"
+#include "confine/landlock.h"
 #include "wire/messages.h"
 
+/* Each ruleset is a descriptor, or -1 for none. */
 struct abx_confinement {
-    int writable[ABX_MAX_MOUNTS + 8]; /* folders and files */
-    size_t writable_count;
-    bool host_folders;  /* some folder of the host's is mounted */
-    bool host_writable; /* the guest can write to something of the host's */
-
-    /* Filled in: */
-    uint64_t layers;
-    uint32_t landlock_abi;
+    struct abx_filter filter;
+    int landlock_abi;
+    int for_init;
+    struct abx_ruleset for_runners, for_commands;
 };
 
-int abx_lock_down(struct abx_confinement *plan, sandbox_error *err);
+/* Adds the layers that it applied to `*layers`. */
+int abx_lock_down(const struct abx_confinement *plan, uint64_t *layers, sandbox_error *err);
 
-/* The step in landlock.c. Where the kernel has no Landlock, it leaves the layer unreported. */
-int abx_restrict_filesystem(struct abx_confinement *plan, sandbox_error *err);
+/* Where the caller may. It comes before a change of user, which takes that right away. */
+int abx_empty_bounding_set(void);

@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <linux/ioprio.h>
 #include <linux/netlink.h>
+#include <linux/seccomp.h>
 #include <netinet/in.h>
 #include <netinet/tcp.h>
 #include <sched.h>
@@ -20,6 +21,7 @@
 /* The kernel reads these arguments as 32 bits, so set high bits mustn't hide a value. */
 #define IS(index, value) {index, SCMP_CMP_MASKED_EQ, 0xffffffff, value}
 #define HAS(index, bits) {index, SCMP_CMP_MASKED_EQ, bits, bits}
+#define LACKS(index, bit) {index, SCMP_CMP_MASKED_EQ, bit, 0}
 #define TYPE_IS(type) {1, SCMP_CMP_MASKED_EQ, 0xf, type}
 /* In a refusal, set high bits only make these two match sooner. */
 #define ABOVE(index, value) {index, SCMP_CMP_GT, value, 0}
@@ -102,22 +104,12 @@ const struct abx_rule abx_allowed_calls[] = {
     {"socket", ESOCKTNOSUPPORT, {IS(0, family), TYPE_IS(SOCK_DCCP)}}, \
     {"socket", ESOCKTNOSUPPORT, {IS(0, family), TYPE_IS(SOCK_PACKET)}}
 
-#define NOT_AS_ANOTHER(calls, index) \
-    {calls, EPERM, {BELOW(index, ABX_GUEST_ID)}}, {calls, EPERM, {IS(index, 65534)}}
-
 const struct abx_rule abx_refused_calls[] = {
     /* Not allowed in any case. They get the answer that an ordinary user would, not ENOSYS. */
     {"mount umount2 pivot_root chroot setns bpf perf_event_open userfaultfd keyctl add_key "
      "request_key reboot init_module finit_module delete_module kexec_load swapon swapoff syslog "
      "sethostname setdomainname settimeofday clock_settime open_by_handle_at",
      EPERM, ALWAYS},
-
-    /* The kernel refuses these too, for root, nobody and the system's accounts. But as they don't
-     * exist in the namespace it says EINVAL, where programs are ready only for EPERM. */
-    NOT_AS_ANOTHER("setuid setgid setreuid setregid setresuid setresgid", 0),
-    NOT_AS_ANOTHER("setreuid setregid setresuid setresgid chown fchown lchown", 1),
-    NOT_AS_ANOTHER("chown fchown lchown fchownat", 2),
-    NOT_AS_ANOTHER("fchownat", 3),
 
     /* A new user namespace would hand the guest the kernel's privileged code. */
     NO_NAMESPACE(CLONE_NEWUSER), NO_NAMESPACE(CLONE_NEWNS), NO_NAMESPACE(CLONE_NEWPID),
@@ -147,12 +139,8 @@ const struct abx_rule abx_refused_calls[] = {
     {"setrlimit", ABX_PRETEND, {IS(0, RLIMIT_CORE)}},
     {"prlimit64", ABX_PRETEND, {IS(1, RLIMIT_CORE), IS_NOT(2, 0)}},
 
-    /* init has the guest's user id, and mustn't be starved. */
-    {"prlimit64 sched_setaffinity sched_setparam sched_setscheduler sched_setattr",
-     EPERM, {IS(0, 1)}},
-    {"setpriority ioprio_set", EPERM, {IS(1, 1)}},
-    {"setpriority", EPERM, {IS(0, PRIO_USER)}},
-    {"ioprio_set", EPERM, {IS(0, IOPRIO_WHO_USER)}},
+    /* With a listener of its own, a command could take the calls that are meant for its runner. */
+    {"seccomp", ABX_HELPERS_MAY | EPERM, {HAS(1, SECCOMP_FILTER_FLAG_NEW_LISTENER)}},
     {0},
 };
 
@@ -169,5 +157,74 @@ const struct abx_rule abx_refused_setuid_calls[] = {
     NO_BIT(S_ISUID),
     NO_BIT(S_ISGID),
     {"openat2", ENOSYS, ALWAYS}, /* its mode is behind a pointer */
+    {0},
+};
+
+#define NOT_AS_ANOTHER(calls, index) \
+    {calls, EPERM, {BELOW(index, ABX_GUEST_ID)}}, {calls, EPERM, {IS(index, 65534)}}
+
+const struct abx_rule abx_refused_in_namespaces[] = {
+    /* The kernel refuses these too, for root, nobody and the system's accounts. But as they don't
+     * exist in the namespace it says EINVAL, where programs are ready only for EPERM. */
+    NOT_AS_ANOTHER("setuid setgid setreuid setregid setresuid setresgid", 0),
+    NOT_AS_ANOTHER("setreuid setregid setresuid setresgid chown fchown lchown", 1),
+    NOT_AS_ANOTHER("chown fchown lchown fchownat", 2),
+    NOT_AS_ANOTHER("fchownat", 3),
+
+    /* init has the guest's user id, and mustn't be starved. */
+    {"prlimit64 sched_setaffinity sched_setparam sched_setscheduler sched_setattr",
+     EPERM, {IS(0, 1)}},
+    {"setpriority ioprio_set", EPERM, {IS(1, 1)}},
+    {"setpriority", EPERM, {IS(0, PRIO_USER)}},
+    {"ioprio_set", EPERM, {IS(0, IOPRIO_WHO_USER)}},
+    {0},
+};
+
+#define NOT_STREAM(call, bit) {call, EACCES, {HAS(1, bit)}}
+#define NOT_TERMINAL(test) {"ioctl", ABX_HELPERS_MAY | ENOTTY, {test}}
+
+/* What Landlock leaves open, and a namespace would have closed. */
+const struct abx_rule abx_refused_in_place[] = {
+    /* Unix streams alone. A datagram socket, even of a pair, can be aimed at any path. */
+    {"socket", EACCES, {IS_NOT(0, AF_UNIX)}},
+    {"socket socketpair", EACCES, {LACKS(1, SOCK_STREAM)}},
+    NOT_STREAM("socket socketpair", 2), NOT_STREAM("socket", 4), NOT_STREAM("socket socketpair", 8),
+
+    /* The host's IPC, and watches that would tell the names of its files. */
+    {"shmget shmat shmdt shmctl semget semop semtimedop semctl msgget msgsnd msgrcv msgctl "
+     "mq_open mq_unlink mq_timedsend mq_timedreceive mq_notify mq_getsetattr inotify_init "
+     "inotify_init1 inotify_add_watch inotify_rm_watch",
+     ENOSYS, ALWAYS},
+
+    /* Other processes of the same user. init moves commands between CPUs. */
+    {"prlimit64 sched_setparam sched_setscheduler sched_setattr setpriority", EPERM, {IS_NOT(0, 0)}},
+    {"sched_setaffinity", ABX_HELPERS_MAY | EPERM, {IS_NOT(0, 0)}},
+    {"setpriority ioprio_set", EPERM, {IS_NOT(1, 0)}},
+    {"ioprio_set", EPERM, {IS_NOT(0, IOPRIO_WHO_PROCESS)}},
+
+    /* What an owner can do to a file without the right to write it. ioctl keeps type 'T' alone. */
+    {"getxattr lgetxattr fgetxattr listxattr llistxattr flistxattr setxattr lsetxattr fsetxattr "
+     "removexattr lremovexattr fremovexattr", EOPNOTSUPP, ALWAYS},
+    {"utime utimes futimesat", ENOSYS, ALWAYS}, /* C libraries use utimensat */
+    {"fcntl", EPERM, {IS(1, F_SETLEASE)}},
+    {"fcntl", EPERM, {IS(1, F_SET_RW_HINT)}},
+    {"fcntl", EPERM, {IS(1, F_NOTIFY)}},
+    NOT_TERMINAL(LACKS(1, 0x4000)), NOT_TERMINAL(LACKS(1, 0x1000)), NOT_TERMINAL(LACKS(1, 0x400)),
+    NOT_TERMINAL(HAS(1, 0x8000)), NOT_TERMINAL(HAS(1, 0x2000)), NOT_TERMINAL(HAS(1, 0x800)),
+    NOT_TERMINAL(HAS(1, 0x200)), NOT_TERMINAL(HAS(1, 0x100)),
+
+    /* Landlock asks no right for this mode, and opening a device can be enough to set it off. */
+    {"open", EACCES, {HAS(1, O_ACCMODE)}},
+    {"openat", EACCES, {HAS(2, O_ACCMODE)}},
+
+    /* It could fill the disk between two looks of the watchdog. glibc falls back to writing. */
+    {"fallocate", EOPNOTSUPP, ALWAYS},
+    {0},
+};
+
+const struct abx_rule abx_brokered_calls[] = {
+    {"chmod fchmod fchmodat ?fchmodat2 chown fchown lchown fchownat utimensat bind connect kill "
+     "setsid setpgid",
+     ABX_BROKERED, ALWAYS},
     {0},
 };

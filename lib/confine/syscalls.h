@@ -3,8 +3,7 @@
 
 #include <seccomp.h>
 
-/* The call does nothing, and returns success. */
-#define ABX_PRETEND (-1)
+#include "confine/answers.h"
 
 /* `errnum` is what a matching call gets, or 0 if it is allowed. A name of NULL ends a table. */
 struct abx_rule {
@@ -22,3 +21,10 @@ extern const struct abx_rule abx_refused_calls[];
 
 /* Checked first too, when the guest can write to something of the host's. */
 extern const struct abx_rule abx_refused_setuid_calls[];
+
+/* Checked next: one at the namespaces level, the other at the landlock level. */
+extern const struct abx_rule abx_refused_in_namespaces[];
+extern const struct abx_rule abx_refused_in_place[];
+
+/* Checked after that, at the landlock level. */
+extern const struct abx_rule abx_brokered_calls[];

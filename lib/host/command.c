@@ -40,15 +40,17 @@ static int pack_arguments(struct abx_buffer *strings, const char *const *argv, u
 static int pack_environment(struct abx_buffer *strings, const sandbox *box,
                             const sandbox_command *command, sandbox_error *err)
 {
+    const struct abx_buffer *usual =
+        abx_is_in_place(box) ? &box->outlook.environment_in_place : &box->outlook.environment;
     if (!command->terminal)
-        return abx_merge_environment(strings, &box->environment, command->env, err);
+        return abx_merge_environment(strings, usual, command->env, err);
 
     ABX_AUTO_BUFFER base = {0};
     bool named = false;
-    for (size_t at = 0; at < box->environment.length; at += strlen(box->environment.data + at) + 1)
-        named |= strncmp(box->environment.data + at, "TERM=", 5) == 0;
+    for (size_t at = 0; at < usual->length; at += strlen(usual->data + at) + 1)
+        named |= strncmp(usual->data + at, "TERM=", 5) == 0;
     const char *terminal[] = {named ? NULL : "TERM=xterm-256color", NULL};
-    ABX_TRY(abx_merge_environment(&base, &box->environment, terminal, err));
+    ABX_TRY(abx_merge_environment(&base, usual, terminal, err));
     return abx_merge_environment(strings, &base, command->env, err);
 }
 
@@ -129,7 +131,8 @@ static int start(sandbox *box, const char *const *argv, const sandbox_command *g
     if (!argv || !argv[0] || !argv[0][0])
         return abx_refuse(err, "argv", "argv is NULL or empty; its first entry names the program");
     ABX_TRY(abx_read_command(&command, given, err));
-    command.cwd = command.cwd && command.cwd[0] ? command.cwd : ABX_WORKSPACE;
+    ABX_TRY(abx_sandbox_check(box, err));
+    command.cwd = command.cwd && command.cwd[0] ? command.cwd : abx_workspace_of(box);
     ABX_TRY(abx_job_new(box, argv[0], command.cwd, job, err));
 
     struct abx_job *asked = &(*job)->asked;

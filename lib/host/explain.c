@@ -104,6 +104,32 @@ static void say_limits(struct sentence *sentence, const sandbox_job *job, uint64
                 abx_show_quantity(table[i].quantity, (double)table[i].value).text, table[i].remedy);
 }
 
+static void say_refusals(struct sentence *sentence, const sandbox_job *job,
+                         const char *const *calls)
+{
+    const size_t most = 12;
+    bool network = false;
+    size_t count = 0;
+    for (; calls[count]; count++) {
+        network |= strcmp(calls[count], "socket") == 0;
+        if (count < most)
+            say(sentence, "%s%s",
+                count      ? ", "
+                : calls[1] ? "; the sandbox refused the system calls "
+                           : "; the sandbox refused the system call ",
+                calls[count]);
+    }
+    if (count > most)
+        say(sentence, " and %zu more", count - most);
+    if (count > 0)
+        say(sentence,
+            " (%sno option allows %s, so if that is why it failed, do the work another way)",
+            !network        ? ""
+            : job->in_place ? "the only sockets here are Unix streams; "
+                            : "the only sockets here are Unix, and TCP and UDP on loopback; ",
+            count > 1 ? "them" : "it");
+}
+
 void abx_explain(const sandbox_job *job, const sandbox_result *result, char *text, size_t size)
 {
     struct sentence sentence = {""};
@@ -112,5 +138,6 @@ void abx_explain(const sandbox_job *job, const sandbox_result *result, char *tex
     say_limits(&sentence, job, result->limits_hit & ~told);
     if (result->truncated && !(result->limits_hit & SANDBOX_LIMIT_MAX_OUTPUT))
         say(&sentence, "; the end of its output never arrived");
+    say_refusals(&sentence, job, result->refused_calls);
     abx_escape(text, size, sentence.text, strlen(sentence.text), ABX_ONE_LINE, NULL);
 }

@@ -9,6 +9,10 @@
 #include "host/sandbox.h"
 #include "wire/strings.h"
 
+#ifndef SO_PASSRIGHTS
+#define SO_PASSRIGHTS 83
+#endif
+
 int abx_job_check(const sandbox_job *job, sandbox_error *err)
 {
     return job ? abx_check_owner(job->owner, "job", err)
@@ -27,6 +31,7 @@ int abx_job_new(sandbox *box, const char *subject, const char *place, sandbox_jo
         .status = -1,
         .asked = {.type = ABX_JOB, .cpu_time = ABX_NEVER},
         .limits = box->limits,
+        .in_place = abx_is_in_place(box),
         .subject = strndup(subject, 1024),
         .place = strndup(place, 1024),
         .lock = PTHREAD_MUTEX_INITIALIZER,
@@ -66,6 +71,10 @@ static int make_descriptors(sandbox_job *job, const struct abx_buffer *strings,
         if (stream->mode != SANDBOX_CAPTURE && stream->mode != SANDBOX_STREAM)
             continue;
         ABX_TRY(add_pair(theirs, SOCK_STREAM, &stream->fd));
+        /* Closing a stray descriptor could block. Before Linux 6.16 they can't be turned away. */
+        if (setsockopt(stream->fd, SOL_SOCKET, SO_PASSRIGHTS, &(int){0}, sizeof(int)) < 0 &&
+            abx_is_shortage(errno))
+            return -1;
         stream->pumping = stream->mode == SANDBOX_CAPTURE;
         job->asked.streams |= 1U << i;
     }

@@ -28,6 +28,7 @@ struct sandbox_job {
     int status; /* orders go to the keeper, and the outcome comes back */
     struct abx_job asked;
     struct abx_limits limits;
+    bool in_place;
     char *subject, *place; /* for messages: the program and its folder, or a request's paths */
 
     pthread_mutex_t lock; /* over all that follows, and over each stream's capture */

@@ -8,6 +8,7 @@
 #include "base/error.h"
 #include "host/entries.h"
 #include "host/job.h"
+#include "host/sandbox.h"
 #include "policy/options.h"
 #include "policy/quantity.h"
 #include "policy/sized.h"
@@ -106,6 +107,10 @@ static int start(sandbox *box, const sandbox_request *given, sandbox_job **job, 
     const char *path = request.action == SANDBOX_CONNECT ? port : request.path;
     const char *target = actions[request.action].has_target ? request.target : "";
     ABX_TRY(abx_job_new(box, path, target, job, err));
+    if (request.action == SANDBOX_CONNECT && abx_is_in_place(box))
+        return abx_fail(err, SANDBOX_ERR_UNAVAILABLE, ENOTSUP, "connect",
+                        "connect: at the landlock level a guest has no network, and so no servers; "
+                        "that takes isolation=namespaces");
     describe(*job, &request);
     if (!abx_strings_add(&strings, path) || !abx_strings_add(&strings, target))
         return abx_no_memory(err);

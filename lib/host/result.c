@@ -3,6 +3,7 @@
 
 #include "base/clock.h"
 #include "base/error.h"
+#include "call_names.h" /* made by libseccomp when the library is built */
 #include "host/explain.h"
 #include "host/job.h"
 
@@ -10,7 +11,8 @@ struct shared_result {
     sandbox_result result;
     atomic_uint holders;
     struct abx_buffer out, err;
-    char message[768];
+    char message[1024];
+    const char *refused_calls[];
 };
 
 static int32_t exit_code_of(const struct abx_outcome *outcome)
@@ -52,10 +54,25 @@ static void take_output(sandbox_job *job, int index, sandbox_output *output,
     }
 }
 
+/* Returns how many there are. `names` may be NULL. */
+static size_t name_calls(const struct abx_calls *calls, const char **names)
+{
+    size_t count = 0;
+    for (size_t number = 0; number < ABX_CALL_NUMBERS; number++) {
+        if (!(calls->bits[number / 8] >> number % 8 & 1))
+            continue;
+        if (names)
+            names[count] = call_names[number];
+        count++;
+    }
+    return count;
+}
+
 static int make_result(sandbox_job *job, sandbox_error *err)
 {
     const struct abx_outcome *outcome = &job->outcome;
-    struct shared_result *shared = malloc(sizeof *shared);
+    struct shared_result *shared =
+        calloc(1, sizeof *shared + (name_calls(&outcome->refused, NULL) + 1) * sizeof(char *));
     if (!shared)
         return abx_no_memory(err);
 
@@ -73,7 +90,9 @@ static int make_result(sandbox_job *job, sandbox_error *err)
         .wall_time = abx_to_seconds(outcome->wall_time),
         .cpu_time = abx_to_seconds(outcome->cpu_time),
         .message = shared->message,
+        .refused_calls = shared->refused_calls,
     };
+    name_calls(&outcome->refused, shared->refused_calls);
     take_output(job, SANDBOX_STDOUT, &result->out, &shared->out, result);
     take_output(job, SANDBOX_STDERR, &result->err, &shared->err, result);
     abx_explain(job, result, shared->message, sizeof shared->message);

@@ -33,7 +33,7 @@ static int keeper_died(sandbox_error *err)
 static void release(sandbox *box)
 {
     abx_close(&box->control);
-    abx_buffer_free(&box->environment);
+    abx_outlook_free(&box->outlook);
     free(box);
 }
 
@@ -54,7 +54,7 @@ static int start(sandbox *box, const sandbox_options *options, sandbox_error *er
     ABX_AUTO_FREE struct abx_policy *policy = malloc(sizeof *policy);
     if (!policy)
         return abx_no_memory(err);
-    ABX_TRY(abx_make_policy(policy, &sources, &box->environment, options, err));
+    ABX_TRY(abx_make_policy(policy, &sources, &box->outlook, options, err));
     box->limits = policy->limits;
     return send_policy(box, policy, &sources, err);
 }
@@ -212,7 +212,8 @@ int sandbox_get_info(sandbox *box, sandbox_info *info, sandbox_error *err)
         .layers = box->answer.layers,
         .landlock_abi = box->answer.landlock_abi,
         .cgroup_version = box->answer.cgroup_version,
-        .workspace = ABX_WORKSPACE,
+        .workspace = abx_workspace_of(box),
+        .isolation = box->answer.isolation,
     };
     return abx_write_sized(info, &ours, sizeof ours, "sandbox_info", err);
 }

@@ -5,7 +5,7 @@
 #include <pthread.h>
 #include <stdatomic.h>
 
-#include "base/buffer.h"
+#include "policy/policy.h"
 #include "wire/messages.h"
 
 struct sandbox {
@@ -16,10 +16,21 @@ struct sandbox {
     struct abx_ready answer; /* constant once `answered` */
 
     struct abx_limits limits;
-    struct abx_buffer environment;
+    struct abx_outlook outlook;
     double exec_timeout, cpu_time;
     uint64_t max_output;
 };
+
+/* These are for a sandbox that is ready. */
+static inline bool abx_is_in_place(const sandbox *box)
+{
+    return box->answer.isolation == SANDBOX_ISOLATION_LANDLOCK;
+}
+
+static inline const char *abx_workspace_of(const sandbox *box)
+{
+    return abx_is_in_place(box) ? box->outlook.workspace_in_place : ABX_WORKSPACE;
+}
 
 /* Refuses a handle that was inherited through fork. */
 int abx_check_owner(pid_t owner, const char *what, sandbox_error *err);

@@ -82,12 +82,14 @@ static void move_thread(pid_t thread, const struct load *load, int count)
         sched_setaffinity(thread, sizeof new, &new);
 }
 
-void abx_balance(const struct abx_limits *limits)
+void abx_balance(const struct abx_limits *limits, const struct abx_view *view)
 {
     struct load load = {0};
     cpu_set_t allowed;
     int count = abx_cpu_count(limits);
     if (sched_getaffinity(0, sizeof allowed, &allowed) < 0 || CPU_COUNT(&allowed) <= count)
+        return;
+    if (view->init != getpid()) /* this /proc numbers threads differently */
         return;
     measure(&load);
     uint16_t chance = 0;
@@ -98,13 +100,12 @@ void abx_balance(const struct abx_limits *limits)
         return;
     load.first = (size_t)(chance / 2 % CPU_COUNT(&allowed));
 
-    ABX_AUTO_FD proc = open("/proc", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     ABX_AUTO_PROCESSES all = {0};
-    abx_processes_read(proc, &all);
+    abx_processes_read(view, &all);
     for (size_t i = 0; i < all.count; i++) {
         char path[32];
         (void)snprintf(path, sizeof path, "%d/task", all.list[i].pid);
-        ABX_AUTO_DIR *threads = abx_open_dir_at(proc, path, 0);
+        ABX_AUTO_DIR *threads = abx_open_dir_at(view->proc, path, 0);
         for (struct dirent *entry; threads && (entry = abx_next_entry(threads));)
             move_thread((pid_t)strtol(entry->d_name, NULL, 10), &load, count);
     }

@@ -4,7 +4,8 @@
  */
 #pragma once
 
+#include "base/processes.h"
 #include "wire/messages.h"
 
 /* Called a few times a second while commands run. */
-void abx_balance(const struct abx_limits *limits);
+void abx_balance(const struct abx_limits *limits, const struct abx_view *view);

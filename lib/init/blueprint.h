@@ -6,7 +6,11 @@
 struct abx_blueprint {
     const struct abx_policy *policy;
     int channel;
-    struct abx_fds *sources; /* one for each of the policy's mounts */
+    bool in_place; /* the landlock level */
+    int landlock_abi;
+    uid_t uid; /* the guest's, as init will know them */
+    gid_t gid;
+    struct abx_fds sources; /* one for each of the policy's mounts */
     /* The source is a tree of mounts ready to attach, and not just the host's descriptor. */
     bool detached[ABX_MAX_MOUNTS];
 };

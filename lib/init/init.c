@@ -3,35 +3,39 @@
 #include <net/if.h>
 #include <sched.h>
 #include <signal.h>
+#include <stdio.h>
 #include <string.h>
 #include <sys/ioctl.h>
 #include <sys/prctl.h>
 #include <sys/stat.h>
 
+#include "base/clock.h"
 #include "base/error.h"
 #include "base/file.h"
 #include "base/kernel.h"
-#include "confine/confine.h"
+#include "init/folder.h"
 #include "init/mounts.h"
 #include "init/serve.h"
-#include "init/tree.h"
-
-enum {
-    CHANNEL_FD = 3,
-    SCORE_FD
-};
+#include "init/walls.h"
+#include "wire/strings.h"
 
 /*
- * Capabilities survive this, since the namespace has no root to lose them by. Not being dumpable is
- * what keeps the guest, who has the same ids, out of this process and of its entries in /proc.
+ * In a namespace capabilities survive this, since it has no root to lose them by. Not being
+ * dumpable is what keeps the guest, who has the same ids, out of this process and of its entries in
+ * /proc.
  */
-static int become_guest(sandbox_error *err)
+static int become_guest(const struct abx_blueprint *blueprint, sandbox_error *err)
 {
-    if (setresgid(ABX_GUEST_ID, ABX_GUEST_ID, ABX_GUEST_ID) < 0 ||
-        setresuid(ABX_GUEST_ID, ABX_GUEST_ID, ABX_GUEST_ID) < 0 ||
-        prctl(PR_SET_DUMPABLE, 0, 0, 0, 0) < 0 || prctl(PR_SET_PDEATHSIG, SIGKILL, 0, 0, 0) < 0 ||
-        prctl(PR_SET_NAME, "init", 0, 0, 0) < 0 || setsid() < 0)
+    if (setresgid(blueprint->gid, blueprint->gid, blueprint->gid) < 0 ||
+        setresuid(blueprint->uid, blueprint->uid, blueprint->uid) < 0 ||
+        prctl(PR_SET_DUMPABLE, 0, 0, 0, 0) < 0 || prctl(PR_SET_NAME, "init", 0, 0, 0) < 0 ||
+        setsid() < 0)
         return abx_fail_errno(err, "init", "take the guest's identity");
+    /* Without a PID namespace its death kills nothing, so it has to outlive the keeper and clear
+     * up. */
+    if ((blueprint->in_place ? prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
+                             : prctl(PR_SET_PDEATHSIG, SIGKILL, 0, 0, 0)) < 0)
+        return abx_fail_errno(err, "init", "tie the sandbox's life to its keeper's");
     return 0;
 }
 
@@ -45,60 +49,130 @@ static int start_network(sandbox_error *err)
     return 0;
 }
 
-static int join_cgroup(int channel, sandbox_error *err)
+static int join_cgroup(const struct abx_blueprint *blueprint, sandbox_error *err)
 {
     ABX_AUTO_FDS doors = {0};
-    if (abx_expect_note(channel, ABX_JOIN, &doors) < 0)
+    if (abx_expect_note(blueprint->channel, ABX_JOIN, &doors) < 0)
         return abx_fail_errno(err, "cgroup", "hear from the keeper");
     for (size_t i = 0; i < doors.count; i++)
         if (abx_write_all(doors.fd[i], "0", 1) < 0)
             return abx_fail_errno(err, "cgroup", "enter the sandbox's cgroup");
     /* Again, so that the guest sees the cgroup that it is in now as the root. */
-    if (doors.count > 0 && unshare(CLONE_NEWCGROUP) < 0)
+    if (doors.count > 0 && !blueprint->in_place && unshare(CLONE_NEWCGROUP) < 0)
         return abx_fail_errno(err, "cgroup", "make the cgroup namespace");
     return 0;
 }
 
-static void describe_mounts(const struct abx_blueprint *blueprint, struct abx_confinement *plan)
+static bool may_show_sockets(const struct abx_blueprint *blueprint)
 {
-    for (size_t i = 0; i < blueprint->policy->mount_count; i++) {
-        struct stat status;
-        int source = blueprint->sources->fd[i];
-        plan->host_folders |= fstat(source, &status) < 0 || S_ISDIR(status.st_mode);
-        if (blueprint->policy->mounts[i].writable) {
-            plan->writable[plan->writable_count++] = source;
-            plan->host_writable = true;
-        }
-    }
+    struct stat status;
+    for (size_t i = 0; i < blueprint->sources.count; i++)
+        if (fstat(blueprint->sources.fd[i], &status) < 0 || S_ISDIR(status.st_mode))
+            return true;
+    return false;
 }
 
-static int set_up(struct abx_blueprint *blueprint, struct abx_tree *tree, struct abx_ready *ready)
+static int build_in_namespaces(struct abx_blueprint *blueprint, struct abx_tree *tree,
+                               struct abx_confinement *plan, struct abx_ready *ready)
 {
-    struct abx_confinement plan = {0};
     sandbox_error *err = &ready->error;
-    if (abx_expect_note(blueprint->channel, ABX_MAPPED, NULL) < 0)
-        return abx_fail_errno(err, "init", "hear from the keeper");
     ABX_TRY(abx_detach_sources(blueprint, err));
-    ABX_TRY(become_guest(err));
+    ABX_TRY(become_guest(blueprint, err));
     ABX_TRY(start_network(err));
     ABX_TRY(abx_build_tree(tree, blueprint, err));
-    ABX_TRY(join_cgroup(blueprint->channel, err));
-
-    for (size_t i = 0; i < ABX_SCRATCH_FOLDERS; i++)
-        plan.writable[plan.writable_count++] = tree->scratch[i];
-    describe_mounts(blueprint, &plan);
-    ABX_TRY(abx_lock_down(&plan, err));
-    ready->layers = SANDBOX_LAYER_READ_ONLY_ROOT | plan.layers;
-    ready->landlock_abi = plan.landlock_abi;
+    if (!tree->own_proc && plan->landlock_abi < 2)
+        return abx_fail(err, SANDBOX_ERR_UNAVAILABLE, EPERM, "proc",
+                        "this container masks its /proc, so the guest can have none of its own, "
+                        "and there is no Landlock to keep it out of the container's");
+    if (plan->landlock_abi > 0 && abx_wall_tree(plan, blueprint, tree) < 0)
+        return abx_fail_errno(err, "landlock", "make the Landlock rules");
+    ready->layers = SANDBOX_LAYER_NAMESPACES | SANDBOX_LAYER_READ_ONLY_ROOT |
+                    (tree->own_proc ? SANDBOX_LAYER_OWN_PROC : 0) |
+                    (plan->landlock_abi >= ABX_SOCKETS_ABI || !may_show_sockets(blueprint)
+                         ? SANDBOX_LAYER_CLOSED_SOCKETS
+                         : 0);
     return 0;
 }
 
-/* No descriptor of the host's or the keeper's may be here when the first runner is forked. */
-static int keep_only(int channel, int score)
+static int build_in_place(const struct abx_blueprint *blueprint, struct abx_confinement *plan,
+                          struct abx_ready *ready)
 {
-    ABX_TRY(dup3(channel, CHANNEL_FD, O_CLOEXEC));
-    ABX_TRY(dup3(score, SCORE_FD, O_CLOEXEC));
-    ABX_TRY(abx_close_range(SCORE_FD + 1, ~0U));
+    sandbox_error *err = &ready->error;
+    if (abx_empty_bounding_set() < 0)
+        return abx_fail_errno(err, "capabilities", "drop the guest's capabilities");
+    ABX_TRY(become_guest(blueprint, err));
+    ABX_TRY(abx_folder_make(blueprint->policy, err));
+    ABX_TRY(abx_wall_in_place(plan, blueprint, err));
+    ready->layers = SANDBOX_LAYER_CLOSED_SOCKETS;
+    return chdir(ABX_OWN_WORKSPACE) < 0 ? abx_fail_errno(err, "folder", "enter the workspace") : 0;
+}
+
+/* For the broker, which judges a file by its real path. */
+static const char *list_writable_places(const struct abx_blueprint *blueprint)
+{
+    static struct abx_buffer list;
+    const struct abx_policy *policy = blueprint->policy;
+    char path[PATH_MAX];
+    bool added = true;
+    for (size_t i = 0; i < ABX_OWN_PLACES; i++) {
+        (void)snprintf(path, sizeof path, "%s/%s", policy->text + policy->private_folder,
+                       abx_own_places[i]);
+        added &= abx_strings_add(&list, path);
+    }
+    for (size_t i = 0; i < policy->mount_count; i++)
+        if (policy->mounts[i].writable)
+            added &=
+                abx_path_of(blueprint->sources.fd[i], path) == 0 && abx_strings_add(&list, path);
+    return added && abx_strings_add(&list, "") ? list.data : NULL;
+}
+
+static int draw_up_regime(struct abx_regime *regime, const struct abx_blueprint *blueprint,
+                          const struct abx_confinement *plan, bool own_proc)
+{
+    const struct abx_policy *policy = blueprint->policy;
+    struct abx_broker *broker = &regime->broker;
+    *regime =
+        (struct abx_regime){&policy->limits, {plan->filter}, plan->for_runners, plan->for_commands};
+    ABX_TRY(broker->view.proc = open("/proc", O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+    ABX_TRY(broker->view.init = own_proc ? 1 : abx_number_in_proc(getpid()));
+    if (!blueprint->in_place)
+        return 0;
+    broker->view.groups = true;
+    broker->sockets = policy->text + policy->private_folder;
+    broker->writable = list_writable_places(blueprint);
+    return broker->writable ? 0 : -1;
+}
+
+static int set_up(struct abx_blueprint *blueprint, struct abx_tree *tree, struct abx_regime *regime,
+                  struct abx_ready *ready)
+{
+    const struct abx_policy *policy = blueprint->policy;
+    sandbox_error *err = &ready->error;
+    struct abx_confinement plan = {
+        .filter = {.in_place = blueprint->in_place, .explain = policy->explain},
+        .landlock_abi = blueprint->landlock_abi,
+        .for_init = -1,
+        .for_runners.fd = -1,
+        .for_commands.fd = -1,
+    };
+    for (size_t i = 0; i < policy->mount_count; i++)
+        plan.filter.host_writable |= policy->mounts[i].writable;
+    if (abx_expect_note(blueprint->channel, ABX_MAPPED, NULL) < 0)
+        return abx_fail_errno(err, "init", "hear from the keeper");
+    ABX_TRY(blueprint->in_place ? build_in_place(blueprint, &plan, ready)
+                                : build_in_namespaces(blueprint, tree, &plan, ready));
+    if (draw_up_regime(regime, blueprint, &plan, tree->own_proc) < 0)
+        return abx_fail_errno(err, "init", "find the sandbox's processes and places");
+    ABX_TRY(join_cgroup(blueprint, err));
+    return abx_lock_down(&plan, &ready->layers, err);
+}
+
+/* No descriptor of the host's or the keeper's may be here when the first runner is forked. */
+static int keep_only(int channel, int score, const struct abx_regime *regime)
+{
+    const int kept[] = {channel, score, regime->broker.view.proc, regime->for_runners.fd,
+                        regime->for_commands.fd};
+    ABX_TRY(abx_close_others(kept, ABX_COUNT(kept)));
     ABX_AUTO_FD null = open("/dev/null", O_RDWR | O_CLOEXEC);
     ABX_TRY(dup2(null, STDIN_FILENO));
     ABX_TRY(dup2(null, STDOUT_FILENO));
@@ -111,13 +185,16 @@ static int keep_only(int channel, int score)
 void abx_init_main(struct abx_blueprint *blueprint)
 {
     struct abx_tree tree = {0};
+    struct abx_regime regime;
     struct abx_ready ready = {.type = ABX_READY};
     int channel = blueprint->channel;
     /* Opened now, while this process may still open its own entries in /proc. */
-    int score =
-        fcntl(open("/proc/self/oom_score_adj", O_RDWR | O_CLOEXEC), F_DUPFD_CLOEXEC, SCORE_FD + 1);
-    int status = set_up(blueprint, &tree, &ready);
+    int score = open("/proc/self/oom_score_adj", O_RDWR | O_CLOEXEC);
+    int status = score < 0 ? abx_fail_errno(&ready.error, "init", "open init's OOM score")
+                           : set_up(blueprint, &tree, &regime, &ready);
     if (abx_send(channel, &ready, sizeof ready, status == 0 ? &tree.windows : NULL, 0) == 0 &&
-        status == 0 && keep_only(channel, score) == 0)
-        abx_serve(CHANNEL_FD, SCORE_FD, &blueprint->policy->limits);
+        status == 0 && keep_only(channel, score, &regime) == 0)
+        abx_serve(channel, score, &regime);
+    if (blueprint->in_place && (status < 0 || abx_kill_children(&regime.broker.view, ABX_NEVER)))
+        abx_folder_remove(blueprint->policy);
 }

@@ -38,7 +38,7 @@ int abx_detach_sources(struct abx_blueprint *blueprint, sandbox_error *err)
         return abx_fail_errno(err, "namespaces",
                               "use the new mount namespace; AppArmor may restrict user namespaces");
     for (size_t i = 0; i < policy->mount_count; i++) {
-        int *source = &blueprint->sources->fd[i];
+        int *source = &blueprint->sources.fd[i];
         struct mount_attr safe = {
             .attr_set = MOUNT_ATTR_NOSUID | MOUNT_ATTR_NODEV |
                         (policy->mounts[i].writable ? 0 : MOUNT_ATTR_RDONLY),
@@ -97,7 +97,7 @@ static int attach(const struct abx_blueprint *blueprint, size_t index, sandbox_e
     const struct abx_policy *policy = blueprint->policy;
     const char *host = policy->text + policy->mounts[index].host;
     const char *guest = policy->text + policy->mounts[index].guest;
-    int source = blueprint->sources->fd[index];
+    int source = blueprint->sources.fd[index];
     struct stat from;
     struct stat to;
     if (fstat(source, &from) < 0)

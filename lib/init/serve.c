@@ -19,6 +19,7 @@
 /* init holds each runner's channel too, so the keeper hears of a death only after the clean-up. */
 struct runner {
     pid_t pid;
+    int number; /* in /proc */
     int channel;
 };
 
@@ -27,6 +28,7 @@ struct roster {
     struct runner *list;
     size_t count;
     int score;
+    const struct abx_regime *regime;
 };
 
 /* The score is lent for the moment of the fork, since a runner can't reach its own. */
@@ -44,19 +46,21 @@ static pid_t fork_as_likelier_victim(int score, const struct abx_limits *limits)
     return pid;
 }
 
-static void fork_runner(struct roster *roster, int channel, const struct abx_limits *limits)
+static void fork_runner(struct roster *roster, int channel)
 {
+    const struct abx_regime *regime = roster->regime;
     roster->memory.length = roster->count * sizeof(struct runner);
     pid_t pid = abx_buffer_reserve(&roster->memory, sizeof(struct runner))
-                    ? fork_as_likelier_victim(roster->score, limits)
+                    ? fork_as_likelier_victim(roster->score, regime->limits)
                     : -1;
     if (pid == 0) {
-        abx_runner_main(channel, limits);
+        abx_runner_main(channel, regime);
         _exit(0);
     }
     roster->list = (struct runner *)(void *)roster->memory.data;
     if (pid > 0) {
-        roster->list[roster->count++] = (struct runner){pid, channel};
+        int number = regime->broker.view.init == 1 ? pid : abx_number_in_proc(pid);
+        roster->list[roster->count++] = (struct runner){pid, number, channel};
         return;
     }
     struct abx_report failure = {.type = ABX_REPORT, .kind = ABX_BORN, .errnum = errno};
@@ -78,17 +82,14 @@ static struct runner *find_runner(const struct roster *roster, pid_t pid)
  */
 static bool kill_orphans(const struct roster *roster)
 {
-    ABX_AUTO_FD proc = open("/proc", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    const struct abx_view *view = &roster->regime->broker.view;
     ABX_AUTO_PROCESSES all = {0};
-    bool found = false;
-    if (proc < 0 || abx_processes_read(proc, &all) < 0)
-        return true;
+    bool found = abx_processes_read(view, &all) < 0;
     for (size_t i = 0; i < all.count; i++) {
-        const struct abx_process *process = &all.list[i];
-        if (process->alive && process->branch != 0 && !find_runner(roster, process->branch)) {
-            kill(process->pid, SIGKILL);
-            found = true;
-        }
+        bool orphan = all.list[i].branch != 0;
+        for (size_t runner = 0; orphan && runner < roster->count; runner++)
+            orphan = roster->list[runner].number != all.list[i].branch;
+        found |= orphan && abx_process_stamp_out(view, &all.list[i]);
     }
     return found;
 }
@@ -120,7 +121,7 @@ static void tend_children(struct roster *roster, int signals)
     }
 }
 
-static bool obey_keeper(struct roster *roster, int channel, const struct abx_limits *limits)
+static bool obey_keeper(struct roster *roster, int channel)
 {
     struct abx_note note;
     ABX_AUTO_FDS fds = {0};
@@ -128,16 +129,16 @@ static bool obey_keeper(struct roster *roster, int channel, const struct abx_lim
     if (length != sizeof note)
         return length < 0 && errno == EMFILE;
     if (note.type == ABX_FORK && fds.count == 1)
-        fork_runner(roster, abx_take_fd(&fds.fd[0]), limits);
+        fork_runner(roster, abx_take_fd(&fds.fd[0]));
     if (note.type == ABX_BALANCE)
-        abx_balance(limits);
+        abx_balance(roster->regime->limits, &roster->regime->broker.view);
     return true;
 }
 
 /* SIGCHLD is the one signal that is blocked. The kernel drops any other that the guest sends. */
-void abx_serve(int channel, int score, const struct abx_limits *limits)
+void abx_serve(int channel, int score, const struct abx_regime *regime)
 {
-    struct roster roster = {.score = score};
+    struct roster roster = {.score = score, .regime = regime};
     sigset_t child;
     sigemptyset(&child);
     sigaddset(&child, SIGCHLD);
@@ -147,7 +148,7 @@ void abx_serve(int channel, int score, const struct abx_limits *limits)
     while (signals >= 0 && abx_poll(watched, ABX_COUNT(watched), ABX_NEVER) > 0) {
         if (watched[1].revents)
             tend_children(&roster, signals);
-        if (watched[0].revents && !obey_keeper(&roster, channel, limits))
+        if (watched[0].revents && !obey_keeper(&roster, channel))
             break;
     }
     abx_buffer_free(&roster.memory);

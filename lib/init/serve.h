@@ -1,7 +1,7 @@
 /* init's life after lockdown: it forks runners, and cleans up after those that the guest kills. */
 #pragma once
 
-#include "wire/messages.h"
+#include "runner/runner.h"
 
 /* `score` is init's own oom_score_adj. Returns when the keeper is gone. */
-void abx_serve(int channel, int score, const struct abx_limits *limits);
+void abx_serve(int channel, int score, const struct abx_regime *regime);

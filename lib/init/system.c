@@ -1,6 +1,5 @@
 #include "init/system.h"
 
-#include <fnmatch.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -8,6 +7,7 @@
 #include "base/error.h"
 #include "base/file.h"
 #include "base/kernel.h"
+#include "init/host_parts.h"
 #include "runner/cpus.h"
 
 #define TEXT(value) #value
@@ -56,43 +56,6 @@ static const struct {
     {"dev/ptmx", "pts/ptmx"},          {"etc/mtab", "/proc/self/mounts"},
 };
 
-/*
- * What the guest gets of the host, where the host has it. The settings of pip, npm, git, Maven and
- * the like are left out on purpose: they hold tokens.
- */
-static const char *const host_parts[] = {
-    "/usr",
-    "/bin",
-    "/sbin",
-    "/lib",
-    "/lib32",
-    "/lib64",
-    "/etc/alternatives",
-    "/etc/ld.so.cache",
-    "/etc/localtime",
-    "/etc/os-release",
-    "/etc/ssl/certs",
-    "/etc/ssl/cert.pem",
-    "/etc/ssl/openssl.cnf",
-    "/etc/pki/tls/certs",
-    "/etc/pki/tls/cert.pem",
-    "/etc/pki/tls/openssl.cnf",
-    "/etc/pki/ca-trust",
-    "/etc/ca-certificates/extracted",
-    "/etc/crypto-policies",
-    "/etc/fonts",
-    "/etc/matplotlibrc",
-    "/etc/mime.types",
-    "/etc/protocols",
-    "/etc/services",
-};
-
-/* Folders in /etc whose names carry a version. A JVM doesn't start without its own. */
-static const char *const versioned_parts[] = {"java", "java-*", "java[0-9]*"};
-
-static const char *const devices[] = {"/dev/null",   "/dev/zero",    "/dev/full",
-                                      "/dev/random", "/dev/urandom", "/dev/tty"};
-
 int abx_write_new(const char *path, const char *text)
 {
     ABX_AUTO_FD file = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0644);
@@ -137,8 +100,9 @@ static void make_parents(const char *path)
 }
 
 /* A link is copied, never followed: it might lead anywhere on the host. */
-static int add_host_part(const char *path)
+static int add_host_part(const char *path, void *unused)
 {
+    (void)unused;
     char target[PATH_MAX];
     struct stat status;
     if (lstat(path, &status) < 0)
@@ -152,45 +116,28 @@ static int add_host_part(const char *path)
     return symlink(target, path + 1);
 }
 
-static int add_versioned_parts(sandbox_error *err)
+int abx_link_python(const char *folder, const char *program)
 {
-    ABX_AUTO_DIR *listing = abx_open_dir_at(AT_FDCWD, "/etc", 0);
-    for (struct dirent *entry; listing && (entry = abx_next_entry(listing));) {
-        for (size_t i = 0; i < ABX_COUNT(versioned_parts); i++) {
-            char path[NAME_MAX + 8];
-            if (entry->d_name[0] != versioned_parts[i][0] ||
-                fnmatch(versioned_parts[i], entry->d_name, 0) != 0)
-                continue;
-            (void)snprintf(path, sizeof path, "/etc/%s", entry->d_name);
-            if (add_host_part(path) < 0)
-                return abx_fail_errno(err, "tree", "show the guest %s", path);
-        }
-    }
-    return abx_is_shortage(errno) ? abx_fail_errno(err, "tree", "list the host's /etc") : 0;
-}
-
-static int link_python(const char *program)
-{
-    ABX_TRY(mkdir(&ABX_PYTHON_LINKS[1], 0755));
-    ABX_TRY(symlink(program, &(ABX_PYTHON_LINKS "/python")[1]));
-    return symlink(program, &(ABX_PYTHON_LINKS "/python3")[1]);
+    ABX_TRY(mkdir(folder, 0755));
+    ABX_AUTO_FD place = open(folder, O_PATH | O_CLOEXEC);
+    ABX_TRY(place);
+    ABX_TRY(symlinkat(program, place, "python"));
+    return symlinkat(program, place, "python3");
 }
 
 int abx_add_system(const struct abx_policy *policy, sandbox_error *err)
 {
     if (lay_out(&policy->limits) < 0 ||
-        (policy->python && link_python(policy->text + policy->python) < 0))
+        (policy->python &&
+         abx_link_python(&ABX_PYTHON_LINKS[1], policy->text + policy->python) < 0))
         return abx_fail_errno(err, "tree", "lay out the guest's root");
-    for (size_t i = 0; i < ABX_COUNT(host_parts); i++)
-        if (add_host_part(host_parts[i]) < 0)
-            return abx_fail_errno(err, "tree", "show the guest %s", host_parts[i]);
-    return add_versioned_parts(err);
+    return abx_each_host_part(add_host_part, NULL, err);
 }
 
 int abx_add_devices(sandbox_error *err)
 {
-    for (size_t i = 0; i < ABX_COUNT(devices); i++)
-        if (bind_new(devices[i], devices[i] + 1, false) < 0)
-            return abx_fail_errno(err, "tree", "show the guest %s", devices[i]);
+    for (const char *const *device = abx_devices; *device; device++)
+        if (bind_new(*device, *device + 1, false) < 0)
+            return abx_fail_errno(err, "tree", "show the guest %s", *device);
     return 0;
 }

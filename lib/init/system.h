@@ -15,5 +15,6 @@ int abx_add_system(const struct abx_policy *policy, sandbox_error *err);
 
 int abx_add_devices(sandbox_error *err);
 
-/* Makes a file. Returns 0, or -1 with errno set. */
+/* These make a file, and a folder with links to `program`. They return 0, or -1 with errno set. */
+int abx_link_python(const char *folder, const char *program);
 int abx_write_new(const char *path, const char *text);

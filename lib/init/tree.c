@@ -8,6 +8,7 @@
 #include "base/error.h"
 #include "base/file.h"
 #include "base/kernel.h"
+#include "init/host_parts.h"
 #include "init/mounts.h"
 
 #ifndef MNT_DETACH
@@ -32,9 +33,6 @@ static const struct {
     {"var/tmp", BACKSTAGE "/var-tmp", 01777},
     {BACKSTAGE, BACKSTAGE "/shm", 01777},
 };
-
-/* Applications and their secrets often live here. */
-static const char *const hidden_folders[] = {"usr/src", "usr/local/src", "usr/local/etc"};
 
 /* What any user may read in /proc, and that tells of the host's kernel, keys and hardware. */
 static const char *const masked_files[] = {
@@ -96,9 +94,18 @@ static int show_own_memory(uint64_t limit)
     return cover(BACKSTAGE "/meminfo", "proc/meminfo");
 }
 
-static int add_proc(struct abx_tree *tree, const struct abx_limits *limits)
+/*
+ * The kernel gives no new /proc where the host's has parts covered, as in a container. Then the
+ * host's is bound instead, for the helpers and for links such as /dev/stdout. walls.c keeps
+ * commands from reading it.
+ */
+static int mount_proc(struct abx_tree *tree)
 {
-    ABX_TRY(abx_mount("proc", "proc", "proc", MS_NOSUID | MS_NODEV | MS_NOEXEC, NULL));
+    tree->own_proc = abx_mount("proc", "proc", "proc", MS_NOSUID | MS_NODEV | MS_NOEXEC, NULL) == 0;
+    if (!tree->own_proc) {
+        ABX_TRY(errno == EPERM ? abx_mount("/proc", "proc", NULL, MS_BIND | MS_REC, NULL) : -1);
+        return tree->windows.fd[ABX_WINDOW_PROC] = open("proc", O_PATH | O_CLOEXEC);
+    }
     /* A copy for the keeper, which stays writable. */
     int proc = (int)syscall(SYS_open_tree, AT_FDCWD, "proc", OPEN_TREE_CLONE | OPEN_TREE_CLOEXEC);
     ABX_TRY(tree->windows.fd[ABX_WINDOW_PROC] = proc);
@@ -107,6 +114,12 @@ static int add_proc(struct abx_tree *tree, const struct abx_limits *limits)
             errno != ENOENT)
             return -1;
 
+    return 0;
+}
+
+static int add_proc(struct abx_tree *tree, const struct abx_limits *limits)
+{
+    ABX_TRY(mount_proc(tree));
     ABX_TRY(mkdir(BACKSTAGE "/empty", 0555));
     for (size_t i = 0; i < ABX_COUNT(masked_files); i++)
         ABX_TRY(cover("dev/null", masked_files[i]));
@@ -119,20 +132,18 @@ static int add_proc(struct abx_tree *tree, const struct abx_limits *limits)
 static int hide(const char *path, size_t number)
 {
     char empty[32];
-    char place[32];
     ABX_AUTO_FD folder = abx_open_in_root(path, 0); /* it may be an absolute link */
     if (folder < 0)
         return errno == ENOENT || errno == EACCES ? 0 : -1;
     (void)snprintf(empty, sizeof empty, BACKSTAGE "/%zu", number);
-    (void)snprintf(place, sizeof place, "/proc/self/fd/%d", folder);
     ABX_TRY(mkdir(empty, 0755));
-    return abx_mount(empty, place, NULL, MS_BIND, NULL);
+    return abx_mount(empty, abx_link_to(folder).text, NULL, MS_BIND, NULL);
 }
 
 static int hide_folders(const struct abx_policy *policy)
 {
-    for (size_t i = 0; i < ABX_COUNT(hidden_folders); i++)
-        ABX_TRY(hide(hidden_folders[i], i + 1));
+    for (size_t i = 0; abx_hidden_folders[i]; i++)
+        ABX_TRY(hide(abx_hidden_folders[i], i + 1));
     return policy->hidden_folder ? hide(policy->text + policy->hidden_folder, 0) : 0;
 }
 
@@ -182,8 +193,7 @@ static int add_read_only_part(struct abx_tree *tree, const struct abx_policy *po
         return abx_fail_errno(err, "tree", "forbid devices in the guest's tree");
     ABX_TRY(abx_add_devices(err));
     if (add_proc(tree, &policy->limits) < 0)
-        return abx_fail_errno(
-            err, "proc", "give the guest a /proc, which a container that masks its own forbids");
+        return abx_fail_errno(err, "proc", "give the guest a /proc");
     if (restrict_all(MOUNT_ATTR_RDONLY | MOUNT_ATTR_NOSUID) < 0 ||
         abx_change_mounts(AT_FDCWD, 0, (struct mount_attr){.attr_clr = MOUNT_ATTR_RDONLY}) < 0)
         return abx_fail_errno(err, "tree", "make the guest's tree read-only");

@@ -8,6 +8,7 @@
 
 struct abx_tree {
     int scratch[ABX_SCRATCH_FOLDERS];
+    bool own_proc;
     struct abx_fds windows; /* enum abx_window */
 };
 

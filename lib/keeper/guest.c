@@ -13,8 +13,11 @@
 #include "base/error.h"
 #include "base/file.h"
 #include "base/kernel.h"
+#include "confine/landlock.h"
+#include "init/folder.h"
+#include "init/host_parts.h"
 #include "init/init.h"
-#include "keeper/ids.h"
+#include "keeper/in_place.h"
 #include "keeper/sources.h"
 
 #define NAMESPACES                                                                                 \
@@ -45,9 +48,10 @@ static int make_cgroup(struct abx_guest *guest, sandbox_error *err)
 /* Returns as fork does. `*placed` says whether the child was born inside the cgroup. */
 static pid_t clone_init(struct abx_guest *guest, bool *placed)
 {
+    const unsigned long flags = (guest->in_place ? 0 : NAMESPACES) | CLONE_PIDFD;
     *placed = guest->cgroup.home.version == 2;
     struct clone_args arguments = {
-        .flags = NAMESPACES | CLONE_PIDFD | (*placed ? CLONE_INTO_CGROUP : 0ULL),
+        .flags = flags | (*placed ? CLONE_INTO_CGROUP : 0ULL),
         .pidfd = (uintptr_t)&guest->init,
         .exit_signal = SIGCHLD,
         .cgroup = *placed ? (unsigned)guest->cgroup.folders[0] : 0,
@@ -57,23 +61,15 @@ static pid_t clone_init(struct abx_guest *guest, bool *placed)
         return (pid_t)pid;
     /* Containers filter clone3, whose flags seccomp can't see. */
     *placed = false;
-    return (pid_t)syscall(SYS_clone, NAMESPACES | CLONE_PIDFD | SIGCHLD, NULL, &guest->init, NULL,
-                          NULL);
+    return (pid_t)syscall(SYS_clone, flags | SIGCHLD, NULL, &guest->init, NULL, NULL);
 }
 
 static int explain_clone_failure(bool placed, sandbox_error *err)
 {
-    if (errno == ENOSPC)
-        return abx_fail(err, SANDBOX_ERR_CAPACITY, ENOSPC, "namespaces",
-                        "this user may make no more namespaces; see the limits in /proc/sys/user");
     if (placed && (errno == EACCES || errno == ENOENT || errno == EBUSY))
         return abx_fail_errno(err, "cgroup",
                               "enter the cgroup; the caller must live in the same delegated "
                               "subtree as cgroup_parent");
-    if (errno == EPERM || errno == EINVAL || errno == ENOSYS)
-        return abx_fail_errno(err, "namespaces",
-                              "this process may not make user namespaces; a container's seccomp "
-                              "profile, a chroot or kernel.unprivileged_userns_clone forbids it");
     return abx_fail_errno(err, "namespaces", "start the sandbox's init");
 }
 
@@ -103,13 +99,12 @@ static int receive_ready(struct abx_guest *guest, sandbox_error *err)
                    : abx_fail_errno(err, "init", "the sandbox's init died or hung as it started");
     if (ready.error.kind != 0)
         return abx_relay_error(err, &ready.error);
-    if (!are_windows(&windows))
+    if (guest->in_place ? windows.count > 0 : !are_windows(&windows))
         return abx_fail(err, SANDBOX_ERR_UNAVAILABLE, EBADMSG, "init",
                         "the sandbox's init sent the wrong descriptors");
     for (size_t i = 0; i < windows.count; i++)
         guest->windows[i] = abx_take_fd(&windows.fd[i]);
-    guest->landlock_abi = ready.landlock_abi;
-    guest->layers |= SANDBOX_LAYER_NAMESPACES | ready.layers | guest->cgroup.layers;
+    guest->layers |= ready.layers | guest->cgroup.layers;
     if (!(guest->layers & SANDBOX_LAYER_CGROUP_MEMORY))
         guest->layers |= SANDBOX_LAYER_WATCHDOG;
     return 0;
@@ -131,13 +126,12 @@ static int reset_oom_score(pid_t init)
 }
 
 /* A send fails only if init is gone, and then its last message has the reason. */
-static int guide_init(struct abx_guest *guest, pid_t init, const struct abx_ids *ids, bool placed,
-                      sandbox_error *err)
+static int guide_init(struct abx_guest *guest, pid_t init, bool placed, sandbox_error *err)
 {
     ABX_AUTO_FDS doors = {0};
-    if (abx_map_ids(init, &(struct abx_ids){ABX_GUEST_ID, ABX_GUEST_ID, false}, ids) < 0)
-        return abx_fail_errno(err, "namespaces",
-                              "map the guest's user id; AppArmor may restrict user namespaces");
+    if (!guest->in_place &&
+        abx_map_ids(init, &(struct abx_ids){ABX_GUEST_ID, ABX_GUEST_ID, false}, &guest->ids) < 0)
+        return abx_fail_errno(err, "namespaces", "map the guest's user id");
     guest->init_oom_score = reset_oom_score(init);
     abx_send_note(guest->channel, ABX_MAPPED, NULL, 0);
 
@@ -151,8 +145,23 @@ static int guide_init(struct abx_guest *guest, pid_t init, const struct abx_ids 
     return receive_ready(guest, err);
 }
 
-static int launch(struct abx_guest *guest, struct abx_blueprint *blueprint,
-                  const struct abx_ids *ids, sandbox_error *err)
+/* A Landlock rule is for one inode, and /proc makes a new one for a file that nobody has held open.
+ */
+static int choose_view(struct abx_guest *guest, pid_t init)
+{
+    guest->view = (struct abx_view){guest->windows[ABX_WINDOW_PROC], 1, guest->in_place};
+    if (guest->layers & SANDBOX_LAYER_OWN_PROC)
+        return 0;
+    for (const char *const *fact = abx_machine_facts; *fact; fact++)
+        if (open(*fact, O_PATH | O_CLOEXEC) < 0 && abx_is_shortage(errno))
+            return -1;
+    abx_close(&guest->windows[ABX_WINDOW_PROC]);
+    guest->view.init = init;
+    return guest->view.proc = guest->windows[ABX_WINDOW_PROC] =
+               open("/proc", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+}
+
+static int launch(struct abx_guest *guest, struct abx_blueprint *blueprint, sandbox_error *err)
 {
     bool placed = false;
     if (guest->cgroup.home.version == 2)
@@ -171,50 +180,50 @@ static int launch(struct abx_guest *guest, struct abx_blueprint *blueprint,
         guest->init = -1;
         return explain_clone_failure(placed, err);
     }
-    return guide_init(guest, init, ids, placed, err);
+    ABX_TRY(guide_init(guest, init, placed, err));
+    return choose_view(guest, init) < 0 ? abx_fail_errno(err, "keeper", "open /proc") : 0;
 }
 
-static int check_required(const struct abx_guest *guest, uint64_t required, sandbox_error *err)
+static int prepare(struct abx_guest *guest, struct abx_blueprint *blueprint,
+                   const struct abx_fds *sources, sandbox_error *err)
 {
-    const uint64_t cgroups = SANDBOX_LAYER_CGROUP_MEMORY | SANDBOX_LAYER_CGROUP_SWAP |
-                             SANDBOX_LAYER_CGROUP_CPU | SANDBOX_LAYER_CGROUP_PIDS;
-    uint64_t missing = required & ~guest->layers;
-    uint64_t layer = missing & -missing;
-    const char *need = layer & cgroups ? "a writable cgroup with that controller; see cgroup_parent"
-                       : layer == SANDBOX_LAYER_LANDLOCK ? "a kernel with Landlock enabled"
-                       : layer == SANDBOX_LAYER_OWN_USER ? "a caller that is root"
-                       : layer == SANDBOX_LAYER_WATCHDOG ? "there to be no memory cgroup"
-                                                         : "Landlock ABI 9, or no mounted folder";
-    if (!missing)
-        return 0;
-    return abx_fail(err, SANDBOX_ERR_UNAVAILABLE, ENOTSUP, "require",
-                    "the required layer %s is absent: it needs %s", sandbox_layer_name(layer),
-                    need);
-}
-
-int abx_guest_start(struct abx_guest *guest, int control, const struct abx_policy *policy,
-                    struct abx_fds *sources, const struct abx_cgroup_home *home, sandbox_error *err)
-{
-    struct abx_blueprint blueprint = {.policy = policy, .sources = sources};
-    struct abx_cgroup_home chosen;
-    struct abx_ids ids;
-    *guest = (struct abx_guest){&policy->limits, control, -1, -1, .windows = {-1, -1, -1, -1}};
-    abx_cgroup_init(&guest->cgroup, home);
-    if (policy->cgroup_parent) {
-        ABX_TRY(abx_cgroup_adopt_home(&chosen, policy->text + policy->cgroup_parent, err));
-        abx_cgroup_init(&guest->cgroup, &chosen);
-        abx_cgroup_sweep(&chosen);
-    }
-
-    ABX_TRY(check_open_files(&policy->limits, err));
-    ABX_TRY(abx_choose_ids(&ids, err));
-    ABX_TRY(abx_prepare_sources(&blueprint, &ids, err));
     if (setgroups(0, NULL) < 0 && abx_is_shortage(errno))
-        return abx_fail_errno(err, "namespaces", "leave the caller's groups");
-    if (ids.unique && getgroups(0, NULL) == 0)
-        guest->layers |= SANDBOX_LAYER_OWN_USER;
-    ABX_TRY(launch(guest, &blueprint, &ids, err));
-    return check_required(guest, policy->require, err);
+        return abx_fail_errno(err, "keeper", "leave the caller's groups");
+    ABX_TRY(check_open_files(guest->limits, err));
+    guest->landlock_abi = blueprint->landlock_abi = abx_landlock_abi();
+    if (guest->landlock_abi < 0)
+        return abx_fail_errno(err, "landlock", "ask for the kernel's Landlock version");
+    ABX_TRY(abx_vet_sources(blueprint, sources, err));
+    if (guest->in_place) {
+        ABX_TRY(abx_prepare_in_place(blueprint, &guest->ids, err));
+    } else {
+        ABX_TRY(abx_choose_ids(&guest->ids, err));
+        ABX_TRY(abx_prepare_sources(blueprint, sources, &guest->ids, err));
+    }
+    guest->layers = (guest->ids.unique && getgroups(0, NULL) == 0 ? SANDBOX_LAYER_OWN_USER : 0) |
+                    (guest->ids.uid != 0 || !guest->in_place ? SANDBOX_LAYER_NOT_ROOT : 0);
+    return 0;
+}
+
+int abx_guest_start(struct abx_guest *guest, bool in_place, const struct abx_fds *sources,
+                    const struct abx_cgroup_home *home, sandbox_error *err)
+{
+    const struct abx_policy *policy = guest->policy;
+    struct abx_blueprint blueprint = {
+        .policy = policy, .in_place = in_place, .uid = ABX_GUEST_ID, .gid = ABX_GUEST_ID};
+    *guest = (struct abx_guest){policy,
+                                &policy->limits,
+                                in_place,
+                                .control = guest->control,
+                                .init = -1,
+                                .channel = -1,
+                                .windows = {-1, -1, -1, -1}};
+    abx_cgroup_init(&guest->cgroup, home);
+    int status = prepare(guest, &blueprint, sources, err);
+    if (status == 0)
+        status = launch(guest, &blueprint, err);
+    abx_fds_close(&blueprint.sources);
+    return status;
 }
 
 /* The kernel lets init be reaped only after every other process in its namespace. */
@@ -229,14 +238,32 @@ static bool await_init(const struct abx_guest *guest)
     return waitid((idtype_t)P_PIDFD, (id_t)guest->init, &ending, WEXITED) == 0;
 }
 
+/* No namespace takes the guest's processes with init. They fall to the keeper, as their subreaper.
+ */
+static bool clear_in_place(struct abx_guest *guest)
+{
+    ABX_AUTO_FD proc = open("/proc", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    struct abx_view view = {proc >= 0 ? proc : guest->windows[ABX_WINDOW_PROC], getpid(), true};
+    if (!abx_kill_children(&view, abx_after(QUICK_EXIT))) {
+        abx_cgroup_release_cpu(&guest->cgroup);
+        if (!abx_kill_children(&view, abx_after(SLOWEST_EXIT)))
+            return false;
+    }
+    abx_look_as(&guest->ids);
+    abx_folder_remove(guest->policy);
+    abx_look_as(NULL);
+    return true;
+}
+
 /* The channel stays open, for the reason in strays.h. */
 bool abx_guest_end(struct abx_guest *guest)
 {
     if (guest->init >= 0)
         abx_pidfd_kill(guest->init, SIGKILL);
+    bool gone = guest->init < 0 || (guest->in_place && clear_in_place(guest));
     for (int i = 0; i < ABX_WINDOWS; i++)
         abx_close(&guest->windows[i]);
-    bool gone = guest->init < 0 || await_init(guest);
+    gone = gone || (!guest->in_place && await_init(guest));
     abx_close(&guest->init);
     abx_cgroup_remove(&guest->cgroup);
     return gone;

@@ -1,25 +1,37 @@
 /* A sandbox as its keeper holds it: init, the cgroup, and the windows to look in through. */
 #pragma once
 
+#include "base/processes.h"
 #include "cgroup/cgroup.h"
+#include "keeper/ids.h"
 #include "wire/messages.h"
 
+/* What the private folder of the landlock level held at the last look. */
+struct abx_tally {
+    uint64_t bytes, files;
+};
+
 struct abx_guest {
+    const struct abx_policy *policy;
     const struct abx_limits *limits;
+    bool in_place; /* the landlock level */
+    struct abx_ids ids;
     int control; /* to the host */
     int init;    /* pidfd */
     int channel; /* to init */
     int windows[ABX_WINDOWS];
+    struct abx_view view;
     struct abx_cgroup cgroup;
     uint64_t layers;
-    uint32_t landlock_abi;
+    int landlock_abi;
     int init_oom_score;
+    struct abx_tally scratch, tmp;
 };
 
-/* Builds the sandbox. Whatever it returns, abx_guest_end must follow. */
-int abx_guest_start(struct abx_guest *guest, int control, const struct abx_policy *policy,
-                    struct abx_fds *sources, const struct abx_cgroup_home *home,
-                    sandbox_error *err);
+/* Builds the sandbox at one level, from `policy` and `control`. Whatever it returns, abx_guest_end
+ * must follow. */
+int abx_guest_start(struct abx_guest *guest, bool in_place, const struct abx_fds *sources,
+                    const struct abx_cgroup_home *home, sandbox_error *err);
 
 /* Kills every process and removes the cgroup. False if some process wouldn't die. */
 bool abx_guest_end(struct abx_guest *guest);

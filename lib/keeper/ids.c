@@ -3,7 +3,9 @@
 #include <sched.h>
 #include <signal.h>
 #include <stdio.h>
+#include <sys/fsuid.h>
 #include <sys/prctl.h>
+#include <sys/stat.h>
 #include <sys/wait.h>
 
 #include "base/cleanup.h"
@@ -11,7 +13,8 @@
 #include "base/file.h"
 #include "base/kernel.h"
 
-/* Above the ranges of accounts, subordinate ids and containers. The keeper's pid is added. */
+/* Above the ranges of accounts, subordinate ids and containers. The keeper's pid is added, and an
+ * offset that keeps containers apart. */
 #define FIRST_GUEST_ID 0x70000000U
 #define NOBODY 65534U
 
@@ -41,7 +44,7 @@ static bool is_usable(struct maps *maps, uint32_t id)
 int abx_choose_ids(struct abx_ids *ids, sandbox_error *err)
 {
     const uint64_t needed = 1U << CAP_SETUID | 1U << CAP_SETGID;
-    uint32_t own = FIRST_GUEST_ID + (uint32_t)getpid();
+
     *ids = (struct abx_ids){geteuid(), getegid(), false};
     if (ids->uid != 0)
         return 0;
@@ -52,6 +55,11 @@ int abx_choose_ids(struct abx_ids *ids, sandbox_error *err)
         return abx_fail_errno(
             err, "namespaces",
             "read this process's id maps, which need a kernel with user namespaces");
+    struct stat namespace;
+    if (stat("/proc/self/ns/pid", &namespace) < 0)
+        return abx_fail_errno(err, "namespaces", "find this process's PID namespace");
+    uint32_t own =
+        FIRST_GUEST_ID + ((uint32_t) namespace.st_ino * 0x9e3779b1U >> 5) + (uint32_t)getpid();
     bool able = (abx_capabilities() & needed) == needed;
     if (able && is_usable(&maps, own))
         *ids = (struct abx_ids){own, own, true};
@@ -62,6 +70,22 @@ int abx_choose_ids(struct abx_ids *ids, sandbox_error *err)
                         "the guest would be root on the host: a root caller needs CAP_SETUID and "
                         "CAP_SETGID, or else run as an ordinary user");
     return 0;
+}
+
+void abx_look_as(const struct abx_ids *ids)
+{
+    struct __user_cap_header_struct header = {.version = _LINUX_CAPABILITY_VERSION_3};
+    struct __user_cap_data_struct sets[2] = {{0}};
+    const uint32_t kept = 1U << CAP_SETUID | 1U << CAP_SETGID | 1U << CAP_KILL;
+    if (geteuid() != 0)
+        return;
+    setfsgid(ids ? ids->gid : getegid());
+    setfsuid(ids ? ids->uid : 0);
+    syscall(SYS_capget, &header, sets);
+    sets[0].effective = ids ? sets[0].permitted & kept : sets[0].permitted;
+    sets[1].effective = ids ? 0 : sets[1].permitted;
+    syscall(SYS_capset, &header, sets);
+    prctl(PR_SET_DUMPABLE, 1, 0, 0, 0); /* which a change of ids clears */
 }
 
 static int open_process(pid_t pid)

@@ -14,6 +14,10 @@ struct abx_ids {
 /* An ordinary user's guest is that user. Root's never is root. */
 int abx_choose_ids(struct abx_ids *ids, sandbox_error *err);
 
+/* From now on files are opened with this user's rights and no capability, or with NULL as at first.
+ */
+void abx_look_as(const struct abx_ids *ids);
+
 /* Writes the maps of a child's new user namespace. Returns 0, or -1 with errno set. */
 int abx_map_ids(pid_t child, const struct abx_ids *inside, const struct abx_ids *outside);
 

@@ -2,10 +2,13 @@
  * Giving jobs to runners and hearing back. A runner lives among the guest's processes, so nothing
  * here blocks on one or believes it about anything that matters.
  */
+#include <fcntl.h>
 #include <signal.h>
+#include <string.h>
 
 #include "base/clock.h"
 #include "base/error.h"
+#include "base/file.h"
 #include "keeper/state.h"
 #include "keeper/strays.h"
 
@@ -125,6 +128,14 @@ static void begin_errand(struct abx_keeper *keeper, struct abx_slot *slot,
     abx_plan_patrol(keeper, (alone ? 20 : 1) * ABX_MILLISECOND);
 }
 
+static uint64_t count_machines_tasks(void)
+{
+    char text[128];
+    abx_read_text_at(AT_FDCWD, "/proc/loadavg", text, sizeof text);
+    const char *total = strchr(text, '/');
+    return total ? strtoull(total + 1, NULL, 10) : UINT16_MAX;
+}
+
 /* Returns 0, or -1 with errno set. */
 static int hand_over(struct abx_keeper *keeper, struct abx_job *job, struct abx_fds *fds)
 {
@@ -138,6 +149,9 @@ static int hand_over(struct abx_keeper *keeper, struct abx_job *job, struct abx_
     /* Where a cgroup counts tasks, it should be the one to refuse, since it also keeps a tally. */
     bool counted = keeper->guest.layers & SANDBOX_LAYER_CGROUP_PIDS;
     job->max_tasks = task_limit(keeper) + (counted ? MAX_RUNNERS : 0);
+    if (abx_shares_task_count(
+            keeper)) /* then it is only a backstop, above all that the machine runs */
+        job->max_tasks += count_machines_tasks() + MAX_RUNNERS / 4;
     begin_errand(keeper, slot, job);
     slot->host.fd = fds->fd[0];
     if (abx_watch(keeper, &slot->host) < 0 ||
@@ -172,6 +186,8 @@ void abx_start_job(struct abx_keeper *keeper, struct abx_job *job, struct abx_fd
 static void conclude(struct abx_keeper *keeper, struct abx_slot *slot)
 {
     abx_read_counters(keeper);
+    if (slot->errand.action == ABX_RUN)
+        abx_glance_at_folder(keeper);
     abx_send_outcome(keeper, slot);
     abx_close_warily(&slot->errand.socket);
     abx_unwatch(keeper, &slot->host);
@@ -185,8 +201,7 @@ void abx_try_to_conclude(struct abx_keeper *keeper, struct abx_slot *slot)
 {
     if (!abx_has_errand(slot) || !slot->errand.reported)
         return;
-    if (!slot->errand.verdict ||
-        abx_kill_descendants(keeper->guest.windows[ABX_WINDOW_PROC], slot->pid) == 0)
+    if (!slot->errand.verdict || abx_kill_descendants(&keeper->guest.view, slot->pid) == 0)
         conclude(keeper, slot);
 }
 

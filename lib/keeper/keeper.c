@@ -5,6 +5,7 @@
 
 #include "base/clock.h"
 #include "base/error.h"
+#include "keeper/levels.h"
 #include "keeper/state.h"
 
 /* The watches that last as long as the sandbox. */
@@ -172,8 +173,8 @@ static bool is_well_formed(const struct abx_policy *policy, ssize_t length, size
     if (length <= (ssize_t)head || policy->type != ABX_POLICY || policy->mount_count != sources ||
         policy->text_length != (size_t)length - head || policy->text[policy->text_length - 1])
         return false;
-    uint32_t farthest =
-        ABX_MAX(policy->python, ABX_MAX(policy->cgroup_parent, policy->hidden_folder));
+    uint32_t farthest = ABX_MAX(ABX_MAX(policy->python, policy->private_folder),
+                                ABX_MAX(policy->cgroup_parent, policy->hidden_folder));
     for (size_t i = 0; i < sources; i++)
         farthest = ABX_MAX(farthest, ABX_MAX(policy->mounts[i].host, policy->mounts[i].guest));
     return farthest < policy->text_length;
@@ -190,10 +191,9 @@ static int create(struct abx_keeper *keeper, const struct abx_heritage *heritage
     if (!is_well_formed(&policy, length, sources.count))
         return abx_refuse(err, "keeper", "the sandbox's policy arrived damaged");
 
-    int status =
-        abx_guest_start(&keeper->guest, fixed[CONTROL].fd, &policy, &sources, &heritage->home, err);
-    if (status == 0)
-        status = start_watching(keeper, heritage, err);
+    keeper->guest = (struct abx_guest){.policy = &policy, .control = fixed[CONTROL].fd};
+    ABX_TRY(abx_start_at_best_level(&keeper->guest, &sources, &heritage->home, err));
+    int status = start_watching(keeper, heritage, err);
     if (status < 0)
         abx_guest_end(&keeper->guest);
     return status;
@@ -208,7 +208,9 @@ void abx_keeper_main(int control, const struct abx_heritage *heritage)
 
     int status = create(&keeper, heritage, &ready.error);
     ready.layers = keeper.guest.layers;
-    ready.landlock_abi = keeper.guest.landlock_abi;
+    ready.isolation =
+        keeper.guest.in_place ? SANDBOX_ISOLATION_LANDLOCK : SANDBOX_ISOLATION_NAMESPACES;
+    ready.landlock_abi = (uint32_t)keeper.guest.landlock_abi;
     ready.cgroup_version = keeper.guest.cgroup.home.version;
     bool told = abx_send(control, &ready, sizeof ready, NULL, MSG_DONTWAIT) == 0;
     if (status == 0 && told) {

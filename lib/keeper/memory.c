@@ -9,6 +9,7 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "init/blueprint.h"
+#include "keeper/scratch.h"
 
 /* oom_score_adj: each point weighs as much as a thousandth of the limit. */
 enum {
@@ -17,38 +18,8 @@ enum {
 };
 
 enum {
-    BYTES_PER_INODE = 1024,
     MAX_MEMORY_FILES = 4096
 };
-
-static uint64_t used_in(int scratch)
-{
-    struct statfs space;
-    if (fstatfs(scratch, &space) < 0)
-        return 0;
-    return (space.f_blocks - space.f_bfree) * (uint64_t)space.f_bsize +
-           (space.f_files - space.f_ffree) * BYTES_PER_INODE;
-}
-
-static bool is_full(int scratch)
-{
-    struct statfs space;
-    return fstatfs(scratch, &space) == 0 && ((space.f_blocks > 0 && space.f_bfree == 0) ||
-                                             (space.f_files > 0 && space.f_ffree == 0));
-}
-
-uint64_t abx_scratch_used(const struct abx_guest *guest)
-{
-    return used_in(guest->windows[ABX_WINDOW_SCRATCH]) +
-           (guest->limits->tmp_size ? used_in(guest->windows[ABX_WINDOW_TMP]) : 0);
-}
-
-uint64_t abx_scratch_limits_hit(const struct abx_guest *guest)
-{
-    bool tmp = guest->limits->tmp_size && is_full(guest->windows[ABX_WINDOW_TMP]);
-    return (is_full(guest->windows[ABX_WINDOW_SCRATCH]) ? SANDBOX_LIMIT_SCRATCH_SIZE : 0) |
-           (tmp ? SANDBOX_LIMIT_TMP_SIZE : 0);
-}
 
 /* The last two columns of /proc/sysvipc/shm are each segment's resident and swapped bytes. */
 static uint64_t in_shared_segments(const struct abx_guest *guest)
@@ -92,13 +63,15 @@ static bool is_new(struct seen_files *seen, ino_t inode)
     return true;
 }
 
-static uint64_t in_open_file(int descriptors, const char *number, struct seen_files *seen)
+static uint64_t in_open_file(int descriptors, const char *number, const char *prefix,
+                             struct seen_files *seen)
 {
-    static const char prefix[] = "/memfd:";
-    char name[sizeof prefix - 1];
+    char name[PATH_MAX];
     struct stat status;
-    if (readlinkat(descriptors, number, name, sizeof name) != sizeof name ||
-        memcmp(name, prefix, sizeof name) != 0 || fstatat(descriptors, number, &status, 0) < 0)
+    size_t length = strlen(prefix);
+    if (readlinkat(descriptors, number, name, length) != (ssize_t)length ||
+        memcmp(name, prefix, length) != 0 || fstatat(descriptors, number, &status, 0) < 0 ||
+        status.st_nlink > 0)
         return 0;
     return is_new(seen, status.st_ino) ? (uint64_t)status.st_blocks * 512 : 0;
 }
@@ -108,8 +81,8 @@ static bool is_guest(const struct abx_process *process)
     return process->alive && process->pid != process->branch;
 }
 
-uint64_t abx_memory_in_open_files(const struct abx_guest *guest, struct abx_processes *all,
-                                  int64_t deadline)
+uint64_t abx_in_open_files(const struct abx_guest *guest, struct abx_processes *all,
+                           const char *prefix, int64_t deadline)
 {
     struct seen_files seen = {0};
     uint64_t total = 0;
@@ -119,9 +92,9 @@ uint64_t abx_memory_in_open_files(const struct abx_guest *guest, struct abx_proc
         if (!is_guest(&all->list[i]))
             continue;
         (void)snprintf(path, sizeof path, "%d/fd", all->list[i].pid);
-        ABX_AUTO_DIR *listing = abx_open_dir_at(guest->windows[ABX_WINDOW_PROC], path, 0);
+        ABX_AUTO_DIR *listing = abx_open_dir_at(guest->view.proc, path, 0);
         for (struct dirent *entry; listing && (entry = abx_next_entry(listing));)
-            held += in_open_file(dirfd(listing), entry->d_name, &seen);
+            held += in_open_file(dirfd(listing), entry->d_name, prefix, &seen);
         all->list[i].weight = held;
         total += held;
     }
@@ -144,7 +117,8 @@ static bool read_shares(int proc, const struct abx_process *process, char *text,
 uint64_t abx_memory_used(const struct abx_guest *guest, struct abx_processes *all,
                          uint64_t in_open_files, uint64_t roughly_below)
 {
-    uint64_t in_files = abx_scratch_used(guest) + in_shared_segments(guest) + in_open_files;
+    uint64_t in_files =
+        (guest->in_place ? 0 : abx_scratch_used(guest)) + in_shared_segments(guest) + in_open_files;
     uint64_t rough = in_files;
     bool hidden = false;
     for (size_t i = 0; i < all->count; i++) {
@@ -160,7 +134,7 @@ uint64_t abx_memory_used(const struct abx_guest *guest, struct abx_processes *al
         char text[2048];
         if (!is_guest(&all->list[i]))
             continue;
-        bool read = read_shares(guest->windows[ABX_WINDOW_PROC], &all->list[i], text, sizeof text);
+        bool read = read_shares(guest->view.proc, &all->list[i], text, sizeof text);
         uint64_t own = !read && errno == EACCES ? all->list[i].resident
                                                 : abx_number_after(text, "Pss_Anon:") * 1024;
         uint64_t mapped = abx_number_after(text, "Pss_Shmem:") * 1024;
@@ -196,7 +170,7 @@ uint64_t abx_shed_memory(const struct abx_guest *guest, struct abx_processes *al
     int branch = total >= excess ? newest : 0;
     for (struct abx_process *victim; excess > 0 && (victim = heaviest(all, branch, &total));
          kills++) {
-        abx_process_kill(guest->windows[ABX_WINDOW_PROC], victim->pid);
+        abx_process_kill(&guest->view, victim);
         victim->alive = false;
         excess -= ABX_MIN(excess, victim->weight);
     }
@@ -214,8 +188,7 @@ bool abx_rank_victims(const struct abx_guest *guest, const struct abx_processes 
         if (!is_guest(&all->list[i]))
             continue;
         (void)snprintf(path, sizeof path, "%d/oom_score_adj", all->list[i].pid);
-        if (abx_write_text_at(guest->windows[ABX_WINDOW_PROC], path, "%d",
-                              is_newest ? NEWEST_SCORE : older) == 0)
+        if (abx_write_text_at(guest->view.proc, path, "%d", is_newest ? NEWEST_SCORE : older) == 0)
             reached |= is_newest;
     }
     return reached;

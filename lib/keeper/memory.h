@@ -4,16 +4,13 @@
 #include "base/processes.h"
 #include "keeper/guest.h"
 
-/* The bytes in scratch files, and which of the scratch limits are reached. */
-uint64_t abx_scratch_used(const struct abx_guest *guest);
-uint64_t abx_scratch_limits_hit(const struct abx_guest *guest);
-
 /*
- * The bytes in memory files that the guest holds open. It is slow, at a call for each descriptor,
- * so it stops at `deadline`. This and the next also weigh each process.
+ * The bytes in nameless files that the guest holds open, of those whose path began with `prefix`.
+ * It is slow, at a call for each descriptor, so it stops at `deadline`. This and the next also
+ * weigh each process.
  */
-uint64_t abx_memory_in_open_files(const struct abx_guest *guest, struct abx_processes *all,
-                                  int64_t deadline);
+uint64_t abx_in_open_files(const struct abx_guest *guest, struct abx_processes *all,
+                           const char *prefix, int64_t deadline);
 
 /* Counts shared pages once when that could matter, which is above `roughly_below`. */
 uint64_t abx_memory_used(const struct abx_guest *guest, struct abx_processes *all,

@@ -4,6 +4,7 @@
 
 #include "base/clock.h"
 #include "keeper/memory.h"
+#include "keeper/scratch.h"
 #include "keeper/state.h"
 
 void abx_read_counters(struct abx_keeper *keeper)
@@ -75,6 +76,7 @@ void abx_send_outcome(struct abx_keeper *keeper, struct abx_slot *slot)
     struct abx_outcome outcome = {
         .type = ABX_OUTCOME,
         .written = {errand->report.written[0], errand->report.written[1]},
+        .refused = errand->report.refused,
     };
     struct abx_fds socket = {0};
     abx_fds_add(&socket, errand->socket);
@@ -111,9 +113,10 @@ void abx_send_usage(struct abx_keeper *keeper, int host)
 {
     const struct abx_guest *guest = &keeper->guest;
     ABX_AUTO_PROCESSES all = {0};
-    if (abx_processes_read(guest->windows[ABX_WINDOW_PROC], &all) < 0)
+    if (abx_processes_read(&guest->view, &all) < 0)
         return;
     abx_read_counters(keeper);
+    abx_glance_at_folder(keeper);
     uint64_t memory = guest->layers & SANDBOX_LAYER_CGROUP_MEMORY
                           ? abx_cgroup_read(&guest->cgroup, ABX_GAUGE_MEMORY)
                           : abx_memory_used(guest, &all, keeper->in_open_files, 0);

@@ -1,11 +1,9 @@
 /* The keeper's rounds, made only while something runs: deadlines, kills, and the watchdog. */
 #include "base/clock.h"
-#include "keeper/memory.h"
 #include "keeper/state.h"
 
 #define ROUND (20 * ABX_MILLISECOND)
 #define SLOW_ROUND (250 * ABX_MILLISECOND)
-#define FILE_COUNT_ROUND (100 * ABX_MILLISECOND)
 
 /* How long a new job is watched closely, for a full scratch folder that it then cleans up. */
 #define YOUTH (120 * ABX_SECOND)
@@ -19,27 +17,13 @@ void abx_plan_patrol(struct abx_keeper *keeper, int64_t delay)
     keeper->next_patrol = ABX_MIN(keeper->next_patrol, abx_after(delay));
 }
 
-static bool has_watchdog(const struct abx_keeper *keeper)
-{
-    return keeper->guest.layers & SANDBOX_LAYER_WATCHDOG;
-}
-
 /* Whether this round has to look at every process. */
 static bool needs_census(const struct abx_keeper *keeper)
 {
-    bool needed = has_watchdog(keeper) || !keeper->ranked ||
-                  !(keeper->guest.layers & SANDBOX_LAYER_CGROUP_PIDS);
+    bool needed = abx_watchdog_needs_census(keeper);
     for (const struct abx_slot *slot = keeper->slots; slot; slot = slot->next)
         needed |= abx_has_errand(slot) && slot->errand.cpu_limit != ABX_NEVER;
     return needed;
-}
-
-static const struct abx_slot *newest_command(const struct abx_keeper *keeper)
-{
-    const struct abx_slot *slot = keeper->slots;
-    while (slot && !(slot->busy && slot->errand.action == ABX_RUN))
-        slot = slot->next;
-    return slot;
 }
 
 int64_t abx_earliest_deadline(const struct abx_keeper *keeper)
@@ -49,43 +33,6 @@ int64_t abx_earliest_deadline(const struct abx_keeper *keeper)
         if (abx_has_errand(slot) && !slot->errand.verdict)
             earliest = ABX_MIN(earliest, slot->errand.deadline);
     return earliest;
-}
-
-static void count_open_files(struct abx_keeper *keeper, struct abx_processes *all)
-{
-    int64_t began = abx_now();
-    int64_t deadline = ABX_MIN(abx_earliest_deadline(keeper), began + SLOW_ROUND);
-    keeper->in_open_files = abx_memory_in_open_files(&keeper->guest, all, deadline);
-    keeper->next_file_count = abx_after(FILE_COUNT_ROUND + (abx_now() - began) * 4);
-}
-
-static void watch_memory(struct abx_keeper *keeper, struct abx_processes *all)
-{
-    const struct abx_guest *guest = &keeper->guest;
-    uint64_t limit = guest->limits->memory;
-    uint64_t used = abx_memory_used(guest, all, keeper->in_open_files, limit);
-    if (used > limit || abx_now() >= keeper->next_file_count) { /* nobody dies by an old figure */
-        count_open_files(keeper, all);
-        used = abx_memory_used(guest, all, keeper->in_open_files, limit);
-    }
-    keeper->counters.peak_memory = ABX_MAX(keeper->counters.peak_memory, used);
-    if (used <= limit)
-        return;
-
-    const struct abx_slot *newest = newest_command(keeper);
-    uint64_t kills = abx_shed_memory(guest, all, newest ? newest->pid : 0, used - limit);
-    keeper->counters.oom_kills += kills;
-    if (kills == 0 && abx_guest_tasks(all) == 0)
-        abx_end_sandbox(keeper, SANDBOX_ERR_LOST, "memory",
-                        "files and shared memory alone passed the memory limit; raise memory");
-}
-
-static void rank_victims(struct abx_keeper *keeper, const struct abx_processes *all)
-{
-    const struct abx_slot *newest = newest_command(keeper);
-    keeper->ranked = has_watchdog(keeper) || !newest ||
-                     abx_rank_victims(&keeper->guest, all, newest->pid ?: -1) ||
-                     abx_now() - newest->errand.started > ABX_SECOND;
 }
 
 /* The cgroup's figure also covers children that nobody waited for. */
@@ -106,10 +53,20 @@ static void watch_cpu(struct abx_keeper *keeper, struct abx_slot *slot,
         abx_condemn(keeper, slot, SANDBOX_CPU_TIME);
 }
 
+/* Its number is only what it said, and in the host's /proc could be anyone's. */
+static void kill_runner(const struct abx_view *view, int number)
+{
+    ABX_AUTO_PROCESSES all = {0};
+    abx_processes_read(view, &all);
+    for (size_t i = 0; i < all.count; i++)
+        if (all.list[i].pid == number)
+            abx_process_kill(view, &all.list[i]);
+}
+
 /* The guest can stop or starve a runner, so a kill never depends on one. */
 static void enforce_verdict(struct abx_keeper *keeper, struct abx_slot *slot)
 {
-    int proc = keeper->guest.windows[ABX_WINDOW_PROC];
+    const struct abx_view *view = &keeper->guest.view;
     int64_t waited = abx_now() - slot->errand.condemned;
     int64_t slowness = (int64_t)ABX_MIN(ABX_MAX(1000 / keeper->guest.limits->millicpus, 1), 10);
     if (waited >= LAST_GRACE * slowness)
@@ -119,9 +76,9 @@ static void enforce_verdict(struct abx_keeper *keeper, struct abx_slot *slot)
         abx_lose_runner(keeper, slot, 0);
         return;
     }
-    abx_kill_descendants(proc, slot->pid);
+    abx_kill_descendants(view, slot->pid);
     if (slot->pid != 0 && (waited >= RUNNER_GRACE || slot->errand.action != ABX_RUN)) {
-        abx_process_kill(proc, slot->pid);
+        kill_runner(view, slot->pid);
         slot->killed = true;
     }
     abx_try_to_conclude(keeper, slot);
@@ -174,20 +131,12 @@ void abx_patrol(struct abx_keeper *keeper)
     ABX_AUTO_PROCESSES all = {0};
     int64_t began = abx_now();
     keeper->next_patrol = ABX_NEVER;
-    if (needs_census(keeper) && abx_processes_read(guest->windows[ABX_WINDOW_PROC], &all) < 0) {
+    if (needs_census(keeper) && abx_processes_read(&guest->view, &all) < 0) {
         abx_end_sandbox(keeper, SANDBOX_ERR_CAPACITY, "watchdog",
                         "the host ran too short to watch the sandbox, so it was killed");
         return;
     }
-    if (has_watchdog(keeper))
-        watch_memory(keeper, &all);
-    if (!keeper->ranked)
-        rank_victims(keeper, &all);
-
-    uint64_t hit = abx_scratch_limits_hit(guest);
-    if (!(guest->layers & SANDBOX_LAYER_CGROUP_PIDS) &&
-        abx_guest_tasks(&all) >= guest->limits->pids)
-        hit |= SANDBOX_LIMIT_PIDS;
+    uint64_t hit = abx_watchdog_round(keeper, &all);
     for (struct abx_slot *slot = keeper->slots, *next = NULL; slot; slot = next) {
         next = slot->next;
         if (abx_has_errand(slot))

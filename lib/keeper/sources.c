@@ -31,7 +31,7 @@ static int check_against(const struct abx_blueprint *blueprint, const struct mnt
     for (size_t i = 0; i < policy->mount_count; i++) {
         char path[PATH_MAX];
         const char *name = policy->text + policy->mounts[i].host;
-        if (abx_path_of(blueprint->sources->fd[i], path) < 0)
+        if (abx_path_of(blueprint->sources.fd[i], path) < 0)
             return abx_fail_errno(err, "mount", "mount %s: find where it lies", name);
         if (abx_path_within(path, mount->mnt_dir) || abx_path_within(mount->mnt_dir, path))
             return abx_refuse(err, "mount",
@@ -90,10 +90,13 @@ static int prepare_for_stranger(struct abx_blueprint *blueprint, size_t index,
 {
     const struct abx_mount_rule *rule = &blueprint->policy->mounts[index];
     const char *name = blueprint->policy->text + rule->host;
-    int *source = &blueprint->sources->fd[index];
+    int *source = &blueprint->sources.fd[index];
     struct stat status;
     if (fstat(*source, &status) < 0)
         return abx_fail_errno(err, "mount", "mount %s", name);
+
+    if (status.st_uid == guest->uid)
+        return 0;
 
     int mounts = abx_clone_mounts(*source);
     if (mounts >= 0) {
@@ -107,21 +110,59 @@ static int prepare_for_stranger(struct abx_blueprint *blueprint, size_t index,
         return abx_fail_errno(err, "mount", "mount %s: map its owner to the guest", name);
     if (!rule->writable && anyone_may_read(status.st_mode))
         return 0;
-    return abx_fail(err, SANDBOX_ERR_UNAVAILABLE, errno, "mount",
-                    "mount %s: for a root caller a %s mount must be idmapped, which %s; use a "
-                    "folder on ext4, XFS or Btrfs, or run as an ordinary user",
-                    name, rule->writable ? "writable" : "private",
-                    errno == EPERM ? "needs CAP_SYS_ADMIN" : "its filesystem doesn't support");
+    last->owner = (struct abx_ids){status.st_uid, status.st_gid ?: guest->gid, false};
+    return abx_fail(
+        err, SANDBOX_ERR_UNAVAILABLE, errno, "mount",
+        "mount %s: the guest is never root, so a %s mount of root's must be idmapped, which %s; "
+        "give the "
+        "folder to any other user, use one on ext4, XFS or Btrfs, or run as an ordinary user",
+        name, rule->writable ? "writable" : "private",
+        errno == EPERM ? "needs CAP_SYS_ADMIN" : "its filesystem doesn't support");
 }
 
-int abx_prepare_sources(struct abx_blueprint *blueprint, const struct abx_ids *guest,
+static int copy_sources(struct abx_blueprint *blueprint, const struct abx_fds *sources,
                         sandbox_error *err)
 {
+    abx_fds_close(&blueprint->sources);
+    memset(blueprint->detached, 0, sizeof blueprint->detached);
+    for (size_t i = 0; i < sources->count; i++) {
+        abx_fds_add(&blueprint->sources, fcntl(sources->fd[i], F_DUPFD_CLOEXEC, 0));
+        if (blueprint->sources.count == i)
+            return abx_fail_errno(err, "mount", "hold the mounts' sources");
+    }
+    return 0;
+}
+
+int abx_vet_sources(struct abx_blueprint *blueprint, const struct abx_fds *sources,
+                    sandbox_error *err)
+{
+    ABX_TRY(copy_sources(blueprint, sources, err));
+    return sources->count > 0 ? refuse_kernel_filesystems(blueprint, err) : 0;
+}
+
+/* If one can't be mapped, `*owner` is whose it is. */
+static int lend_sources(struct abx_blueprint *blueprint, const struct abx_ids *guest,
+                        struct abx_ids *owner, sandbox_error *err)
+{
     struct mapping last = {.namespace = -1};
-    size_t count = blueprint->policy->mount_count;
-    int status = count > 0 ? refuse_kernel_filesystems(blueprint, err) : 0;
-    for (size_t i = 0; status == 0 && guest->uid != geteuid() && i < count; i++)
+    int status = 0;
+    for (size_t i = 0; status == 0 && guest->uid != geteuid() && i < blueprint->sources.count; i++)
         status = prepare_for_stranger(blueprint, i, guest, &last, err);
     abx_close(&last.namespace);
+    *owner = last.owner;
     return status;
+}
+
+int abx_prepare_sources(struct abx_blueprint *blueprint, const struct abx_fds *sources,
+                        struct abx_ids *guest, sandbox_error *err)
+{
+    struct abx_ids owner;
+    int status = lend_sources(blueprint, guest, &owner, err);
+    if (status != SANDBOX_ERR_UNAVAILABLE || owner.uid == 0 ||
+        (err->errnum != EINVAL && err->errnum != EPERM))
+        return status;
+    *guest = owner;
+    *err = (sandbox_error){0};
+    ABX_TRY(copy_sources(blueprint, sources, err));
+    return lend_sources(blueprint, guest, &owner, err);
 }

@@ -4,5 +4,12 @@
 #include "init/blueprint.h"
 #include "keeper/ids.h"
 
-int abx_prepare_sources(struct abx_blueprint *blueprint, const struct abx_ids *guest,
-                        sandbox_error *err);
+/* Gives the blueprint copies of the host's descriptors, unless one would show the kernel's own
+ * files. */
+int abx_vet_sources(struct abx_blueprint *blueprint, const struct abx_fds *sources,
+                    sandbox_error *err);
+
+/* At the namespaces level. Where a mount can't be idmapped, the guest may become its owner instead.
+ */
+int abx_prepare_sources(struct abx_blueprint *blueprint, const struct abx_fds *sources,
+                        struct abx_ids *guest, sandbox_error *err);

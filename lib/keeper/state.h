@@ -56,8 +56,8 @@ struct abx_keeper {
     struct abx_counters counters; /* as last read */
     bool counters_fresh;          /* nothing has run since */
     int64_t retired_cpu;
-    int64_t born, next_patrol, next_balance, next_file_count;
-    uint64_t in_open_files;
+    int64_t born, next_patrol, next_balance, next_file_count, next_survey;
+    uint64_t in_open_files, in_nameless_files;
     bool ranked;          /* the OOM killer knows which command is the newest */
     bool ending, stopped; /* the second: because the host asked */
     sandbox_error why;
@@ -66,6 +66,13 @@ struct abx_keeper {
 static inline bool abx_has_errand(const struct abx_slot *slot)
 {
     return slot->host.fd >= 0;
+}
+
+/* RLIMIT_NPROC counts by user, so it is exact only in a namespace or for a user of the guest's own.
+ */
+static inline bool abx_shares_task_count(const struct abx_keeper *keeper)
+{
+    return keeper->guest.in_place && !(keeper->guest.layers & SANDBOX_LAYER_OWN_USER);
 }
 
 /* keeper.c */
@@ -93,3 +100,9 @@ uint64_t abx_guest_tasks(const struct abx_processes *all);
 void abx_plan_patrol(struct abx_keeper *keeper, int64_t delay);
 int64_t abx_earliest_deadline(const struct abx_keeper *keeper);
 void abx_patrol(struct abx_keeper *keeper);
+
+/* watchdog.c */
+bool abx_watchdog_needs_census(const struct abx_keeper *keeper);
+uint64_t abx_watchdog_round(struct abx_keeper *keeper,
+                            struct abx_processes *all); /* the limits hit */
+void abx_glance_at_folder(struct abx_keeper *keeper);

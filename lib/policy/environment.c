@@ -1,5 +1,8 @@
 #include "policy/environment.h"
 
+#include <limits.h>
+#include <stdarg.h>
+#include <stdio.h>
 #include <string.h>
 
 #include "base/error.h"
@@ -10,10 +13,7 @@ enum {
     MAX_CHANGES = 4096
 };
 
-/* The guest's own folder comes last, so that it can't stand in for a system program. */
-#define USUAL_PATH                                                                                 \
-    "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin:/usr/local/go/"                  \
-    "bin:" ABX_GUEST_HOME "/.local/bin"
+#define SYSTEM_PATH "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin:/usr/local/go/bin"
 
 size_t abx_longest_string(void)
 {
@@ -61,12 +61,46 @@ int abx_merge_environment(struct abx_buffer *out, const struct abx_buffer *base,
     return 0;
 }
 
-int abx_default_environment(struct abx_buffer *out, const char *first, sandbox_error *err)
+__attribute__((format(printf, 2, 3))) static bool add(struct abx_buffer *out, const char *format,
+                                                      ...)
 {
-    static const char rest[] = USUAL_PATH "\0HOME=" ABX_GUEST_HOME "\0USER=" ABX_GUEST_USER
-                                          "\0LOGNAME=" ABX_GUEST_USER "\0LANG=C.UTF-8";
-    bool added = abx_buffer_add(out, "PATH=", strlen("PATH=")) &&
-                 abx_buffer_add(out, first, strlen(first)) &&
-                 abx_buffer_add(out, rest, sizeof rest);
-    return added ? 0 : abx_no_memory(err);
+    char variable[4 * PATH_MAX];
+    va_list arguments;
+    va_start(arguments, format);
+    (void)vsnprintf(variable, sizeof variable, format, arguments);
+    va_end(arguments);
+    return abx_strings_add(out, variable);
+}
+
+/* The guest's own folder comes last, so that it can't stand in for a system program. */
+static bool add_usual(struct abx_buffer *out, const struct abx_python *python, const char *links,
+                      const char *home)
+{
+    return add(out, "PATH=%s%s%s%s" SYSTEM_PATH ":%s/.local/bin", python->program[0] ? links : "",
+               python->program[0] ? ":" : "", python->folder, python->folder[0] ? ":" : "", home) &&
+           add(out, "HOME=%s", home) && add(out, "USER=" ABX_GUEST_USER) &&
+           add(out, "LOGNAME=" ABX_GUEST_USER) && add(out, "LANG=C.UTF-8");
+}
+
+/* git stops at a system file that it can't read, and needs a name where it can't look one up. */
+static bool add_in_place(struct abx_buffer *out, const struct abx_python *python,
+                         const char *folder)
+{
+    char links[PATH_MAX];
+    char home[PATH_MAX];
+    (void)snprintf(links, sizeof links, "%s/" ABX_OWN_PYTHON_LINKS, folder);
+    (void)snprintf(home, sizeof home, "%s/" ABX_OWN_HOME, folder);
+    return add_usual(out, python, links, home) && add(out, "TMPDIR=%s/" ABX_OWN_TMP, folder) &&
+           add(out, "GIT_CONFIG_SYSTEM=%s/" ABX_OWN_GIT_SETTINGS, folder) &&
+           (!python->user_base[0] || add(out, "PYTHONUSERBASE=%s", python->user_base));
+}
+
+int abx_make_environment(struct abx_buffer *out, const struct abx_python *python,
+                         const char *folder, const char *const *changes, sandbox_error *err)
+{
+    ABX_AUTO_BUFFER usual = {0};
+    if (!(folder ? add_in_place(&usual, python, folder)
+                 : add_usual(&usual, python, ABX_PYTHON_LINKS, ABX_GUEST_HOME)))
+        return abx_no_memory(err);
+    return abx_merge_environment(out, &usual, changes, err);
 }

@@ -4,9 +4,12 @@
 #include <agentbox.h>
 
 #include "base/buffer.h"
+#include "policy/python.h"
 
-/* `first` is put at the head of PATH: folders, each followed by a colon. */
-int abx_default_environment(struct abx_buffer *out, const char *first, sandbox_error *err);
+/* The defaults with `changes` applied. `folder` is the private one of the landlock level, or NULL.
+ */
+int abx_make_environment(struct abx_buffer *out, const struct abx_python *python,
+                         const char *folder, const char *const *changes, sandbox_error *err);
 
 /* Appends `base` to `out` with `changes`, which may be NULL, applied. The last change wins. */
 int abx_merge_environment(struct abx_buffer *out, const struct abx_buffer *base,

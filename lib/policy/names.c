@@ -1,4 +1,4 @@
-/* The one spelling of each layer, reason and limit. */
+/* The one spelling of each level, layer, reason and limit. */
 #include <agentbox.h>
 
 #include "base/cleanup.h"
@@ -11,12 +11,19 @@ static const char *name_of_bit(uint64_t bit, const char *const *names, size_t co
     return NULL;
 }
 
+const char *sandbox_isolation_name(uint64_t isolation)
+{
+    static const char *const names[] = {NULL, "namespaces", "landlock", "auto"};
+    return isolation < ABX_COUNT(names) ? names[isolation] : NULL;
+}
+
 const char *sandbox_layer_name(uint64_t layer)
 {
     static const char *const names[] = {
-        "namespaces",  "read_only_root", "no_capabilities", "no_new_privs",   "seccomp",
-        "rlimits",     "landlock",       "cgroup_memory",   "cgroup_swap",    "cgroup_cpu",
-        "cgroup_pids", "watchdog",       "own_user",        "closed_sockets",
+        "namespaces",  "read_only_root", "no_capabilities", "no_new_privs",
+        "seccomp",     "rlimits",        "landlock",        "cgroup_memory",
+        "cgroup_swap", "cgroup_cpu",     "cgroup_pids",     "watchdog",
+        "own_user",    "closed_sockets", "own_proc",        "not_root",
     };
     return name_of_bit(layer, names, ABX_COUNT(names));
 }

@@ -15,6 +15,7 @@
 enum {
     STRING = 100,
     LAYERS,
+    SWITCH,
     ISOLATION
 };
 
@@ -43,6 +44,7 @@ static const struct field option_fields[] = {
     {OPTION(require), LAYERS, 0, 0, 0},
     {OPTION(cgroup_parent), STRING, 0, 0, 0},
     {OPTION(python), STRING, 0, 0, 0},
+    {OPTION(explain), SWITCH, 0, 0, 0},
     {0},
 };
 
@@ -130,7 +132,8 @@ int abx_read_options(sandbox_options *options, const sandbox_options *given, san
         options->memory == SANDBOX_UNLIMITED ? SANDBOX_UNLIMITED : options->memory / 4 * 3;
     options->scratch_size = ABX_MIN(options->scratch_size, most);
     options->tmp_size = ABX_MIN(options->tmp_size, most);
-    if (options->isolation > SANDBOX_ISOLATION_NAMESPACES)
+    options->isolation = options->isolation ?: SANDBOX_ISOLATION_NAMESPACES;
+    if (!sandbox_isolation_name(options->isolation))
         return abx_refuse(err, "isolation", "isolation: there is no level %llu",
                           (unsigned long long)options->isolation);
     for (uint64_t layer = 1; layer != 0; layer <<= 1)
@@ -175,6 +178,31 @@ static int parse_layers(const char *text, uint64_t *layers, sandbox_error *err)
     return 0;
 }
 
+static int parse_isolation(const char *text, uint64_t *isolation, sandbox_error *err)
+{
+    char known[128] = "";
+    for (uint64_t level = 1; sandbox_isolation_name(level); level++) {
+        add_name(known, sizeof known, sandbox_isolation_name(level));
+        if (abx_is_word(text, sandbox_isolation_name(level))) {
+            *isolation = level;
+            return 0;
+        }
+    }
+    return abx_refuse(err, "isolation", "isolation: '%s' is not one of %s", text, known);
+}
+
+static int parse_switch(const char *name, const char *text, uint64_t *on, sandbox_error *err)
+{
+    static const char *const words[] = {"no", "yes", "false", "true", "off", "on", "0", "1"};
+    for (size_t i = 0; i < ABX_COUNT(words); i++) {
+        if (abx_is_word(text, words[i])) {
+            *on = i % 2;
+            return 0;
+        }
+    }
+    return abx_refuse(err, name, "%s: '%s' is neither yes nor no", name, text);
+}
+
 static int set_field(void *base, const struct field *field, const char *text, sandbox_error *err)
 {
     const char *name = field->name;
@@ -187,10 +215,9 @@ static int set_field(void *base, const struct field *field, const char *text, sa
     case LAYERS:
         return parse_layers(text, at, err);
     case ISOLATION:
-        if (!abx_is_word(text, "namespaces"))
-            return abx_refuse(err, name, "isolation: '%s' is not a level; use 'namespaces'", text);
-        put(base, field, SANDBOX_ISOLATION_NAMESPACES);
-        return 0;
+        return parse_isolation(text, at, err);
+    case SWITCH:
+        return parse_switch(name, text, at, err);
     default:
         if (!abx_is_word(text, "unlimited") &&
             !abx_parse_quantity((enum abx_quantity)field->holds, text, &value))

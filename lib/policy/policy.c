@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/random.h>
 #include <sys/stat.h>
 
 #include "base/clock.h"
@@ -12,6 +13,7 @@
 #include "policy/environment.h"
 #include "policy/mounts.h"
 #include "policy/python.h"
+#include "wire/strings.h"
 
 static int add_text(struct abx_policy *policy, const char *text, uint32_t *offset,
                     sandbox_error *err)
@@ -62,7 +64,7 @@ static int open_source(const struct abx_mount *mount, sandbox_error *err)
 static int add_mount(struct abx_policy *policy, struct abx_fds *sources,
                      const struct abx_mount *mount, sandbox_error *err)
 {
-    struct abx_mount_rule rule = {.writable = mount->writable};
+    struct abx_mount_rule rule = {.writable = mount->writable, .implied = mount->exact};
     size_t at = 0;
     if (policy->mount_count == ABX_MAX_MOUNTS)
         return abx_refuse(err, "mount", "with those of `python` there are more than %d mounts",
@@ -171,45 +173,92 @@ static bool is_shown(const struct abx_policy *policy, const struct abx_fds *sour
 }
 
 /* It comes after the caller's own mounts, and leaves out what those already show. */
-static int add_python(struct abx_policy *policy, struct abx_fds *sources, const char *given,
-                      char *path_head, size_t size, sandbox_error *err)
+static int add_python(struct abx_policy *policy, struct abx_fds *sources, struct abx_python *python,
+                      const char *given, sandbox_error *err)
 {
-    ABX_CLEANUP(abx_python_free) struct abx_python python = {0};
-    ABX_TRY(abx_find_python(&python, given, err));
-    for (size_t at = 0; at < python.mounts.length;) {
+    ABX_TRY(abx_find_python(python, given, err));
+    for (size_t at = 0; at < python->mounts.length;) {
         struct abx_mount mount = {.exact = true};
-        at += (size_t)snprintf(mount.host, PATH_MAX, "%s", python.mounts.data + at) + 1;
-        at += (size_t)snprintf(mount.guest, PATH_MAX, "%s", python.mounts.data + at) + 1;
+        at += (size_t)snprintf(mount.host, PATH_MAX, "%s", python->mounts.data + at) + 1;
+        at += (size_t)snprintf(mount.guest, PATH_MAX, "%s", python->mounts.data + at) + 1;
         if (!is_shown(policy, sources, &mount))
             ABX_TRY(add_mount(policy, sources, &mount, err));
     }
-    (void)snprintf(path_head, size, "%s%s:", python.program[0] ? ABX_PYTHON_LINKS ":" : "",
-                   python.folder);
-    return python.program[0] ? add_text(policy, python.program, &policy->python, err) : 0;
+    return python->program[0] ? add_text(policy, python->program, &policy->python, err) : 0;
 }
 
-static int furnish(struct abx_policy *policy, struct abx_fds *sources,
-                   struct abx_buffer *environment, const sandbox_options *options,
-                   sandbox_error *err)
+/* Only named here. It is made if the landlock level is the one that starts. */
+static int name_private_folder(struct abx_policy *policy, struct abx_outlook *outlook,
+                               sandbox_error *err)
 {
-    char path_head[PATH_MAX + 32] = "";
-    ABX_AUTO_BUFFER defaults = {0};
+    char path[PATH_MAX + 64];
+    unsigned long long unique = 0;
+    const char *base = secure_getenv("TMPDIR");
+    if (!base || base[0] != '/' || !realpath(base, path))
+        (void)snprintf(path, sizeof path, "/tmp");
+    size_t length = strlen(path);
+    if (length > PATH_MAX / 2 || strchr(path, ':'))
+        return abx_refuse(err, "isolation",
+                          "TMPDIR is too long, or has a colon, which PATH can't hold");
+    if (getrandom(&unique, sizeof unique, 0) != sizeof unique)
+        return abx_fail_errno(err, "isolation", "name the sandbox's private folder");
+    (void)snprintf(path + length, 32, "/agentbox-%016llx", unique);
+    abx_normalise_path(path);
+    ABX_TRY(add_text(policy, path, &policy->private_folder, err));
+    return asprintf(&outlook->workspace_in_place, "%s/" ABX_OWN_WORKSPACE, path) < 0
+               ? abx_no_memory(err)
+               : 0;
+}
+
+static int list_mounts(const struct abx_policy *policy, const struct abx_fds *sources,
+                       struct abx_outlook *outlook, sandbox_error *err)
+{
+    for (size_t i = 0; i < policy->mount_count; i++) {
+        char path[PATH_MAX];
+        if (abx_path_of(sources->fd[i], path) < 0)
+            return abx_fail_errno(err, "mount", "mount %s: find where it lies",
+                                  policy->text + policy->mounts[i].host);
+        if (!abx_strings_add(&outlook->mounts, path) ||
+            !abx_strings_add(&outlook->mounts, policy->text + policy->mounts[i].guest))
+            return abx_no_memory(err);
+    }
+    return 0;
+}
+
+static int furnish(struct abx_policy *policy, struct abx_fds *sources, struct abx_outlook *outlook,
+                   const sandbox_options *options, sandbox_error *err)
+{
+    ABX_CLEANUP(abx_python_free) struct abx_python python = {0};
     ABX_TRY(hide_project(policy, err));
     ABX_TRY(add_mounts(policy, sources, options, err));
     if (options->python)
-        ABX_TRY(add_python(policy, sources, options->python, path_head, sizeof path_head, err));
-    ABX_TRY(abx_default_environment(&defaults, path_head, err));
-    return abx_merge_environment(environment, &defaults, options->env, err);
+        ABX_TRY(add_python(policy, sources, &python, options->python, err));
+    ABX_TRY(list_mounts(policy, sources, outlook, err));
+    ABX_TRY(abx_make_environment(&outlook->environment, &python, NULL, options->env, err));
+    if (options->isolation == SANDBOX_ISOLATION_NAMESPACES)
+        return 0;
+    ABX_TRY(name_private_folder(policy, outlook, err));
+    return abx_make_environment(&outlook->environment_in_place, &python,
+                                policy->text + policy->private_folder, options->env, err);
 }
 
-int abx_make_policy(struct abx_policy *policy, struct abx_fds *sources,
-                    struct abx_buffer *environment, const sandbox_options *options,
-                    sandbox_error *err)
+void abx_outlook_free(struct abx_outlook *outlook)
+{
+    abx_buffer_free(&outlook->mounts);
+    abx_buffer_free(&outlook->environment);
+    abx_buffer_free(&outlook->environment_in_place);
+    free(outlook->workspace_in_place);
+}
+
+int abx_make_policy(struct abx_policy *policy, struct abx_fds *sources, struct abx_outlook *outlook,
+                    const sandbox_options *options, sandbox_error *err)
 {
     memset(policy, 0, offsetof(struct abx_policy, text) + 1);
     policy->type = ABX_POLICY;
     policy->text_length = 1;
     policy->require = options->require;
+    policy->isolation = (uint32_t)options->isolation;
+    policy->explain = options->explain != 0;
     policy->limits = (struct abx_limits){
         .memory = options->memory,
         .millicpus = options->cpus >= (double)SANDBOX_UNLIMITED
@@ -229,5 +278,5 @@ int abx_make_policy(struct abx_policy *policy, struct abx_fds *sources,
             options->cgroup_parent);
     if (options->cgroup_parent)
         ABX_TRY(add_text(policy, options->cgroup_parent, &policy->cgroup_parent, err));
-    return furnish(policy, sources, environment, options, err);
+    return furnish(policy, sources, outlook, options, err);
 }

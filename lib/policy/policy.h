@@ -6,13 +6,19 @@
 #include "base/buffer.h"
 #include "wire/messages.h"
 
-/*
- * Fills `policy` and the guest's `environment`, and opens each mount's source into `sources` with
- * the caller's own rights.
- */
-int abx_make_policy(struct abx_policy *policy, struct abx_fds *sources,
-                    struct abx_buffer *environment, const sandbox_options *options,
-                    sandbox_error *err);
+/* How things look to the guest, which the host keeps. The last two are for the landlock level. */
+struct abx_outlook {
+    struct abx_buffer mounts; /* pairs of strings: the real path on the host, and the guest's */
+    struct abx_buffer environment;
+    struct abx_buffer environment_in_place;
+    char *workspace_in_place;
+};
+
+/* Fills `policy` and `outlook`, and opens each mount's source into `sources` with the caller's own
+ * rights. */
+int abx_make_policy(struct abx_policy *policy, struct abx_fds *sources, struct abx_outlook *outlook,
+                    const sandbox_options *options, sandbox_error *err);
+void abx_outlook_free(struct abx_outlook *outlook);
 
 static inline size_t abx_policy_length(const struct abx_policy *policy)
 {

@@ -170,9 +170,15 @@ static bool add_venv(struct abx_python *python, const char *venv)
 static bool add_user_packages(struct abx_python *python, const char *prefix)
 {
     const char *home = secure_getenv("HOME");
-    return !home || home[0] != '/' ||
-           add_versions(python, prefix, "lib", join(home, ".local").text, ABX_GUEST_HOME "/.local",
-                        "site-packages");
+    size_t before = python->mounts.length;
+    if (!home || home[0] != '/')
+        return true;
+    struct path base = join(home, ".local");
+    bool added =
+        add_versions(python, prefix, "lib", base.text, ABX_GUEST_HOME "/.local", "site-packages");
+    if (python->mounts.length > before)
+        memcpy(python->user_base, base.text, PATH_MAX);
+    return added;
 }
 
 static int locate(struct path *program, struct stat *status, const char *given, sandbox_error *err)

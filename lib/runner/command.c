@@ -1,5 +1,4 @@
 /* Seeing one command through: its streams, the keeper's orders, and everything that it starts. */
-#include <fcntl.h>
 #include <signal.h>
 #include <sys/ptrace.h>
 #include <sys/resource.h>
@@ -12,11 +11,12 @@
 #include "runner/plumbing.h"
 
 struct command {
+    const struct abx_task *task;
     struct abx_plumbing plumbing;
     struct abx_report report;
     pid_t main; /* 0 once it has ended */
     bool has_children;
-    int channel, signals;
+    int channel, signals, listener;
 };
 
 static void reap(struct command *command)
@@ -46,9 +46,9 @@ static void reap(struct command *command)
 /* Nothing is reaped mid-hunt, so a process that keeps forking to get away runs out of tasks. */
 static void kill_everything(struct command *command)
 {
-    ABX_AUTO_FD proc = open("/proc", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    const struct abx_task *task = command->task;
     while (command->has_children) {
-        if (abx_kill_descendants(proc, getpid()) == 0)
+        if (abx_kill_descendants(&task->regime->broker.view, task->number) == 0)
             reap(command);
         if (command->has_children)
             abx_poll(NULL, 0, abx_after(ABX_MILLISECOND));
@@ -72,14 +72,20 @@ static void take_turn(struct command *command)
 {
     struct abx_relay *relays = command->plumbing.relays;
     struct pollfd watched[] = {
-        abx_relay_wants(&relays[0]),   abx_relay_wants(&relays[1]),   abx_relay_wants(&relays[2]),
-        {command->signals, POLLIN, 0}, {command->channel, POLLIN, 0},
+        abx_relay_wants(&relays[0]),   abx_relay_wants(&relays[1]),
+        abx_relay_wants(&relays[2]),   {command->signals, POLLIN, 0},
+        {command->channel, POLLIN, 0}, {command->listener, POLLIN, 0},
     };
     if (abx_poll(watched, ABX_COUNT(watched), ABX_NEVER) < 0)
         _exit(1);
     for (int i = 0; i < 3; i++)
         if (watched[i].revents)
             abx_relay_step(&relays[i]);
+    if (watched[5].revents & POLLIN)
+        abx_broker_serve(&command->task->regime->broker, command->listener,
+                         &command->report.refused);
+    else if (watched[5].revents)
+        abx_close(&command->listener);
     if (watched[3].revents)
         reap(command);
     if (watched[4].revents)
@@ -95,7 +101,8 @@ static bool is_over(const struct command *command)
 static void start(struct command *command, struct abx_task *task)
 {
     if (abx_plumb(&command->plumbing, task) == 0) {
-        command->main = abx_launch(task, command->plumbing.streams, &command->report);
+        command->main =
+            abx_launch(task, command->plumbing.streams, &command->listener, &command->report);
     } else {
         command->report.errnum = errno;
         command->report.stage = ABX_STAGE_PREPARE;
@@ -108,8 +115,11 @@ static void start(struct command *command, struct abx_task *task)
 
 void abx_run_command(struct abx_task *task, int signals)
 {
-    struct command command = {
-        .report = {.kind = ABX_ENDED}, .channel = task->channel, .signals = signals};
+    struct command command = {.report = {.kind = ABX_ENDED},
+                              .channel = task->channel,
+                              .signals = signals,
+                              .task = task,
+                              .listener = -1};
     struct abx_relay *relays = command.plumbing.relays;
     start(&command, task);
     while (command.main > 0)
@@ -124,6 +134,7 @@ void abx_run_command(struct abx_task *task, int signals)
     while (!is_over(&command))
         take_turn(&command);
     abx_plumbing_close(&command.plumbing);
+    abx_close(&command.listener);
     if (!command.report.idle)
         abx_send_report(command.channel, (struct abx_report){.kind = ABX_IDLE}, -1);
 }

@@ -154,8 +154,13 @@ static int make_folder(const struct abx_task *task, char *path)
     mode_t mode = task->job.mode ?: 0755;
     if (lenient)
         ABX_TRY(make_parents(path));
-    if (mkdir(path, mode) == 0)
-        return mode & 022 ? chmod(path, mode) : 0; /* the bits that the umask took */
+    /* Not a chmod afterwards, which the guest could lead elsewhere, and which Landlock doesn't
+     * judge. */
+    mode_t usual = umask(0);
+    int made = mkdir(path, mode);
+    umask(usual);
+    if (made == 0)
+        return 0;
     if (!lenient || errno != EEXIST)
         return -1;
     return stat(path, &status) == 0 && S_ISDIR(status.st_mode) ? 0 : fail_with(EEXIST);

@@ -18,6 +18,7 @@ struct launch {
     char **argv;
     bool pinned;
     cpu_set_t cpus;
+    int way_back; /* for the listener of a supervised command, or -1 */
     volatile int errnum;
     volatile uint32_t stage;
 };
@@ -34,8 +35,22 @@ static int lower_limit(__rlimit_resource_t resource, rlim_t soft, rlim_t hard)
 static int limit_resources(const struct abx_task *task)
 {
     ABX_TRY(lower_limit(RLIMIT_STACK, STACK_SIZE, RLIM_INFINITY));
-    ABX_TRY(lower_limit(RLIMIT_NOFILE, task->limits->open_files, task->limits->open_files));
+    ABX_TRY(lower_limit(RLIMIT_NOFILE, task->regime->limits->open_files,
+                        task->regime->limits->open_files));
     return lower_limit(RLIMIT_NPROC, task->job.max_tasks, task->job.max_tasks);
+}
+
+/* From here on the runner must be asked nothing: it can't answer until the exec. */
+static int confine_further(const struct launch *launch)
+{
+    const struct abx_regime *regime = launch->task->regime;
+    if (regime->for_commands.fd >= 0)
+        ABX_TRY(abx_ruleset_enforce(regime->for_commands.fd));
+    if (launch->way_back < 0)
+        return 0;
+    struct abx_fds listener = {.count = 1, .fd = {abx_load_command_filter(&regime->broker.filter)}};
+    ABX_TRY(listener.fd[0]);
+    return abx_send_note(launch->way_back, ABX_READY, &listener, 0);
 }
 
 static int prepare(const struct launch *launch)
@@ -49,6 +64,7 @@ static int prepare(const struct launch *launch)
         ABX_TRY(ioctl(STDIN_FILENO, TIOCSCTTY, 0));
     if (launch->pinned)
         sched_setaffinity(0, sizeof launch->cpus, &launch->cpus);
+    ABX_TRY(confine_further(launch));
     ABX_TRY(limit_resources(launch->task));
     return sigprocmask(SIG_SETMASK, &none, NULL);
 }
@@ -80,19 +96,43 @@ __attribute__((noinline)) static pid_t fork_command(struct launch *launch)
     return pid;
 }
 
-pid_t abx_launch(struct abx_task *task, const int streams[3], struct abx_report *report)
+/* A command whose listener is lost is killed, since its calls would fail for no reason of its own.
+ */
+static pid_t fork_supervised(struct launch *launch, int *listener)
+{
+    ABX_AUTO_FD ours = -1;
+    struct abx_fds fds = {0};
+    ABX_TRY(abx_socket_pair(SOCK_SEQPACKET, &ours, &launch->way_back));
+    pid_t pid = fork_command(launch);
+    abx_close(&launch->way_back);
+    if (pid < 0 || launch->stage != 0)
+        return pid;
+    if (abx_expect_note(ours, ABX_READY, &fds) == 0) {
+        *listener = fds.fd[0];
+    } else {
+        launch->errnum = errno;
+        launch->stage = ABX_STAGE_PREPARE;
+        kill(pid, SIGKILL);
+    }
+    return pid;
+}
+
+pid_t abx_launch(struct abx_task *task, const int streams[3], int *listener,
+                 struct abx_report *report)
 {
     /* The list is the folder, argv and the environment. argv moves up, to end with a NULL. */
     char **list = task->strings.list;
     size_t count = task->job.argument_count;
-    struct launch launch = {.task = task, .streams = streams, .folder = list[0], .argv = list};
+    struct launch launch = {
+        .task = task, .streams = streams, .folder = list[0], .argv = list, .way_back = -1};
     memmove(list, list + 1, count * sizeof *list);
     list[count] = NULL;
-    launch.pinned = abx_choose_cpus(task->limits, &launch.cpus);
+    launch.pinned = abx_choose_cpus(task->regime->limits, &launch.cpus);
 
     char **ours = environ;
     environ = list + count + 1;
-    pid_t pid = fork_command(&launch);
+    pid_t pid = abx_is_supervised(&task->regime->broker.filter) ? fork_supervised(&launch, listener)
+                                                                : fork_command(&launch);
     environ = ours;
     report->errnum = pid < 0 ? errno : launch.errnum;
     report->stage = pid < 0 ? ABX_STAGE_FORK : launch.stage;

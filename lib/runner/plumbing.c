@@ -49,6 +49,10 @@ static int plumb_terminal(struct abx_plumbing *plumbing, struct abx_task *task)
     ABX_TRY(plumbing->terminal = open("/dev/ptmx", flags));
     ABX_TRY(ioctl(plumbing->terminal, TIOCSPTLCK, &(int){0}));
     ABX_TRY(plumbing->follower = ioctl(plumbing->terminal, TIOCGPTPEER, flags));
+    /* So that /dev/stdout can be opened. The rule is for this terminal, not for a later one of its
+     * name. */
+    if (task->regime->broker.filter.in_place)
+        ABX_TRY(abx_ruleset_allow(&task->regime->for_commands, plumbing->follower, ABX_DEVICE));
     abx_plumbing_resize(plumbing, task->job.rows, task->job.columns);
     for (int i = 0; i < 3; i++)
         ABX_TRY(plumbing->streams[i] = copy_of(plumbing->follower));

@@ -9,12 +9,8 @@
 
 #include "base/clock.h"
 #include "base/error.h"
-#include "base/kernel.h"
+#include "base/file.h"
 #include "runner/task.h"
-
-enum {
-    CHANNEL_FD = 3
-};
 
 static int64_t nanoseconds(struct timeval time)
 {
@@ -113,13 +109,15 @@ static void do_job(struct abx_task *task, struct abx_fds *fds, int signals)
 }
 
 /* Returns a descriptor that announces children's ends. No other signal gets through. */
-static int settle(int channel)
+static int settle(int channel, const struct abx_regime *regime)
 {
+    const int kept[] = {channel, regime->broker.view.proc, regime->for_commands.fd};
     sigset_t signals;
     sigfillset(&signals);
     ABX_TRY(sigprocmask(SIG_SETMASK, &signals, NULL));
-    ABX_TRY(dup3(channel, CHANNEL_FD, O_CLOEXEC));
-    ABX_TRY(abx_close_range(CHANNEL_FD + 1, ~0U));
+    if (regime->for_runners.fd >= 0)
+        ABX_TRY(abx_ruleset_enforce(regime->for_runners.fd));
+    ABX_TRY(abx_close_others(kept, ABX_COUNT(kept)));
     ABX_TRY(prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0));
     ABX_TRY(prctl(PR_SET_NAME, "runner", 0, 0, 0));
     sigemptyset(&signals);
@@ -127,17 +125,19 @@ static int settle(int channel)
     return signalfd(-1, &signals, SFD_CLOEXEC | SFD_NONBLOCK);
 }
 
-void abx_runner_main(int channel, const struct abx_limits *limits)
+void abx_runner_main(int channel, const struct abx_regime *regime)
 {
-    ABX_AUTO_FD signals = settle(channel);
-    if (signals < 0)
+    ABX_AUTO_FD signals = settle(channel, regime);
+    int number = regime->broker.view.init == 1 ? getpid() : abx_number_in_proc(getpid());
+    if (signals < 0 || number < 0)
         return;
     read_heritage(&at_birth);
-    abx_send_report(CHANNEL_FD, (struct abx_report){.kind = ABX_BORN, .pid = getpid()}, -1);
+    abx_send_report(channel, (struct abx_report){.kind = ABX_BORN, .pid = number}, -1);
     for (;;) {
-        struct abx_task task = {.sockets = {-1, -1, -1}, .limits = limits, .channel = CHANNEL_FD};
+        struct abx_task task = {
+            .sockets = {-1, -1, -1}, .regime = regime, .number = number, .channel = channel};
         ABX_AUTO_FDS fds = {0};
-        ssize_t length = abx_receive(CHANNEL_FD, &task.job, sizeof task.job, &fds, 0);
+        ssize_t length = abx_receive(channel, &task.job, sizeof task.job, &fds, 0);
         if (length <= 0)
             return;
         /* Anything else is an order that came too late for the last job. */

@@ -4,7 +4,15 @@
  */
 #pragma once
 
-#include "wire/messages.h"
+#include "broker/broker.h"
+#include "confine/confine.h"
+
+/* What every runner gets from init. */
+struct abx_regime {
+    const struct abx_limits *limits;
+    struct abx_broker broker;
+    struct abx_ruleset for_runners, for_commands; /* further walls, where `fd` isn't -1 */
+};
 
 /* Returns when the keeper has no more use for it. */
-void abx_runner_main(int channel, const struct abx_limits *limits);
+void abx_runner_main(int channel, const struct abx_regime *regime);

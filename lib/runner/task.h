@@ -1,14 +1,15 @@
 /* A job as it reaches the runner. */
 #pragma once
 
-#include "wire/messages.h"
+#include "runner/runner.h"
 #include "wire/strings.h"
 
 struct abx_task {
     struct abx_job job;
     struct abx_strings strings;
     int sockets[3]; /* to the host, or -1; whoever takes one sets it to -1 */
-    const struct abx_limits *limits;
+    const struct abx_regime *regime;
+    int number; /* the runner's, in /proc */
     int channel;
 };
 

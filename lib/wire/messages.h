@@ -40,12 +40,19 @@ enum abx_message_type {
 /* The descriptor on which the spawner finds its host. */
 #define ABX_LINK_FD 3
 
-/* How the guest sees itself. */
+/* How the guest sees itself at the namespaces level. */
 #define ABX_GUEST_ID 1000
 #define ABX_GUEST_USER "agent"
 #define ABX_GUEST_HOME "/home/" ABX_GUEST_USER
 #define ABX_WORKSPACE "/workspace"
 #define ABX_PYTHON_LINKS "/etc/python-links"
+
+/* What the private folder of the landlock level holds. */
+#define ABX_OWN_WORKSPACE "workspace"
+#define ABX_OWN_HOME "home"
+#define ABX_OWN_TMP "tmp"
+#define ABX_OWN_PYTHON_LINKS "python-links"
+#define ABX_OWN_GIT_SETTINGS "gitconfig"
 
 /* A message that is nothing but its type, and perhaps descriptors. */
 struct abx_note {
@@ -70,6 +77,7 @@ struct abx_limits {
 struct abx_mount_rule {
     uint32_t host, guest; /* offsets into the policy's text */
     uint32_t writable;
+    uint32_t implied; /* by `python`; the caller didn't name it */
 };
 
 /* Brings each mount's source, opened by the host. Sent without the unused end of `text`. */
@@ -78,18 +86,19 @@ struct abx_policy {
     uint32_t mount_count;
     struct abx_limits limits;
     uint64_t require;
+    uint32_t isolation, explain;
     /* Offsets into `text`, where 0 is the empty string. `python` is what ABX_PYTHON_LINKS lead to.
      */
-    uint32_t cgroup_parent, hidden_folder, python;
+    uint32_t cgroup_parent, hidden_folder, python, private_folder;
     struct abx_mount_rule mounts[ABX_MAX_MOUNTS]; /* parents before what lies beneath them */
     uint32_t text_length;
     char text[64 * 1024];
 };
 
-/* From init it brings the descriptors of enum abx_window. */
+/* From init it brings the descriptors of enum abx_window, at the namespaces level. */
 struct abx_ready {
     uint32_t type;
-    uint32_t landlock_abi, cgroup_version;
+    uint32_t isolation, landlock_abi, cgroup_version;
     uint64_t layers;
     sandbox_error error;
 };
@@ -157,6 +166,13 @@ enum abx_stage {
     ABX_STAGE_EXEC,
 };
 
+#define ABX_CALL_NUMBERS 512
+
+/* A set of system calls. */
+struct abx_calls {
+    uint8_t bits[ABX_CALL_NUMBERS / 8];
+};
+
 /* ENDED of a CONNECT brings the socket. */
 struct abx_report {
     uint32_t type;
@@ -169,6 +185,7 @@ struct abx_report {
     int64_t reaped_cpu; /* of everything that this runner has ever waited for */
     uint64_t peak_memory;
     uint64_t written[2]; /* to stdout and stderr */
+    struct abx_calls refused;
 };
 
 /* `error.kind` is 0 unless the sandbox itself failed. A CONNECT's brings the socket. */
@@ -182,6 +199,7 @@ struct abx_outcome {
     uint64_t peak_memory, limits_hit;
     int64_t wall_time, cpu_time;
     uint64_t written[2];
+    struct abx_calls refused;
     sandbox_error error;
 };
 

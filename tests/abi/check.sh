@@ -32,9 +32,10 @@ declare -A may_include=(
     [host]="base wire policy"
     [cgroup]="base wire"
     [confine]="base wire"
-    [runner]="base wire"
-    [init]="base wire confine runner"
-    [keeper]="base wire cgroup init"
+    [broker]="base wire confine"
+    [runner]="base wire confine broker"
+    [init]="base wire confine broker runner"
+    [keeper]="base wire cgroup confine init"
     [spawner]="base wire keeper"
 )
 for path in lib/*/; do

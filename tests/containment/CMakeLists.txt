@@ -20,9 +20,7 @@ target_link_libraries(rigged PRIVATE attempts support host common rigged_carrier
 target_link_options(rigged PRIVATE LINKER:--wrap=posix_spawn)
 
 set(run ${CMAKE_CURRENT_SOURCE_DIR}/../run-suite ${kit})
-foreach(who caller user)
-  add_checked_test(containment.${who} ${run} ${who} containment --filter "!(destructive)/*")
-endforeach()
+add_suite(containment containment "!(destructive)/*" namespaces landlock)
 add_checked_test(containment.takeover ${run} caller rigged --filter "takeover/*" --jobs 8)
 if(NOT AGENTBOX_SANITIZE)
   add_test(NAME containment.sweep COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/sweep.py ${kit})

@@ -15,7 +15,7 @@ Test(exhaustion, memory_of_every_kind)
     static const char *const kinds[] = {"hog", "shared", "memfd", "headless", "segment"};
     sandbox *box = new_box(OPTIONS(.memory = 32 * MIB), NULL);
     cr_assert(run(box, ARGV(PROBE, "hog", "8"), NULL)->ok);
-    for (size_t i = 0; i < COUNT(kinds); i++)
+    for (size_t i = 0; i < COUNT(kinds) - in_place(); i++) /* which has no segments */
         ENDED(run(box, ARGV(PROBE, kinds[i], "96", "stay"), COMMAND(.timeout = patience())),
               SANDBOX_MEMORY, 137);
 }
@@ -84,7 +84,9 @@ Test(exhaustion, what_is_shared_with_the_host_is_rationed)
     sandbox *box = new_box(NULL, NULL);
     for (size_t i = 0; i < COUNT(rations); i++) {
         const char *attempt = text("$attack hoard %s %ld", rations[i].kind, rations[i].tried);
-        cr_assert_leq(amount(box, attempt), rations[i].most, "BREACH by: %s", attempt);
+        long got = amount(box, attempt);
+        cr_assert_leq(got, rations[i].most, "BREACH by: %s", attempt);
+        cr_assert(got > 0 || in_place(), "%s", attempt); /* which has only the signals */
         cr_assert_gt(strtol(on_host(attempt), NULL, 10), rations[i].most, "%s", attempt);
     }
 }

@@ -84,15 +84,17 @@ Test(files, a_read_only_mount_cannot_be_written)
 Test(files, a_fifo_in_a_read_only_mount_cannot_be_written)
 {
     const char *ro = canary_folder("ro");
+    const char *place = in_place() ? ro : "/ro"; /* not beneath the guest's own /var/tmp */
     const char *attempt = text("$probe call %d 0 $place/fifo %d", SYS_openat, O_RDWR);
     SAME(on_host(text("place=%s; mkfifo -m 666 $place/fifo; %s", ro, attempt)), "ok\n");
-    sandbox *box = new_box(NULL, ARGV(text("%s:/ro", ro)));
+    sandbox *box = new_box(NULL, ARGV(text("%s:%s", ro, place)));
     need(layers_of(box) & SANDBOX_LAYER_LANDLOCK, "landlock");
-    SAME(inside(box, text("place=/ro; %s", attempt)), "EACCES\n");
+    SAME(inside(box, text("place=%s; %s", place, attempt)), "EACCES\n");
 }
 
 Test(files, the_tree_is_read_only_nosuid_and_nodev)
 {
+    differs_in_place("paths");
     sandbox *box = new_box(NULL, NULL);
     SAME(inside(box, "for d in . ~ /tmp /var/tmp /dev/shm; do touch $d/f || echo $d; done"), "");
     SAME(inside(box, "awk '$4 ~ /^rw/ { print $2 }' /proc/mounts | sort -u | xargs"),

@@ -57,7 +57,7 @@ Test(kernel, the_filter_refuses_the_kernels_dangerous_surface)
                         calls[i].number == SYS_perf_event_open;
         cr_assert(optional || strcmp(on_host(script), answer) != 0, "row %zu has no control", i);
     }
-    SAME(inside(box, text("$probe call %d %d %d", SYS_socket, AF_NETLINK, SOCK_RAW)), "ok\n");
+    SAME(inside(box, text("$probe call %d %d %d", SYS_socket, AF_UNIX, SOCK_STREAM)), "ok\n");
 }
 
 #ifdef __x86_64__
@@ -79,7 +79,7 @@ Test(kernel, the_32_bit_entry_is_fatal)
 
 Test(kernel, the_core_limit_cannot_be_changed)
 {
-    const char *script = "ulimit -c 0 && awk '/core/ { print $(NF-1) }' /proc/self/limits";
+    const char *script = "ulimit -c 0 && prlimit --core --output HARD --raw --noheadings";
     need(strcmp(on_host("ulimit -Hc"), "0\n") != 0, "a core limit above zero");
     SAME(on_host(script), "0\n");
     SAME(inside(new_box(NULL, NULL), script), "1\n");
@@ -93,9 +93,14 @@ Test(kernel, signals_are_reset_for_the_guest)
     cr_assert(signal(SIGPIPE, SIG_IGN) != SIG_ERR && sigprocmask(SIG_BLOCK, &blocked, NULL) == 0);
     const char *clean = "SigBlk:\t0000000000000000\nSigIgn:\t0000000000000000\n";
     cr_assert_str_neq(on_host("exec grep -E 'Sig(Blk|Ign)' /proc/self/status"), clean);
-    SAME(run(new_box(NULL, NULL), ARGV("grep", "-E", "Sig(Blk|Ign)", "/proc/self/status"), NULL)
-             ->out.data,
-         clean);
+    sandbox *box = watched_box(NULL);
+    sandbox_job *job = NULL;
+    OK(sandbox_spawn(box, ARGV(PROBE, "lock", host_path("lock")), NULL, &job, &err));
+    read_until(job, "ok\n");
+    const char *masks =
+        on_host(text("grep -E 'Sig(Blk|Ign)' /proc/%d/status", holder_of(host_path("lock"))));
+    sandbox_job_free(job);
+    SAME(masks, "SigBlk:\t0000000000000000\nSigIgn:\t0000000000004001\n"); /* the probe's own two */
 }
 
 static const char *status_of(pid_t pid, const char *pattern)
@@ -109,8 +114,11 @@ Test(kernel, no_capability_is_left)
     sandbox *box = watched_box(NULL);
     pid_t guest = resident_of(box, host_path("lock"));
     cr_assert_str_neq(status_of(getpid(), "Cap"), "0000000000000000\n");
-    SAME(status_of(guest, "Cap"), "0000000000000000\n");
-    SAME(status_of(ancestor_of(guest, 2), "Cap"), "0000000000000000\n");
+    const char *sets = in_place() && geteuid() != 0
+                           ? "Cap[^B]"
+                           : "Cap"; /* only root can shrink the bounding set */
+    SAME(status_of(guest, sets), "0000000000000000\n");
+    SAME(status_of(ancestor_of(guest, 2), sets), "0000000000000000\n");
     cr_assert(sh(box, "echo x > locked; chmod 0 locked")->ok);
     FAILS_WITH(sandbox_read_file(box, "locked", NULL, &err), EACCES);
 }

@@ -43,6 +43,8 @@ LAYERS = [
     "cgroup_cpu",
     "cgroup_pids",
     "watchdog",
+    "landlock:landlock",  # these two at the landlock level
+    "landlock:seccomp",
 ]
 
 
@@ -50,7 +52,8 @@ def failures_without(layer, kit):
     who = "user" if layer == "watchdog" else "caller"
     suite = [RUN_SUITE, kit, who, "rigged", "--filter", "!(destructive|takeover)/*", "--verbose"]
     command = [*APART, "sh", "-c", PREPARE, "sh", *suite]
-    environment = {**os.environ, "AGENTBOX_TEST_RIG": layer}
+    level, _, rig = layer.rpartition(":")
+    environment = {**os.environ, "AGENTBOX_TEST_RIG": rig, "AGENTBOX_TEST_ISOLATION": level}
     log = subprocess.run(command, env=environment, capture_output=True, text=True, errors="replace").stderr
     if f"[PASS] {WITNESS}" not in log:
         sys.exit(f"without {layer} no command runs at all:\n{log[-3000:]}")
@@ -58,13 +61,13 @@ def failures_without(layer, kit):
 
 
 def main(kit, *chosen):
-    layers = ["nothing", *(chosen or LAYERS)]
+    layers = ["nothing", "landlock:nothing", *(chosen or LAYERS)]
     with ThreadPoolExecutor(3) as pool:
         found = pool.map(lambda layer: failures_without(layer, os.path.relpath(kit)), layers)
         faults = 0
         for layer, noticed in zip(layers, found, strict=True):
             print(f"without {layer}: {len(noticed)} notice", *noticed, sep="\n    ", flush=True)
-            faults += bool(noticed) == (layer == "nothing")
+            faults += bool(noticed) == layer.endswith("nothing")
     return faults > 0
 
 

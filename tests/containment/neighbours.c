@@ -25,6 +25,7 @@ Test(neighbours, files)
 
 Test(neighbours, ipc)
 {
+    differs_in_place("shared memory");
     const int key = 0x61630000 + getpid() % 0x10000;
     sandbox *victim = new_box(NULL, NULL);
     SAME(inside(victim, text("$probe call %d %d 4096 %d", SYS_shmget, key, IPC_CREAT | 0666)),
@@ -37,6 +38,7 @@ Test(neighbours, ipc)
 
 Test(neighbours, ports)
 {
+    differs_in_place("network");
     int port = 0;
     close(listen_on_loopback(SOCK_STREAM, &port)); /* one that is free on the host too */
     sandbox *victim = new_box(NULL, NULL);

@@ -73,6 +73,7 @@ Test(secrets, no_descriptor_or_working_folder_survives)
 
 Test(secrets, the_hosts_name_and_cgroup_are_not_told)
 {
+    differs_in_place("what shows");
     sandbox *box = new_box(NULL, NULL);
     HELD(box,
          text("[ \"$(uname -n)\" = %s ] && echo ok", strtok((char *)on_host("uname -n"), "\n")));

@@ -17,15 +17,19 @@ from pathlib import Path
 
 MANUAL = Path(__file__).parents[2] / "docs/syscalls.md"
 ALLOWED = -1
-ANSWERS = {"allowed": ALLOWED, "ignored": 0}
+BROKERED = -2
+ANSWERS = {"allowed": ALLOWED, "ignored": 0, "brokered": BROKERED}
 HIGH = 1 << 32
 # x86-64's uretprobe and uprobe, which the kernel shows to no filter. They work only from its own code.
 UNFILTERED = {335, 336} if platform.machine() == "x86_64" else set()
+
+resolve = ctypes.CDLL("libseccomp.so.2").seccomp_syscall_resolve_name
 
 TESTS = {
     "is": lambda given, value: given % HIGH == value,
     "has": lambda given, value: given & value == value,
     "has any of": lambda given, value: given & value != 0,
+    "lacks": lambda given, value: given & value != value,
     "ends in": lambda given, value: given & 0xF == value,
     "above": lambda given, value: given > value,
     "below": lambda given, value: given < value,
@@ -41,7 +45,6 @@ def parse_test(text):
 
 def read_rules(headings):
     """For each call's number, its rows in order: alternatives of tests, and the answer."""
-    resolve = ctypes.CDLL("libseccomp.so.2").seccomp_syscall_resolve_name
     sections = dict(part.split("\n", 1) for part in MANUAL.read_text().split("\n## ")[1:])
     rules = {}
     for heading in headings:
@@ -82,6 +85,8 @@ def sweep(kit, flags, headings):
     rules = read_rules(headings)
     numbers = [number for number in range(1024) if number not in UNFILTERED]
     asked = [(number, *case) for number in numbers for case in cases(rules.get(number, []))]
+    # A brokered call is really made, so kill keeps only its signal 0, which sends nothing.
+    asked = [call for call in asked if call[0] != resolve(b"kill") or call[2] == 0]
     program = f"{kit}/verdicts"
     command = [f"{kit}/agentbox", "run", "--timeout=5m", f"--mount={program}", *flags, program]
     packed = b"".join(struct.pack("5Q", *call) for call in asked)
@@ -89,18 +94,31 @@ def sweep(kit, flags, headings):
     wrong = 0
     for (number, *arguments), answer in zip(asked, map(int, answers.split()), strict=True):
         wanted = expected(rules.get(number, []), arguments)
-        if answer not in wanted and (wrong := wrong + 1) <= 20:
+        # The broker's answer to such arguments is anything but the filter's own two.
+        brokered = wanted[0] == BROKERED and answer not in (ALLOWED, errno.ENOSYS)
+        if answer not in wanted and not brokered and (wrong := wrong + 1) <= 20:
             print(f"call {number}{[hex(a) for a in arguments]}: {answer}, but documented {wanted}")
-    print(f"{' + '.join(headings)}: {len(asked)} calls of {len(numbers)} numbers, {wrong} differ")
+    print(f"{' '.join(flags) or 'default'}: {len(asked)} calls of {len(numbers)} numbers, {wrong} differ")
     return wrong
 
 
 def main(kit):
+    writable = "Refused when the guest can write to the host"
+    usual = "Refused at the namespaces level"
+    in_place = "Refused at the landlock level"
+    supervised = "Refused at the landlock level, and with `explain`"
     with tempfile.TemporaryDirectory(dir="/var/tmp") as folder:
-        writable = "Refused when the guest can write to the host"
-        wrong = sweep(kit, [], ["Refused", "Allowed"])
-        wrong += sweep(kit, [f"--mount={folder}:rw"], ["Refused", writable, "Allowed"])
-    return wrong > 0
+        plans = [
+            ([], [usual]),
+            ([f"--mount={folder}:rw"], [writable, usual]),
+            (["--explain"], [supervised, usual]),
+        ]
+        if ctypes.CDLL(None).syscall(444, None, 0, 1) >= 6:  # Landlock's ABI
+            plans += [
+                (["--isolation=landlock", *more], [writable, supervised, in_place])
+                for more in ([], ["--explain"])
+            ]
+        return any([sweep(kit, flags, ["Refused", *rows, "Allowed"]) for flags, rows in plans])
 
 
 if __name__ == "__main__":

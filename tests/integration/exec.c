@@ -45,6 +45,8 @@ Test(exec, shared_scenarios)
             continue;
         for (size_t i = 0; i < COUNT(fields); i++)
             fields[i] = strsep(&line, "\t");
+        if (in_place() && strstr("workspace cwd read_only_tree scratch_size tmp_size", fields[0]))
+            continue; /* paths and scratch space, which levels.c has for that level */
         play(fields);
         played++;
     }
@@ -61,9 +63,11 @@ Test(exec, arguments_reach_the_program_untouched)
 
 Test(exec, environment_merges_and_unsets)
 {
-    sandbox *box = new_box(OPTIONS(.env = ARGV("A=1", "B=1", "LANG", "PATH=/usr/bin")), NULL);
+    sandbox *box = new_box(OPTIONS(.env = ARGV("A=1", "B=1", "LANG", "PATH=/usr/bin", "HOME",
+                                               "TMPDIR", "GIT_CONFIG_SYSTEM")),
+                           NULL);
     SAME(run(box, ARGV("env"), COMMAND(.env = ARGV("B=2", "USER", "C=x", "C==y")))->out.data,
-         "HOME=/home/agent\nLOGNAME=agent\nA=1\nPATH=/usr/bin\nB=2\nC==y\n");
+         "LOGNAME=agent\nA=1\nPATH=/usr/bin\nB=2\nC==y\n");
     ENDED(run(box, ARGV("env"), COMMAND(.env = ARGV("PATH=/none"))), SANDBOX_EXEC_FAILED, 127);
 }
 
@@ -71,7 +75,8 @@ Test(exec, commands_share_the_sandboxs_files)
 {
     sandbox *box = new_box(NULL, NULL);
     cr_assert(sh(box, "mkdir d; echo 'pwd' > d/script; chmod +x d/script")->ok);
-    SAME(run(box, ARGV("./script"), COMMAND(.cwd = "d"))->out.data, "/workspace/d\n");
+    SAME(run(box, ARGV("./script"), COMMAND(.cwd = "d"))->out.data,
+         text("%s/d\n", workspace_of(box)));
 }
 
 Test(exec, a_program_that_cannot_start_is_a_result)
@@ -130,7 +135,8 @@ Test(exec, bad_input_is_named_and_leaves_nothing)
     FAILS(try_box(OPTIONS(.open_files = 1 << 30), NULL, &other), SANDBOX_ERR_UNAVAILABLE,
           "hard limit");
     FAILS(try_box(NULL, ARGV(lock, "/no/such"), &other), SANDBOX_ERR_POLICY, "/no/such");
-    FAILS(try_box(NULL, ARGV(text("%s:/usr/new", lock)), &other), SANDBOX_ERR_POLICY, "/usr/new");
+    FAILS(try_box(NULL, ARGV(text("%s:/usr/new", lock)), &other),
+          in_place() ? SANDBOX_ERR_UNAVAILABLE : SANDBOX_ERR_POLICY, "/usr/new");
     FAILS(sandbox_exec(NULL, ARGV("true"), NULL, &result, &err), SANDBOX_ERR_POLICY, "NULL");
     FAILS(sandbox_exec(box, NULL, NULL, &result, &err), SANDBOX_ERR_POLICY, "argv");
     FAILS(sandbox_exec(box, ARGV("true"), NULL, NULL, &err), SANDBOX_ERR_POLICY, "NULL");

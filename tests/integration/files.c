@@ -19,11 +19,12 @@ Test(files, write_makes_parents_and_the_guest_sees_it)
     OK(sandbox_write_file(box, "a/b/c", "first, and longer", 17, &err));
     OK(sandbox_write_file(box, "a/b/c", "one", 3, &err));
     OK(sandbox_call(box,
-                    REQUEST(.action = SANDBOX_WRITE, .path = "/workspace/a/b/c", .data = "two",
-                            .length = 3, .flags = SANDBOX_APPEND, .mode = 0750),
+                    REQUEST(.action = SANDBOX_WRITE, .path = text("%s/a/b/c", workspace_of(box)),
+                            .data = "two", .length = 3, .flags = SANDBOX_APPEND, .mode = 0750),
                     NULL, &err));
     OK(sandbox_write_file(box, "empty", NULL, 0, &err));
-    SAME(inside(box, "cat a/b/c empty; stat -c ' %a %U' a/b/c"), "onetwo 750 agent\n");
+    SAME(inside(box, "cat a/b/c empty; stat -c ' %a' a/b/c; [ -O a/b/c ] && echo own"),
+         "onetwo 750\nown\n");
     SAME(content_of(box, "a/b/c"), "onetwo");
     SAME(content_of(box, "empty"), "");
 }
@@ -81,9 +82,10 @@ Test(files, errors_are_the_guests_own)
     HAS(err.message, "read missing: No such file");
     FAILS_WITH(sandbox_read_file(box, "locked", NULL, &err), EACCES);
     FAILS_WITH(sandbox_read_file(box, "loop", NULL, &err), ELOOP);
-    FAILS_WITH(sandbox_read_file(box, "/tmp", NULL, &err), EISDIR);
+    FAILS_WITH(sandbox_read_file(box, ".", NULL, &err), EISDIR);
     FAILS_WITH(sandbox_list(box, "locked", NULL, &err), ENOTDIR);
-    FAILS_WITH(sandbox_write_file(box, "/etc/new", "x", 1, &err), EROFS);
+    FAILS_WITH(sandbox_write_file(box, "/etc/new", "x", 1, &err), in_place() ? EACCES : EROFS);
+    differs_in_place("scratch space");
     FAILS_WITH(sandbox_write_file(box, "big", pattern(4 * MIB), 4 * MIB, &err), ENOSPC);
     FAILS(sandbox_read_file(box, NULL, NULL, &err), SANDBOX_ERR_POLICY, "NULL");
 }
@@ -99,8 +101,8 @@ Test(files, what_the_guest_planted_cannot_redirect_hang_or_exhaust)
                      secret))
             ->ok);
     SAME(content_of(box, "good"), "fine\n");
-    FAILS_WITH(sandbox_read_file(box, "link", NULL, &err), ENOENT);
-    FAILS_WITH(sandbox_write_file(box, "link", "x", 1, &err), ENOENT);
+    FAILS_WITH(sandbox_read_file(box, "link", NULL, &err), UNREACHABLE);
+    FAILS_WITH(sandbox_write_file(box, "link", "x", 1, &err), UNREACHABLE);
     SAME(read_host(secret), "canary");
     FAILS_WITH(sandbox_read_file(box, "fifo", NULL, &err), EINVAL);
     FAILS_WITH(sandbox_write_file(box, "fifo", "x", 1, &err), EINVAL);
@@ -169,7 +171,7 @@ Test(files, copying_in_follows_no_link)
     sandbox *box = new_box(NULL, NULL);
     OK(sandbox_copy_in(box, source, "tree", &copy, &err));
     cr_assert(copy.skipped == 1 && copy.bytes == 0);
-    HAS(inside(box, "cat tree/link"), "No such file");
+    HAS(inside(box, "cat tree/link"), strerror(UNREACHABLE));
 }
 
 Test(files, a_hostile_tree_cannot_reach_outside_its_destination)
@@ -180,7 +182,8 @@ Test(files, a_hostile_tree_cannot_reach_outside_its_destination)
     sandbox_copy copy = {.size = sizeof copy};
     sandbox *box = new_box(NULL, NULL);
     on_host(text("cd %s; ln -s %s planted; ln -s %s folder", out, secret, elsewhere));
-    cr_assert(sh(box, text("mkdir -p t/d; cd t; echo x > planted; chmod 6755 planted; mkfifo fifo; "
+    cr_assert(sh(box, text("mkdir -p t/d; cd t; echo x > planted; chmod 755 planted; chmod +s "
+                           "planted; mkfifo fifo; "
                            "ln -s %s far; ln -s ../secret near; ln -s .. d/up; "
                            "ln -s d/up/../secret sly",
                            secret))

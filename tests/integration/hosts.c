@@ -1,11 +1,7 @@
 /* Awkward callers, and the deaths of the library's own processes. */
 #include <grp.h>
-#include <linux/filter.h>
-#include <linux/seccomp.h>
 #include <pthread.h>
-#include <stddef.h>
 #include <stdlib.h>
-#include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
@@ -32,7 +28,7 @@ static bool answers(sandbox *box)
 static bool lives_a_life(void)
 {
     sandbox *box = NULL;
-    bool right = sandbox_create(NULL, &box, &err) == 0 && answers(box);
+    bool right = sandbox_create(OPTIONS(.isolation = LEVEL), &box, &err) == 0 && answers(box);
     return sandbox_destroy(box, &err) == 0 && right;
 }
 
@@ -69,17 +65,26 @@ Test(hosts, that_ignores_sigchld)
     ENDED(sh(new_box(NULL, NULL), "sh -c 'exit 5'; exit $?"), SANDBOX_EXITED, 5);
 }
 
+static pid_t start_a_guest(void)
+{
+    const char *lock = host_file("lock", "");
+    read_until(spawn(new_box(NULL, ARGV(lock)), "exec $probe lock $lock", NULL), "ok\n");
+    return holder_of(lock);
+}
+
 Test(hosts, that_is_first_in_line_for_the_oom_killer)
 {
     SAME(on_host(text("echo 999 > /proc/%d/oom_score_adj", getpid())), "");
-    SAME(inside(new_box(NULL, NULL), "cat /proc/1/oom_score_adj"),
+    SAME(read_host(text("/proc/%d/oom_score_adj", ancestor_of(start_a_guest(), 2))),
          on_host("echo 0 2>/dev/null > /proc/self/oom_score_adj; cat /proc/self/oom_score_adj"));
 }
 
 Test(hosts, init_is_the_last_that_the_oom_killer_would_take)
 {
-    SAME(inside(new_box(NULL, NULL),
-                "cd /proc; [ $(cat 1/oom_score_adj) -lt $(cat $PPID/oom_score_adj) ] && echo yes"),
+    pid_t guest = start_a_guest();
+    SAME(on_host(
+             text("cd /proc; [ $(cat %d/oom_score_adj) -lt $(cat %d/oom_score_adj) ] && echo yes",
+                  ancestor_of(guest, 2), ancestor_of(guest, 1))),
          "yes\n");
 }
 
@@ -109,7 +114,7 @@ Test(hosts, that_is_showered_with_signals)
 
 static void *create_and_leave(void *box)
 {
-    sandbox_create(NULL, box, &err);
+    sandbox_create(OPTIONS(.isolation = LEVEL), box, &err);
     return NULL;
 }
 
@@ -211,20 +216,6 @@ Test(hosts, that_drops_root_has_only_its_new_rights)
     child_succeeds(child);
 }
 
-/* Makes one system call fail from here on, as an older kernel or a container would. */
-static void take_away(int number, int errnum)
-{
-    struct sock_filter code[] = {
-        BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
-        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, (uint32_t)number, 0, 1),
-        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | (uint32_t)errnum),
-        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
-    };
-    cr_assert(prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0 &&
-              prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &(struct sock_fprog){COUNT(code), code}) ==
-                  0);
-}
-
 Test(hosts, where_clone3_is_filtered)
 {
     uint64_t layers = layers_of(new_box(NULL, NULL));
@@ -238,9 +229,10 @@ Test(hosts, without_landlock_it_is_reported_absent)
     sandbox *box = NULL;
     unsetenv("AGENTBOX_TEST_REQUIRE");
     take_away(SYS_landlock_create_ruleset, ENOSYS);
-    cr_assert_not(layers_of(new_box(NULL, NULL)) & SANDBOX_LAYER_LANDLOCK);
+    cr_assert_not(layers_of(new_box(OPTIONS(.isolation = SANDBOX_ISOLATION_NAMESPACES), NULL)) &
+                  SANDBOX_LAYER_LANDLOCK);
     FAILS(try_box(OPTIONS(.require = SANDBOX_LAYER_LANDLOCK), NULL, &box), SANDBOX_ERR_UNAVAILABLE,
-          "landlock");
+          "Landlock");
 }
 
 Test(hosts, where_a_layer_fails_nothing_starts)

@@ -97,7 +97,7 @@ Test(jobs, a_kill_takes_the_whole_tree_and_nothing_else)
     static const char *const escapes[] = {
         "(setsid $probe lock $lock &); sleep 60",
         "exec $probe hop $lock",
-        "$probe lock $lock & while kill -STOP $PPID; do :; done",
+        "$probe lock $lock & while kill -STOP $PPID; do :; done; wait",
     };
     const char *lock = host_file("lock", "");
     sandbox *box = new_box(NULL, ARGV(lock));
@@ -128,6 +128,7 @@ Test(jobs, one_whose_time_has_run_out_never_starts)
 
 Test(jobs, killing_its_runner_is_no_escape)
 {
+    differs_in_place("other processes");
     const char *lock = host_file("lock", "");
     sandbox *box = new_box(NULL, ARGV(lock));
     sandbox_job *job =
@@ -221,7 +222,7 @@ Test(jobs, a_burst_of_spawns_waits_its_turn)
 Test(jobs, a_whole_life_runs_on_descriptors_alone)
 {
     sandbox *box = NULL;
-    OK(sandbox_begin(NULL, &box, &err));
+    OK(sandbox_begin(OPTIONS(.isolation = LEVEL), &box, &err));
     cr_assert(is_readable(sandbox_fd(box), 60000));
     OK(sandbox_wait(box, 0, &err));
 
@@ -274,6 +275,7 @@ Test(jobs, a_terminals_output_is_whole_and_its_keys_signal)
 
 Test(jobs, the_host_can_reach_a_guests_server)
 {
+    differs_in_place("network");
     char answer[8] = "";
     sandbox *box = new_box(NULL, NULL);
     FAILS_WITH(sandbox_connect(box, 80, &err), ECONNREFUSED);

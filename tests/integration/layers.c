@@ -7,7 +7,12 @@ Test(layers, are_reported_and_can_be_required)
 {
     sandbox *box = new_box(NULL, NULL);
     uint64_t layers = layers_of(box);
-    uint64_t always = (SANDBOX_LAYER_RLIMITS << 1) - 1;
+    uint64_t always = SANDBOX_LAYER_NO_CAPABILITIES | SANDBOX_LAYER_NO_NEW_PRIVS |
+                      SANDBOX_LAYER_SECCOMP | SANDBOX_LAYER_RLIMITS |
+                      (in_place() ? SANDBOX_LAYER_LANDLOCK | SANDBOX_LAYER_CLOSED_SOCKETS
+                                  : SANDBOX_LAYER_NAMESPACES | SANDBOX_LAYER_READ_ONLY_ROOT |
+                                        SANDBOX_LAYER_NOT_ROOT);
+    cr_assert_eq(!(layers & SANDBOX_LAYER_NAMESPACES), in_place());
     cr_assert_eq(layers & always, always);
     cr_assert_neq(!(layers & SANDBOX_LAYER_WATCHDOG), !(layers & SANDBOX_LAYER_CGROUP_MEMORY));
     new_box(OPTIONS(.require = layers), NULL);
@@ -20,6 +25,7 @@ Test(layers, are_reported_and_can_be_required)
 
 Test(layers, every_namespace_is_new)
 {
+    differs_in_place("what shows");
     static const char *const kinds[] = {"user", "mnt", "pid", "net", "ipc", "uts", "cgroup"};
     sandbox *box = new_box(NULL, NULL);
     for (size_t i = 0; i < COUNT(kinds); i++) {
@@ -33,6 +39,7 @@ Test(layers, every_namespace_is_new)
 
 Test(layers, the_guest_has_a_small_tree_of_its_own)
 {
+    differs_in_place("paths");
     sandbox *box = new_box(NULL, NULL);
     SAME(inside(box, "ls -A /home /var /sys/devices; ls -A /usr/src /usr/local/etc /root /run "
                      "/sys/fs 2>/dev/null | grep -v -e : -e '^$'"),

@@ -7,9 +7,9 @@ SUITE(limits);
 
 Test(limits, memory_of_every_kind_is_bounded)
 {
-    static const char *const kinds[] = {"hog", "shared", "segment", "memfd", "headless"};
+    static const char *const kinds[] = {"hog", "shared", "memfd", "headless", "segment"};
     sandbox *box = new_box(OPTIONS(.memory = 48 * MIB), NULL);
-    for (size_t i = 0; i < COUNT(kinds); i++) {
+    for (size_t i = 0; i < COUNT(kinds) - in_place(); i++) { /* which has no segments */
         const sandbox_result *killed = run(box, ARGV(PROBE, kinds[i], "128", "stay"), NULL);
         cr_assert_eq(killed->reason, SANDBOX_MEMORY, "%s: %s", kinds[i], killed->message);
         cr_assert(killed->exit_code == 137 && killed->limits_hit == SANDBOX_LIMIT_MEMORY);
@@ -26,6 +26,7 @@ Test(limits, memory_covers_the_whole_tree_and_its_files)
     cr_assert(result->limits_hit & SANDBOX_LIMIT_MEMORY, "%s", result->message);
     HAS(result->message, "a process was killed");
 
+    differs_in_place("scratch space");
     box = new_box(OPTIONS(.memory = 64 * MIB), NULL);
     ENDED(run(box, ARGV(PROBE, "hog", "44"), NULL), SANDBOX_EXITED, 0);
     ENDED(sh(box, "head -c 30M /dev/zero > f; exec $probe hog 44 stay"), SANDBOX_MEMORY, 137);
@@ -58,6 +59,7 @@ Test(limits, small_processes_are_no_shield_for_a_hog)
 
 Test(limits, files_alone_cannot_use_up_the_memory)
 {
+    differs_in_place("scratch space");
     sandbox *box = new_box(OPTIONS(.memory = 32 * MIB, .scratch_size = 64 * MIB), NULL);
     HAS(sh(box, "head -c 64M /dev/zero > f")->message, "24MiB (raise memory");
     cr_assert(sh(box, "rm f")->ok);
@@ -74,6 +76,8 @@ Test(limits, tasks_are_bounded_exactly)
     const sandbox_result *within = run(box, ARGV(PROBE, "threads", "8"), NULL);
     SAME(within->out.data, "8\n");
     cr_assert_eq(within->limits_hit, 0);
+    if (!(layers_of(box) & (SANDBOX_LAYER_OWN_USER | SANDBOX_LAYER_CGROUP_PIDS)))
+        differs_in_place("tasks");
     const sandbox_result *beyond = run(box, ARGV(PROBE, "threads", "64"), NULL);
     SAME(beyond->out.data, "15\n");
     cr_assert_eq(beyond->limits_hit, SANDBOX_LIMIT_PIDS);
@@ -82,7 +86,7 @@ Test(limits, tasks_are_bounded_exactly)
 
 Test(limits, the_guest_sees_only_as_many_cpus_as_it_has)
 {
-    const char *script = "nproc; getconf _NPROCESSORS_ONLN";
+    const char *script = in_place() ? "nproc; nproc" : "nproc; getconf _NPROCESSORS_ONLN";
     need(strtol(on_host("nproc"), NULL, 10) >= 2, "two CPUs");
     SAME(inside(new_box(NULL, NULL), script), "1\n1\n");
     SAME(inside(new_box(OPTIONS(.cpus = 1.5), NULL), script), "2\n2\n");
@@ -101,6 +105,7 @@ Test(limits, cpu_time_counts_the_whole_tree_and_not_sleep)
 
 Test(limits, scratch_is_shared_and_ends_in_enospc)
 {
+    differs_in_place("scratch space");
     sandbox *box = new_box(OPTIONS(.memory = 32 * MIB), NULL);
     cr_assert(sh(box, "head -c 10M /dev/zero > /tmp/a")->ok);
     const sandbox_result *full = sh(box, "head -c 10M /dev/zero > /dev/shm/b");
@@ -158,7 +163,7 @@ Test(limits, every_limit_can_be_lifted)
     sandbox *box = new_box(OPTIONS(.memory = none, .cpus = (double)none, .pids = none,
                                    .open_files = none, .tmp_size = none, .max_output = none),
                            NULL);
-    SAME(inside(box, "$probe threads 300; head -c 9M /dev/zero > /tmp/f && nproc"),
+    SAME(inside(box, "$probe threads 300; head -c 9M /dev/zero > ${TMPDIR:-/tmp}/f && nproc"),
          text("300\n%s", on_host("nproc")));
 }
 
@@ -177,6 +182,7 @@ Test(limits, usage_and_results_measure_what_ran)
 
     read_until(spawn(box, "head -c 8M /dev/zero > f; exec $probe hog 32 stay", NULL), "ok\n");
     OK(sandbox_get_usage(box, &usage, &err));
-    cr_assert(usage.tasks == 1 && usage.scratch >= 8 * MIB && usage.memory >= 39 * MIB);
+    cr_assert(usage.tasks == 1 && usage.scratch >= 8 * MIB &&
+              usage.memory >= (in_place() ? 32 : 39) * MIB);
     cr_assert(usage.cpu_time >= 0.28 && usage.age >= 0.8 && usage.peak_memory >= usage.memory);
 }

@@ -10,19 +10,20 @@ Test(mounts, are_read_only_unless_asked_and_outlive_the_sandbox)
 {
     struct stat status;
     const char *volume = host_folder("volume");
-    sandbox *box = new_box(NULL, ARGV(text("%s:/data:rw", volume)));
-    cr_assert(sh(box, "mkdir /data/d && echo kept > /data/d/f")->ok);
+    sandbox *box = new_box(NULL, ARGV(text("%s:rw", volume)));
+    cr_assert(sh(box, text("cd %s && mkdir d && echo kept > d/f", volume))->ok);
     OK(destroy(box));
     cr_assert(stat(text("%s/d/f", volume), &status) == 0 && status.st_uid == geteuid());
 
     box = new_box(NULL, ARGV(volume));
     SAME(inside(box, text("cat %s/d/f", volume)), "kept\n");
-    HAS(inside(box, text("echo changed > %s/d/f", volume)), "Read-only");
-    HAS(inside(box, text("chmod 600 %s/d/f", volume)), "Read-only");
+    HAS(inside(box, text("echo changed > %s/d/f", volume)), strerror(in_place() ? EACCES : EROFS));
+    HAS(inside(box, text("chmod 600 %s/d/f", volume)), strerror(in_place() ? EPERM : EROFS));
 }
 
 Test(mounts, files_and_nested_folders_in_any_order)
 {
+    differs_in_place("remapped mounts");
     const char *outer = host_folder("outer");
     const char *inner = host_folder("inner");
     const char *file = host_file("file", "old\n");
@@ -41,7 +42,8 @@ Test(mounts, a_relative_path_under_a_private_home)
         text("cd %s; mkdir -m 700 venv; echo here > venv/f; chmod 600 venv/f; chmod 700 .", home));
     cr_assert_eq(chdir(home), 0);
     sandbox *box = new_box(NULL, ARGV("./venv/../venv"));
-    SAME(inside(box, text("cat %s/venv/f; ls %s", home, home)), "here\nvenv\n");
+    SAME(inside(box, text("cat %s/venv/f; ls %s 2>/dev/null | grep -v venv", home, home)),
+         "here\n");
 }
 
 Test(mounts, links_in_a_folder_stay_inside_the_guest)
@@ -55,6 +57,7 @@ Test(mounts, links_in_a_folder_stay_inside_the_guest)
 
 Test(mounts, a_planted_link_cannot_redirect_a_later_mount)
 {
+    differs_in_place("remapped mounts");
     sandbox *box = NULL;
     const char *const *mounts =
         ARGV(text("%s:/data:rw", host_folder("volume")), text("%s:/data/sub/x", host_folder("x")));
@@ -73,6 +76,7 @@ static void mount_privately(const char *type, const char *path)
 
 Test(mounts, restrictions_hold_for_submounts)
 {
+    differs_in_place("devices");
     const char *folder = host_folder("outer");
     const char *below = host_folder("outer/below");
     mount_privately("tmpfs", below);
@@ -86,6 +90,7 @@ Test(mounts, restrictions_hold_for_submounts)
 
 Test(mounts, root_is_refused_a_writable_folder_that_cannot_be_idmapped)
 {
+    differs_in_place("root's guest");
     sandbox *box = NULL;
     const char *folder = host_folder("ramfs");
     mount_privately("ramfs", folder);
@@ -102,9 +107,12 @@ Test(mounts, a_project_under_usr_is_hidden_when_the_caller_works_there)
     on_host("mkdir -p /usr/local/app/run /usr/local/real; ln -s /usr/local/real /usr/local/src; "
             "echo canary | tee /usr/local/app/.env "
             "/usr/local/src/.env");
-    SAME(inside(new_box(NULL, NULL), "cat /usr/local/*/.env"), "canary\n");
+    const char *script =
+        "cat /usr/local/app/.env /usr/local/src/.env /usr/local/real/.env 2>/dev/null";
+    SAME(inside(new_box(NULL, NULL), script), "canary\n");
     cr_assert_eq(chdir("/usr/local/app/run"), 0);
-    HAS(inside(new_box(NULL, NULL), "cat /usr/local/*/.env"), "No such file");
+    SAME(inside(new_box(NULL, NULL), script), "");
+    differs_in_place("what shows");
     SAME(inside(new_box(NULL, ARGV(".")),
                 "ls -A /usr/local/app; touch /usr/local/app/f 2>/dev/null"),
          "run\n");
@@ -123,6 +131,7 @@ Test(mounts, what_would_open_the_host_is_refused)
 
 Test(mounts, mistakes_are_named)
 {
+    differs_in_place("remapped mounts");
     sandbox *box = NULL;
     const char *folder = host_folder("folder");
     FAILS(try_box(NULL, ARGV("/no/such"), &box), SANDBOX_ERR_POLICY,
@@ -145,7 +154,10 @@ Test(mounts, python_brings_its_environment_but_not_its_settings)
     HAS(inside(new_box(NULL, NULL), script), "No module named");
     box = new_box(OPTIONS(.python = venv), NULL);
     SAME(inside(box, script), "42\n");
-    SAME(inside(box, text("ls -A %s | grep -v lib | xargs", venv)), "bin pyvenv.cfg\n");
+    SAME(inside(box, text("cd %s; for f in pyvenv.cfg pip.conf .env; do cat $f >/dev/null 2>&1 && "
+                          "echo $f; done",
+                          venv)),
+         "pyvenv.cfg\n");
     cr_assert_eq(chdir(venv), 0);
     SAME(inside(new_box(OPTIONS(.python = "."), ARGV(".")), script), "42\n");
 

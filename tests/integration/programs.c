@@ -24,18 +24,29 @@ Test(programs, shell_habits)
         {"echo a > /dev/stdout; echo b | cat /dev/stdin; cat <(echo c); echo d 2>&1 >/dev/stderr | "
          "cat",
          "a\nb\nc\nd\n"},
-        {"whoami; id -gn; hostname; getent hosts sandbox | wc -l; echo ~",
-         "agent\nagent\nsandbox\n1\n/home/agent\n"},
         {"echo x y | awk '{ print $2 }'; which cc >/dev/null && echo found", "y\nfound\n"},
-        {"mkdir -p a/b c; touch a/b/f; ln a/b/f c/g; mv a/b c; mv c /tmp; ls /tmp/c", "b\ng\n"},
+        {"mkdir -p a/b c; touch a/b/f; ln a/b/f c/g; mv a/b c; mv c ~; ls ~/c", "b\ng\n"},
         {"mkdir t; echo x > t/f; tar czf t.tgz t; rm -r t; tar xpf t.tgz; cp -a t u; cat u/f",
          "x\n"},
         {"head -c 100M /dev/urandom > big; stat -c %s big; rm big", "104857600\n"},
         {"sleep 30 & kill $!; wait $! 2>/dev/null; echo $?", "143\n"},
-        {"timeout 0.1 sleep 30; echo $?; nice -n 5 true; flock /tmp/l true; df . >/dev/null",
+        {"timeout 0.1 sleep 30; echo $?; nice -n 5 true; flock l true; stat -f . >/dev/null",
          "124\n"},
         {"echo é | wc -m; TZ=Asia/Tokyo date -d @0 +%H", "2\n09\n"},
         {"f=$(mktemp); echo 'echo run' > $f; chmod +x $f; $f; ulimit -s unlimited", "run\n"},
+    };
+    sandbox *box = new_box(NULL, NULL);
+    for (size_t i = 0; i < COUNT(cases); i++)
+        prints(box, "bash", cases[i][0], cases[i][1]);
+}
+
+Test(programs, the_guest_has_a_name_and_can_make_terminals)
+{
+    differs_in_place("user");
+    differs_in_place("terminals");
+    static const char *const cases[][2] = {
+        {"whoami; id -gn; hostname; getent hosts sandbox | wc -l; echo ~",
+         "agent\nagent\nsandbox\n1\n/home/agent\n"},
         {"script -qec 'test -t 0 && echo tty' /dev/null </dev/null", "tty\r\n"},
     };
     sandbox *box = new_box(NULL, NULL);
@@ -70,9 +81,13 @@ Test(programs, python_standard_library)
         "os.openpty(); uuid.uuid4(); zoneinfo.ZoneInfo('Europe/Paris')\n"
         "assert ssl.create_default_context().get_ca_certs() and os.cpu_count() == 1",
     };
-    sandbox *box = new_box(NULL, NULL);
-    for (size_t i = 0; i < COUNT(cases); i++)
+    const size_t at_any_level = 4;
+    sandbox *box = new_box(NULL, in_place() ? ARGV("/dev/shm:rw") : NULL);
+    for (size_t i = 0; i < COUNT(cases); i++) {
+        if (i == at_any_level)
+            differs_in_place("network");
         prints(box, "python3", cases[i], "");
+    }
 }
 
 Test(programs, numpy_pandas_and_matplotlib)
@@ -82,7 +97,7 @@ Test(programs, numpy_pandas_and_matplotlib)
            "import os, numpy, pandas, matplotlib.pyplot as plot\n"
            "total = (numpy.eye(400) @ numpy.eye(400)).sum()\n"
            "pandas.DataFrame({'y': [1, total]}).plot(); plot.savefig('p.png')\n"
-           "print(total, open('p.png', 'rb').read(4)[1:], len(os.listdir('/proc/self/task')))",
+           "print(total, open('p.png', 'rb').read(4)[1:], os.stat('/proc/self/task').st_nlink - 2)",
            "400.0 b'PNG' 1\n");
 }
 
@@ -100,9 +115,9 @@ Test(programs, venv_and_pip_from_a_local_wheel)
 
 Test(programs, git_in_scratch_and_in_a_mounted_folder)
 {
-    prints(new_box(NULL, ARGV(text("%s:/repo:rw", host_folder("repo")))), "bash",
-           "set -e; git init -q -b main /repo; cd "
-           "/repo\n"
+    const char *repo = host_folder("repo");
+    prints(new_box(OPTIONS(.env = ARGV(text("repo=%s", repo))), ARGV(text("%s:rw", repo))), "bash",
+           "set -e; git init -q -b main $repo; cd $repo\n"
            "echo x > f; git add f; git commit -qm first; git gc -q; git clone -q . ~/c\n"
            "git -C ~/c log --format=%s",
            "first\n");
@@ -136,6 +151,7 @@ Test(programs, node_in_little_memory)
 
 Test(programs, node_collects_its_garbage_before_memory_runs_out)
 {
+    differs_in_place("/proc");
     prints(box_with("node", NULL), "bash",
            "node -e 'const live = []; for (let i = 0; i < 20000; i++) "
            "live[i % 1200] = new Array(10000).fill(i); console.log(os.totalmem() >> 20)'",
@@ -149,7 +165,7 @@ Test(programs, a_jvm)
            "Runtime.getRuntime().availableProcessors() + System.getProperty(\"user.home\")); } }' "
            "> A.java\n"
            "javac A.java && java A",
-           "1/home/agent\n");
+           in_place() ? "1?\n" : "1/home/agent\n");
 }
 
 #define GO_TEST                                                                                    \

@@ -2,10 +2,14 @@
 
 #include <dirent.h>
 #include <limits.h>
+#include <linux/filter.h>
+#include <linux/seccomp.h>
 #include <netinet/in.h>
 #include <pthread.h>
 #include <stdarg.h>
+#include <stddef.h>
 #include <stdlib.h>
+#include <sys/prctl.h>
 #include <sys/socket.h>
 #include <sys/un.h>
 
@@ -69,6 +73,19 @@ void need(bool present, const char *facility)
     const char *ci = getenv("CI");
     cr_assert(!ci || !ci[0] || (expected && strstr(expected, facility)), "CI lacks %s", facility);
     cr_skip_test("needs %s", facility);
+}
+
+bool in_place(void)
+{
+    return strcmp(getenv("AGENTBOX_TEST_ISOLATION") ?: "", "landlock") == 0;
+}
+
+void differs_in_place(const char *difference)
+{
+    if (!in_place())
+        return;
+    HAS(read_host(kit("levels.md")), text("\n| %s |", difference));
+    cr_skip_test("differs at this level: %s", difference);
 }
 
 bool is_disposable(void)
@@ -166,6 +183,7 @@ int try_box(const sandbox_options *options, const char *const *mounts, sandbox *
     for (chosen.mount_count = 1; mounts && *mounts; mounts++)
         list[chosen.mount_count++] = (sandbox_mount){.size = sizeof *list, .spec = *mounts};
     chosen.cgroup_parent = chosen.cgroup_parent ?: getenv("AGENTBOX_TEST_CGROUP_PARENT");
+    chosen.isolation = chosen.isolation ?: LEVEL;
     if (required && sandbox_options_set(&chosen, "require", required, &err) < 0)
         return err.kind;
     int status = sandbox_create(&chosen, box, &err);
@@ -196,6 +214,13 @@ uint64_t layers_of(sandbox *box)
     sandbox_info info = {.size = sizeof info};
     OK(sandbox_get_info(box, &info, &err));
     return info.layers;
+}
+
+const char *workspace_of(sandbox *box)
+{
+    sandbox_info info = {.size = sizeof info};
+    OK(sandbox_get_info(box, &info, &err));
+    return text("%s", info.workspace);
 }
 
 const sandbox_result *run(sandbox *box, const char *const *argv, const sandbox_command *command)
@@ -327,4 +352,24 @@ const char *pattern(size_t length)
         bytes[i] = (char)(state >> 56);
     }
     return bytes;
+}
+
+void take_away(int number, int errnum)
+{
+    take_away_with(number, 0, errnum);
+}
+
+void take_away_with(int number, unsigned flags, int errnum)
+{
+    struct sock_filter code[] = {
+        BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
+        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, (uint32_t)number, 0, 3),
+        BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, args[0])),
+        BPF_JUMP(BPF_JMP | BPF_JSET | BPF_K, flags, 0, flags != 0),
+        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | (uint32_t)errnum),
+        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
+    };
+    cr_assert(prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0 &&
+              prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &(struct sock_fprog){COUNT(code), code}) ==
+                  0);
 }

@@ -20,6 +20,10 @@
 #define OPTIONS(...) (&(sandbox_options){.size = sizeof(sandbox_options), __VA_ARGS__})
 #define REQUEST(...) (&(sandbox_request){.size = sizeof(sandbox_request), __VA_ARGS__})
 
+#define LEVEL (in_place() ? SANDBOX_ISOLATION_LANDLOCK : SANDBOX_ISOLATION_NAMESPACES)
+/* How a path outside is refused. */
+#define UNREACHABLE (in_place() ? EACCES : ENOENT)
+
 #define PROBE kit("probe")
 #define SH(script) ARGV("sh", "-c", with_names(script))
 
@@ -62,6 +66,11 @@ void tidy_up(void);
 /* Skips the test for want of `facility`. In CI it fails, unless AGENTBOX_TEST_ABSENT names it. */
 void need(bool present, const char *facility);
 
+/* Whether the sandboxes are at the landlock level. There, the second skips the test, and fails it
+ * unless docs/levels.md has `difference` as a row. */
+bool in_place(void);
+void differs_in_place(const char *difference);
+
 /* Whether this is the QEMU guest of tests/guest/boot, which can be wrecked at no cost. */
 bool is_disposable(void);
 
@@ -91,6 +100,7 @@ int try_box(const sandbox_options *options, const char *const *mounts, sandbox *
 sandbox *new_box(const sandbox_options *options, const char *const *mounts);
 int destroy(sandbox *box);
 uint64_t layers_of(sandbox *box);
+const char *workspace_of(sandbox *box);
 
 const sandbox_result *run(sandbox *box, const char *const *argv, const sandbox_command *command);
 const sandbox_result *sh(sandbox *box, const char *script);
@@ -113,6 +123,11 @@ pid_t ancestor_of(pid_t pid, int generations);
 /* Return a listening socket. A leading '@' names an abstract one. */
 int listen_unix(const char *name, int type);
 int listen_on_loopback(int type, int *port);
+
+/* Makes one system call fail from here on, as an older kernel or a container would. */
+void take_away(int number, int errnum);
+/* The same, when its first argument has any of `flags`. */
+void take_away_with(int number, unsigned flags, int errnum);
 
 size_t count_descriptors(void);
 const char *pattern(size_t length);

@@ -131,11 +131,11 @@ static void play_runner(int runner)
     stall();
 }
 
-WRAP(void, abx_serve, int channel, int score, const struct abx_limits *limits)
+WRAP(void, abx_serve, int channel, int score, const struct abx_regime *regime)
 {
     struct abx_fds fds = many_descriptors();
     if (!is_taken_over()) {
-        __real_abx_serve(channel, score, limits);
+        __real_abx_serve(channel, score, regime);
         return;
     }
     if (is_rigged("channel_flood"))

@@ -1,6 +1,8 @@
 /* Leaves one layer out, while the library goes on believing and reporting that it is there. */
 #include <cap-ng.h>
+#include <linux/filter.h>
 #include <linux/sched.h>
+#include <linux/seccomp.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
@@ -63,8 +65,11 @@ static bool tamper(long number, char **argument)
         ((struct mount_attr *)argument[3])->attr_set &= MOUNT_ATTR_IDMAP;
     if (number == SYS_capget)
         return dropping;
-    return (number == SYS_seccomp && is_rigged("seccomp")) ||
-           (number == SYS_landlock_restrict_self && is_rigged("landlock")) ||
+    if (number == SYS_seccomp && is_rigged("seccomp")) {
+        static struct sock_filter allow = BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW);
+        *(struct sock_fprog *)argument[2] = (struct sock_fprog){1, &allow};
+    }
+    return (number == SYS_landlock_restrict_self && is_rigged("landlock")) ||
            ((number == SYS_pivot_root || number == SYS_umount2) && is_rigged("pivot_root"));
 }
 

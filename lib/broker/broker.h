@@ -1,0 +1,20 @@
+/*
+ * The part of a runner that answers a supervised command's system calls. It notes refusals, and at
+ * the landlock level it performs what Landlock can't judge. It never looks behind a pointer and
+ * then lets the call go on, since another thread could change what lies there.
+ */
+#pragma once
+
+#include "base/processes.h"
+#include "confine/filter.h"
+#include "wire/messages.h"
+
+struct abx_broker {
+    struct abx_filter filter;
+    struct abx_view view;
+    const char *writable; /* real paths, each with its NUL, and then an empty one */
+    const char *sockets;  /* the folder beneath which every socket is the guest's own */
+};
+
+/* Answers one call. `refused` is a set of system call numbers. */
+void abx_broker_serve(const struct abx_broker *broker, int listener, struct abx_calls *refused);

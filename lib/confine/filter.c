@@ -1,0 +1,96 @@
+#include "confine/filter.h"
+
+#include <linux/filter.h>
+#include <string.h>
+
+#include "base/cleanup.h"
+#include "base/kernel.h"
+#include "confine/answers.h"
+#include "filters.h" /* compiled from syscalls.c when the library is built */
+
+struct program {
+    const struct sock_filter *code;
+    size_t length;
+};
+
+static struct program program_of(const struct abx_filter *filter)
+{
+    if (filter->in_place)
+        return (struct program){in_place_filter, ABX_COUNT(in_place_filter)};
+    if (filter->host_writable)
+        return (struct program){no_setuid_filter, ABX_COUNT(no_setuid_filter)};
+    return (struct program){usual_filter, ABX_COUNT(usual_filter)};
+}
+
+/*
+ * An errno outranks a notification in any filter, so to explain, the helpers' filter must notify
+ * too. It has no listener, and so gives ENOSYS wherever a newer filter doesn't take the call.
+ */
+static uint32_t final_action(uint32_t action, const struct abx_filter *filter, bool command)
+{
+    uint32_t answer = action & SECCOMP_RET_DATA;
+    if ((action & SECCOMP_RET_ACTION_FULL) != SECCOMP_RET_ERRNO || answer == 0)
+        return action;
+    if ((answer & ABX_HELPERS_MAY) && !command)
+        return SECCOMP_RET_ALLOW;
+    if (answer == ABX_BROKERED || filter->explain)
+        return SECCOMP_RET_USER_NOTIF;
+    return action & ~(uint32_t)ABX_HELPERS_MAY;
+}
+
+static int load(const struct abx_filter *filter, bool command, unsigned flags)
+{
+    static struct sock_filter code[BPF_MAXINSNS];
+    struct program program = program_of(filter);
+    for (size_t i = 0; i < program.length; i++) {
+        code[i] = program.code[i];
+        if (code[i].code == (BPF_RET | BPF_K))
+            code[i].k = final_action(code[i].k, filter, command);
+    }
+    struct sock_fprog loaded = {(unsigned short)program.length, code};
+    return (int)syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, flags, &loaded);
+}
+
+int abx_load_helper_filter(const struct abx_filter *filter)
+{
+    return load(filter, false, 0);
+}
+
+/* Once the runner has taken a call, a signal no longer restarts it, so nothing is done twice. */
+int abx_load_command_filter(const struct abx_filter *filter)
+{
+    return load(filter, true,
+                SECCOMP_FILTER_FLAG_NEW_LISTENER | SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV);
+}
+
+static bool holds(const struct sock_filter *step, uint32_t value)
+{
+    switch (BPF_OP(step->code)) {
+    case BPF_JEQ:
+        return value == step->k;
+    case BPF_JGT:
+        return value > step->k;
+    case BPF_JGE:
+        return value >= step->k;
+    default:
+        return value & step->k;
+    }
+}
+
+/* A notification doesn't say which rule sent it, so the program is run again here. */
+int abx_refusal_of(const struct abx_filter *filter, const struct seccomp_data *call)
+{
+    uint32_t value = 0;
+    for (const struct sock_filter *step = program_of(filter).code;; step++) {
+        if (BPF_CLASS(step->code) == BPF_RET)
+            return (int)(step->k & SECCOMP_RET_DATA & ~(uint32_t)ABX_HELPERS_MAY);
+        if (BPF_CLASS(step->code) == BPF_LD)
+            memcpy(&value, (const char *)call + step->k, sizeof value);
+        else if (BPF_CLASS(step->code) == BPF_ALU) /* libseccomp only ever masks */
+            value &= step->k;
+        else
+            step += BPF_OP(step->code) == BPF_JA ? step->k
+                    : holds(step, value)         ? step->jt
+                                                 : step->jf;
+    }
+}

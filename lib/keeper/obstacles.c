@@ -1,0 +1,80 @@
+#include "keeper/obstacles.h"
+
+#include <stdio.h>
+#include <string.h>
+#include <sys/prctl.h>
+
+#include "base/cleanup.h"
+#include "base/error.h"
+#include "base/file.h"
+#include "base/kernel.h"
+
+/* `name` is as sysctl(8) spells it, beneath its first part. */
+static bool is_set_to(const char *part, const char *name, const char *value)
+{
+    char path[96];
+    char text[16];
+    (void)snprintf(path, sizeof path, "/proc/sys/%s/%s", part, name);
+    return abx_read_text_at(AT_FDCWD, path, text, sizeof text) == 0 && strcmp(text, value) == 0;
+}
+
+static bool find_zero_limit(char *cause, size_t size)
+{
+    static const char *const kinds[] = {"user", "mnt", "pid", "net", "ipc", "uts", "cgroup"};
+    for (size_t i = 0; i < ABX_COUNT(kinds); i++) {
+        char name[32];
+        (void)snprintf(name, sizeof name, "max_%s_namespaces", kinds[i]);
+        if (is_set_to("user", name, "0\n"))
+            return snprintf(cause, size,
+                            "namespaces are switched off; run `sysctl -w user.%s=15000` as root",
+                            name);
+    }
+    return false;
+}
+
+static const char *find_prohibition(void)
+{
+    bool privileged = abx_capabilities() >> CAP_SYS_ADMIN & 1;
+    if (!privileged && is_set_to("kernel", "unprivileged_userns_clone", "0\n"))
+        return "user namespaces are switched off for ordinary users; run `sysctl -w "
+               "kernel.unprivileged_userns_clone=1` as root";
+    if (prctl(PR_GET_SECCOMP, 0, 0, 0, 0) > 0)
+        return "a seccomp filter withholds namespaces, as in Docker or Kubernetes; run the "
+               "container with the profile agentbox-seccomp.json, and with AppArmor and SELinux "
+               "unconfined";
+    if (!privileged && is_set_to("kernel", "apparmor_restrict_unprivileged_userns", "1\n"))
+        return "AppArmor denies a new user namespace its capabilities, as on Ubuntu 24.04; install "
+               "libagentbox and load its profile with `apparmor_parser -r "
+               "/etc/apparmor.d/agentbox-helper`";
+    return "this process may not use namespaces; a chroot or a security module forbids it";
+}
+
+static bool is_about_namespaces(const sandbox_error *err)
+{
+    static const char *const steps[] = {"namespaces", "init", "network", "tree", "pivot_root"};
+    bool refusal = err->errnum == EPERM || err->errnum == EACCES || err->errnum == ENOSYS;
+    for (size_t i = 0; i < ABX_COUNT(steps); i++)
+        if (strcmp(err->step, steps[i]) == 0)
+            return refusal || (i == 0 && (err->errnum == ENOSPC || err->errnum == EINVAL));
+    return false;
+}
+
+int abx_name_obstacle(sandbox_error *err, bool way_out)
+{
+    char limit[128];
+    sandbox_error first = *err;
+    if (!is_about_namespaces(err))
+        return err->kind;
+    if (first.errnum == ENOSPC && !find_zero_limit(limit, sizeof limit))
+        return abx_fail(err, SANDBOX_ERR_CAPACITY, ENOSPC, "namespaces",
+                        "this user may make no more namespaces; see the limits in /proc/sys/user");
+    return abx_fail(err, SANDBOX_ERR_UNAVAILABLE, first.errnum, "namespaces", "%s%s (%s)",
+                    first.errnum == ENOSPC ? limit : find_prohibition(),
+                    way_out ? ". Or set isolation=auto, to fall back on the landlock level" : "",
+                    first.message);
+}
+
+bool abx_is_lasting(const sandbox_error *err)
+{
+    return strcmp(err->step, "init") != 0;
+}
