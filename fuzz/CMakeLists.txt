@@ -1,16 +1,34 @@
-# With clang, `./dev fuzz` links these with libFuzzer. Otherwise each replays its corpus as a test.
+# With clang, `./dev fuzz` links these with libFuzzer. Otherwise each replays its seeds as a test.
 option(AGENTBOX_FUZZ "Link the fuzz targets with libFuzzer" OFF)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+include_directories(${PROJECT_SOURCE_DIR}/include ${PROJECT_SOURCE_DIR}/lib
+                    ${PROJECT_SOURCE_DIR}/bindings/cli)
 
-foreach(name listing options output)
-  add_executable(fuzz_${name} ${name}.c ${PROJECT_SOURCE_DIR}/bindings/cli/screen.c)
-  target_include_directories(fuzz_${name} PRIVATE
-    ${PROJECT_SOURCE_DIR}/lib ${PROJECT_SOURCE_DIR}/bindings/cli)
-  target_link_libraries(fuzz_${name} PRIVATE agentbox_static)
+# Archives, so that a target can fake a whole file by defining its functions. If it misses one that
+# is called, the real file is pulled in and the link fails on the duplicates.
+add_library(fuzz_support STATIC target.c)
+add_library(helper_parts STATIC $<TARGET_OBJECTS:helper>)
+target_link_libraries(helper_parts INTERFACE ${CAP_NG})
+
+file(GLOB seed_files CONFIGURE_DEPENDS *.seeds)
+add_custom_target(fuzzers)
+foreach(seeds IN LISTS seed_files)
+  get_filename_component(name ${seeds} NAME_WE)
+  add_executable(fuzz_${name} ${name}.c)
+  add_dependencies(fuzzers fuzz_${name})
+  if(name STREQUAL wire)
+    target_link_libraries(fuzz_${name} PRIVATE helper_parts)
+  endif()
+  target_link_libraries(fuzz_${name} PRIVATE fuzz_support agentbox_static)
   if(AGENTBOX_FUZZ)
     target_link_options(fuzz_${name} PRIVATE -fsanitize=fuzzer)
   else()
     target_sources(fuzz_${name} PRIVATE replay.c)
-    add_test(NAME fuzz.${name} COMMAND fuzz_${name} ${CMAKE_CURRENT_SOURCE_DIR}/${name}.seeds)
+    add_test(NAME fuzz.${name} COMMAND fuzz_${name} ${seeds})
+    set_tests_properties(fuzz.${name} PROPERTIES TIMEOUT 120)
   endif()
 endforeach()
+
+target_sources(fuzz_cli PRIVATE ../bindings/cli/screen.c)
+target_sources(fuzz_keeper PRIVATE
+  ../lib/keeper/jobs.c ../lib/keeper/outcome.c ../lib/keeper/patrol.c)
