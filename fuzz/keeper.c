@@ -237,6 +237,14 @@ static void kill_runner(struct input *input)
     abx_close(pick_runner(input));
 }
 
+/* The keeper hears of the job before it hears of the death. */
+static void race_with_job(struct input *input)
+{
+    int *runner = pick_runner(input);
+    start_job(input);
+    abx_close(runner);
+}
+
 static void send_order(struct input *input)
 {
     size_t index = take_byte(input) % MAX_JOBS;
@@ -286,8 +294,9 @@ static void wait_out(int milliseconds)
 /* Stands in for epoll_wait: whenever the keeper has nothing to do, the others make a move. */
 static int play(int events, struct epoll_event *event, int count, int milliseconds)
 {
-    static void (*const moves[])(struct input *) = {
-        start_job, send_report, kill_runner, send_order, pass_time, leave_survivors, ask_for_usage};
+    static void (*const moves[])(struct input *) = {start_job,     send_report,  kill_runner,
+                                                    send_order,    pass_time,    leave_survivors,
+                                                    ask_for_usage, race_with_job};
     int ready = epoll_wait(events, event, count, 0);
     if (ready != 0)
         return ready;

@@ -132,8 +132,8 @@ static void add_entry(struct abx_buffer *bytes, struct input *input)
     head.mode |= take_number(input) & 07777;
     head.length = take_number(input);
     head.mtime = (int64_t)take_number(input);
-    ABX_AUTO_FREE char *name = take_text(input);
-    ABX_AUTO_FREE char *target = take_text(input);
+    ABX_AUTO_FREE char *name = take_long_text(input);
+    ABX_AUTO_FREE char *target = take_long_text(input);
     head.name_size = (uint16_t)(strlen(name) + 1);
     head.target_size = (uint16_t)(strlen(target) + 1);
     MUST(abx_buffer_add(bytes, &head, sizeof head) && abx_buffer_add(bytes, name, head.name_size) &&
@@ -215,7 +215,7 @@ static void parse_listing(struct input input, bool named)
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-    struct input input = {data, size};
+    struct input input = {data, ABX_MIN(size, 4096)};
     int part = take_byte(&input) % 3;
     if (part == 2)
         copy_tree(input);

@@ -59,8 +59,8 @@ static void read_values(struct input *input)
 
 static void read_mount(struct input *input)
 {
-    ABX_AUTO_FREE char *text = take_text(input);
-    ABX_AUTO_FREE char *guest = input->size > 0 ? take_text(input) : NULL;
+    ABX_AUTO_FREE char *text = take_long_text(input);
+    ABX_AUTO_FREE char *guest = input->size > 0 ? take_long_text(input) : NULL;
     sandbox_mount given = {sizeof given, guest ? text : NULL, guest, take_byte(input),
                            guest ? NULL : text};
     struct abx_mount mount;

@@ -70,7 +70,7 @@ static void escape(struct input *input)
 static void describe(struct input *input)
 {
     ABX_AUTO_FREE char *step = take_text(input);
-    ABX_AUTO_FREE char *path = take_text(input);
+    ABX_AUTO_FREE char *path = take_long_text(input);
     sandbox_error err;
     errno = ENOENT;
     check_error(abx_fail_file(&err, step, "read %s", path), &err);

@@ -161,9 +161,9 @@ static void check_mounts(const struct abx_buffer *mounts)
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     struct input input = {data, size};
-    ABX_AUTO_FREE char *program = links[0].target = take_text(&input);
-    ABX_AUTO_FREE char *share = links[1].target = take_text(&input);
-    ABX_AUTO_FREE char *settings = take_text(&input);
+    ABX_AUTO_FREE char *program = links[0].target = take_long_text(&input);
+    ABX_AUTO_FREE char *share = links[1].target = take_long_text(&input);
+    ABX_AUTO_FREE char *settings = take_long_text(&input);
     ABX_CLEANUP(abx_python_free) struct abx_python python = {0};
     sandbox_error err;
     settings_text = settings;

@@ -18,8 +18,8 @@ static size_t decode(const char *line, uint8_t *bytes)
 
 int main(int argc, char **argv)
 {
-    char line[4096];
-    uint8_t bytes[sizeof line];
+    static char line[64 << 10]; /* for the longest input that fuzz/run makes, all in escapes */
+    static uint8_t bytes[sizeof line];
     int lines = 0;
     FILE *seeds = argc == 2 ? fopen(argv[1], "re") : NULL;
     MUST(seeds);

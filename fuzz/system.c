@@ -97,14 +97,15 @@ int abx_cpu_count(const struct abx_limits *limits)
 
 static void find_cgroups(struct input *input)
 {
-    ABX_AUTO_FREE char *mountinfo = take_text(input);
-    ABX_AUTO_FREE char *membership = take_text(input);
+    ABX_AUTO_FREE char *mountinfo = take_long_text(input);
+    ABX_AUTO_FREE char *membership = take_long_text(input);
     ABX_AUTO_FREE char *controllers = take_text(input);
     struct abx_cgroup_home home;
     world = (struct world){mountinfo, membership, controllers};
     abx_cgroup_find_home(&home);
     MUST(home.count <= ABX_CONTROLLERS && home.count == world.opened - world.closed);
     MUST((home.version == 0) == (home.count == 0));
+    MUST(world.opened == 0 || strstr(membership, ":/"));
     MUST(home.version != 2 || (home.count == 1 && strstr(controllers, "memory")));
     for (int i = 0; i < ABX_CONTROLLERS && home.version != 0; i++) {
         MUST(home.folder_of[i] >= -1 && home.folder_of[i] < home.count);

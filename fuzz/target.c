@@ -47,6 +47,27 @@ char *take_text(struct input *input)
     return text;
 }
 
+char *take_long_text(struct input *input)
+{
+    const size_t stretch = 250;
+    size_t stars = 64;
+    char *text = take_text(input);
+    char *out = malloc(strlen(text) + stars * stretch + 1);
+    size_t used = 0;
+    MUST(out);
+    for (const char *at = text; *at; at++) {
+        bool star = *at == '*' && stars > 0;
+        memset(out + used, star ? 'a' : *at, star ? stretch : 1);
+        used += star ? stretch : 1;
+        stars -= star;
+    }
+    char *exact = strndup(out, used); /* so that ASan sees a read past the end */
+    MUST(exact);
+    free(text);
+    free(out);
+    return exact;
+}
+
 void damage(struct input *input, void *message, size_t size)
 {
     for (int left = take_byte(input) % 16; left > 0; left--) {

@@ -29,6 +29,9 @@ uint64_t take_number(struct input *input);
 /* Up to the next NUL. The caller frees it. */
 char *take_text(struct input *input);
 
+/* The same, but each of the first 64 stars is 250 letters, which brings PATH_MAX within reach. */
+char *take_long_text(struct input *input);
+
 /* Overwrites a few of a sound message's bytes: a count, then an offset and a byte for each. */
 void damage(struct input *input, void *message, size_t size);
 
