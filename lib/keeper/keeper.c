@@ -190,7 +190,8 @@ static int create(struct abx_keeper *keeper, const struct abx_heritage *heritage
     if (!is_well_formed(&policy, length, sources.count))
         return abx_refuse(err, "keeper", "the sandbox's policy arrived damaged");
 
-    int status = abx_guest_start(&keeper->guest, &policy, &sources, &heritage->home, err);
+    int status =
+        abx_guest_start(&keeper->guest, fixed[CONTROL].fd, &policy, &sources, &heritage->home, err);
     if (status == 0)
         status = start_watching(keeper, heritage, err);
     if (status < 0)
@@ -209,9 +210,11 @@ void abx_keeper_main(int control, const struct abx_heritage *heritage)
     ready.layers = keeper.guest.layers;
     ready.landlock_abi = keeper.guest.landlock_abi;
     ready.cgroup_version = keeper.guest.cgroup.home.version;
-    abx_send(control, &ready, sizeof ready, NULL, MSG_DONTWAIT);
-    if (status == 0) {
+    bool told = abx_send(control, &ready, sizeof ready, NULL, MSG_DONTWAIT) == 0;
+    if (status == 0 && told) {
         serve(&keeper);
         finish(&keeper);
+    } else if (status == 0) { /* the host would wait for ever */
+        abx_guest_end(&keeper.guest);
     }
 }
