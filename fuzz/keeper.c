@@ -4,6 +4,7 @@
  */
 #include <fcntl.h>
 #include <netinet/in.h>
+#include <signal.h>
 #include <sys/epoll.h>
 #include <sys/eventfd.h>
 #include <time.h>
@@ -19,6 +20,11 @@ static int play(int events, struct epoll_event *event, int count, int millisecon
 #include "base/clock.c"
 #include "keeper/keeper.c"
 #undef epoll_wait
+
+/* SIGALRM is libFuzzer's, and no socket here lingers. */
+#define sigaction(signal, action, old) ((void)(action))
+#define ualarm(first, interval) ((void)0)
+#include "keeper/strays.c"
 
 enum {
     MAX_JOBS = 8,
@@ -63,11 +69,12 @@ static void check_string(const struct abx_policy *policy, uint32_t offset)
     MUST(memchr(policy->text + offset, 0, policy->text_length - offset));
 }
 
-int abx_guest_start(struct abx_guest *guest, const struct abx_policy *policy,
+int abx_guest_start(struct abx_guest *guest, int control, const struct abx_policy *policy,
                     struct abx_fds *sources, const struct abx_cgroup_home *home, sandbox_error *err)
 {
-    static const struct abx_limits limits = {.memory = 1 << 20, .pids = 8, .lifetime = ABX_NEVER};
-    (void)home, (void)err;
+    static const struct abx_limits limits = {
+        .memory = 1 << 20, .millicpus = 1000, .pids = 8, .lifetime = ABX_NEVER};
+    (void)control, (void)home, (void)err;
     MUST(policy->type == ABX_POLICY && policy->mount_count == sources->count);
     check_string(policy, policy->cgroup_parent);
     check_string(policy, policy->hidden_folder);

@@ -102,7 +102,8 @@ static void find_cgroups(struct input *input)
     ABX_AUTO_FREE char *controllers = take_text(input);
     struct abx_cgroup_home home;
     world = (struct world){mountinfo, membership, controllers};
-    abx_cgroup_find_home(&home);
+    errno = ENOENT; /* as the fakes fail */
+    MUST(abx_cgroup_find_home(&home) == 0);
     MUST(home.count <= ABX_CONTROLLERS && home.count == world.opened - world.closed);
     MUST((home.version == 0) == (home.count == 0));
     MUST(world.opened == 0 || strstr(membership, ":/"));
@@ -122,19 +123,18 @@ static void map_ids(struct input *input)
     uint64_t id = (uint32_t)take_number(input);
     char line[64];
     (void)snprintf(line, sizeof line, "%10u %10u %10u\n", inner, outer, count);
-    world = (struct world){.file = line};
     bool mapped = id >= inner && id < (uint64_t)inner + count;
-    MUST(outer_id("map", id) == (mapped ? (int64_t)(id - inner + outer) : -1));
+    MUST(outer_id(line, id) == (mapped ? (int64_t)(id - inner + outer) : -1));
 
     ABX_AUTO_FREE char *map = take_text(input);
     struct abx_ids ids;
     sandbox_error err;
-    world.file = map;
+    world = (struct world){.file = map};
     int status = abx_choose_ids(&ids, &err);
     if (status < 0)
         check_error(status, &err);
     else /* the guest is never the host's root */
-        MUST(outer_id("map", ids.uid) > 0);
+        MUST(outer_id(map, ids.uid) > 0);
 }
 
 /* The guest chooses the name, and so may make it look like the fields that follow. */

@@ -15,14 +15,17 @@ static void close_pair(struct pair *pair)
 
 #define AUTO_PAIR ABX_CLEANUP(close_pair) struct pair
 
-/* The sender is gone by the time that the message is read. */
-static struct pair post(const void *message, size_t length, size_t fd_count)
+/* The sender is gone before it is read. Descriptor N is on tmpfs if `on_tmpfs` has bit N % 8. */
+static struct pair post(const void *message, size_t length, size_t fd_count, unsigned on_tmpfs)
 {
+    ABX_AUTO_FD scratch = abx_sealed_file("fuzz", "", 0, false);
+    ABX_AUTO_FD proc = open("/proc", O_PATH | O_CLOEXEC);
+    MUST(scratch >= 0 && proc >= 0);
     struct pair pair;
     struct abx_fds fds = {0};
     MUST(abx_socket_pair(SOCK_SEQPACKET, &pair.ours, &pair.theirs) == 0);
     for (size_t i = 0; i < fd_count; i++)
-        abx_fds_add(&fds, STDERR_FILENO);
+        abx_fds_add(&fds, on_tmpfs >> i % 8 & 1 ? scratch : proc);
     MUST(abx_send(pair.theirs, message, length, &fds, MSG_DONTWAIT) == 0);
     abx_close(&pair.theirs);
     return pair;
@@ -34,7 +37,7 @@ static void expect_message(struct input *input)
     bool wants_fds = take_byte(input) % 2;
     size_t size = sizeof(uint32_t) + take_byte(input);
     const uint32_t type = ABX_REPORT;
-    AUTO_PAIR pair = post(input->data, input->size, fd_count);
+    AUTO_PAIR pair = post(input->data, input->size, fd_count, 0);
     ABX_AUTO_FREE char *message = malloc(size);
     ABX_AUTO_FDS fds = {0};
     MUST(message);
@@ -69,19 +72,22 @@ static void read_strings(struct input *input)
 static void hear_from_init(struct input *input)
 {
     struct abx_ready ready[2] = {{.type = ABX_READY}};
+    const unsigned on_tmpfs = 1U << ABX_WINDOW_SCRATCH | 1U << ABX_WINDOW_TMP;
     size_t fd_count = take_byte(input) % 8U;
+    unsigned swapped = take_byte(input) % (1U << fd_count);
     size_t length = (sizeof *ready + take_number(input)) % sizeof ready;
     damage(input, ready, sizeof *ready);
     take_bytes(input, ready->error.step, sizeof ready->error.step);
     take_bytes(input, ready->error.message, sizeof ready->error.message);
-    AUTO_PAIR pair = post(ready, length, fd_count);
-    struct abx_guest guest = {.channel = pair.ours};
+    AUTO_PAIR pair = post(ready, length, fd_count, on_tmpfs ^ swapped);
+    struct abx_guest guest = {.channel = pair.ours, .control = -1};
     sandbox_error err;
     memset(guest.windows, -1, sizeof guest.windows);
 
+    bool windows = fd_count >= ABX_WINDOW_SHARED_MEMORY && fd_count <= ABX_WINDOWS && !swapped;
     int status = receive_ready(&guest, &err);
     MUST((status == 0) ==
-         (length == sizeof *ready && ready->type == ABX_READY && !ready->error.kind));
+         (windows && length == sizeof *ready && ready->type == ABX_READY && !ready->error.kind));
     if (status < 0)
         check_error(status, &err);
     else /* something always bounds memory */
