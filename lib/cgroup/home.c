@@ -50,7 +50,7 @@ static const char *find_membership(char *text, const char *controller)
         strsep(&line, ":");
         const char *controllers = strsep(&line, ":");
         if (line && (controller[0] ? lists(controllers, controller) : !controllers[0]))
-            return line;
+            return line[0] == '/' ? line : NULL;
     }
     return NULL;
 }

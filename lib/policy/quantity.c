@@ -102,7 +102,10 @@ struct abx_shown abx_show_quantity(enum abx_quantity quantity, double value)
 
     struct abx_shown shown;
     double scaled = ABX_MIN(value / unit->factor, 1e15);
-    unsigned long long thousandths = (unsigned long long)(scaled * 1000 + 0.5);
+    /* In two parts, since a double can't hold the thousandths of a large number. */
+    unsigned long long whole = (unsigned long long)scaled;
+    unsigned long long thousandths =
+        whole * 1000 + (unsigned long long)((scaled - (double)whole) * 1000 + 0.5);
     int length = snprintf(shown.text, 24, "%llu.%03llu", thousandths / 1000, thousandths % 1000);
     while (shown.text[length - 1] == '0')
         length--;
