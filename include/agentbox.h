@@ -298,6 +298,48 @@ void sandbox_result_free(sandbox_result *result);
  */
 size_t sandbox_summary(const sandbox_result *result, char *text, size_t size);
 
+/* ---- Policy files --------------------------------------------------------------------------- */
+
+/* Made by the library. You may change either struct before you use it, and so override the file. */
+typedef struct sandbox_policy {
+    sandbox_options *options;
+    sandbox_command *command; /* the file's `timeout`, `cpu_time`, `max_output` and `cwd` */
+} sandbox_policy;
+
+/*
+ * Reads a policy file, whose names are those of the command line's flags; docs/policy.md has the
+ * format. A mistake is SANDBOX_ERR_POLICY, with the file, the line and the nearest valid name. The
+ * strings and arrays that the structs point to last until the policy is freed.
+ */
+int sandbox_policy_load(const char *path, sandbox_policy **policy, sandbox_error *err);
+void sandbox_policy_free(sandbox_policy *policy);
+
+/* ---- Diagnosis ------------------------------------------------------------------------------ */
+
+/* Made by the library, like sandbox_diagnosis. */
+typedef struct sandbox_finding {
+    const char *name;  /* of a level or a layer */
+    const char *fix;   /* one line: why it is absent and what to do, or empty if there is no gap */
+    uint32_t in_force; /* of a level: a command really ran at it */
+} sandbox_finding;
+
+typedef struct sandbox_diagnosis {
+    const sandbox_finding *const *levels; /* each list ends with NULL */
+    const sandbox_finding *const *layers; /* at the level of `isolation` */
+    uint64_t isolation; /* the one asked for if it works, else the strongest that does, else 0 */
+    uint32_t ok;        /* a sandbox with the given options works */
+    uint32_t landlock_abi, cgroup_version;
+} sandbox_diagnosis;
+
+/*
+ * Starts a sandbox with `options`, which may be NULL, at each level, runs a command in it, and says
+ * what is in force. It blocks for some milliseconds. What the machine lacks is a finding, not an
+ * error.
+ */
+int sandbox_diagnose(const sandbox_options *options, sandbox_diagnosis **diagnosis,
+                     sandbox_error *err);
+void sandbox_diagnosis_free(sandbox_diagnosis *diagnosis);
+
 /* ---- Jobs: commands and requests in progress ------------------------------------------------ */
 
 typedef struct sandbox_job sandbox_job;
