@@ -9,7 +9,7 @@ endfunction()
 
 include_directories(${PROJECT_SOURCE_DIR}/include . ${CMAKE_CURRENT_BINARY_DIR})
 
-set(compiler_sources confine/compile_filters.c confine/syscalls.c)
+set(compiler_sources confine/compile_filters.c confine/shrink.c confine/syscalls.c)
 add_executable(compile_filters ${compiler_sources})
 target_link_libraries(compile_filters PRIVATE ${SECCOMP})
 target_include_directories(compile_filters SYSTEM PRIVATE ${SECCOMP_HEADERS})
@@ -26,7 +26,7 @@ sources_of(common_sources base wire)
 add_library(common OBJECT ${common_sources} policy/names.c)
 
 sources_of(helper_sources spawner keeper cgroup init confine runner broker)
-list(FILTER helper_sources EXCLUDE REGEX "confine/(compile_filters|syscalls)\\.c$")
+list(FILTER helper_sources EXCLUDE REGEX "confine/(compile_filters|shrink|syscalls)\\.c$")
 add_library(helper OBJECT ${helper_sources} filters.h build_id.h)
 target_include_directories(helper SYSTEM PRIVATE ${CAP_NG_HEADERS})
 add_helper(agentbox-helper)

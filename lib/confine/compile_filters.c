@@ -9,13 +9,9 @@
 #include <sys/mman.h>
 
 #include "base/cleanup.h"
+#include "confine/shrink.h"
 #include "confine/syscalls.h"
 #include "wire/messages.h"
-
-struct program {
-    struct sock_filter code[BPF_MAXINSNS];
-    size_t length;
-};
 
 static void check(long status, const char *what)
 {
@@ -50,7 +46,7 @@ static void add_rules(scmp_filter_ctx filter, const struct abx_rule *rules)
     }
 }
 
-static void append(struct program *program, uint32_t otherwise, const struct abx_rule *rules,
+static void append(struct abx_program *program, uint32_t otherwise, const struct abx_rule *rules,
                    const struct abx_rule *more_rules)
 {
     const uint32_t binary_search = 2;
@@ -74,7 +70,7 @@ static void append(struct program *program, uint32_t otherwise, const struct abx
  * libseccomp can't allow a call except for some arguments. So each stage of refusals is a filter of
  * its own, and wherever that would allow, it jumps to the next stage instead.
  */
-static void append_refusals(struct program *program, const struct abx_rule *rules,
+static void append_refusals(struct abx_program *program, const struct abx_rule *rules,
                             const struct abx_rule *more_rules)
 {
     append(program, SCMP_ACT_ALLOW, rules, more_rules);
@@ -87,7 +83,7 @@ static void append_refusals(struct program *program, const struct abx_rule *rule
 static void write_filter(FILE *out, const char *name, const struct abx_rule *more_refusals,
                          bool in_place)
 {
-    static struct program program;
+    static struct abx_program program;
     program.length = 0;
     append_refusals(&program, abx_refused_calls, more_refusals);
     if (in_place)
@@ -95,6 +91,7 @@ static void write_filter(FILE *out, const char *name, const struct abx_rule *mor
     else
         append_refusals(&program, abx_refused_in_namespaces, NULL);
     append(&program, SCMP_ACT_ERRNO(ENOSYS), abx_allowed_calls, NULL);
+    abx_shrink(&program, seccomp_arch_native());
 
     check(fprintf(out, "static const struct sock_filter %s[] = {\n", name), "write");
     for (const struct sock_filter *step = program.code; step < program.code + program.length;

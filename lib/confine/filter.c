@@ -63,20 +63,6 @@ int abx_load_command_filter(const struct abx_filter *filter)
                 SECCOMP_FILTER_FLAG_NEW_LISTENER | SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV);
 }
 
-static bool holds(const struct sock_filter *step, uint32_t value)
-{
-    switch (BPF_OP(step->code)) {
-    case BPF_JEQ:
-        return value == step->k;
-    case BPF_JGT:
-        return value > step->k;
-    case BPF_JGE:
-        return value >= step->k;
-    default:
-        return value & step->k;
-    }
-}
-
 /* A notification doesn't say which rule sent it, so the program is run again here. */
 int abx_refusal_of(const struct abx_filter *filter, const struct seccomp_data *call)
 {
@@ -89,8 +75,8 @@ int abx_refusal_of(const struct abx_filter *filter, const struct seccomp_data *c
         else if (BPF_CLASS(step->code) == BPF_ALU) /* libseccomp only ever masks */
             value &= step->k;
         else
-            step += BPF_OP(step->code) == BPF_JA ? step->k
-                    : holds(step, value)         ? step->jt
-                                                 : step->jf;
+            step += BPF_OP(step->code) == BPF_JA  ? step->k
+                    : abx_jump_holds(step, value) ? step->jt
+                                                  : step->jf;
     }
 }
