@@ -186,16 +186,16 @@ void abx_processes_free(struct abx_processes *processes)
     *processes = (struct abx_processes){0};
 }
 
-void abx_process_kill(const struct abx_view *view, const struct abx_process *process)
+bool abx_process_kill(const struct abx_view *view, const struct abx_process *process)
 {
     char text[1024];
     struct abx_process now;
     (void)snprintf(text, sizeof text, "%d", process->pid);
     ABX_AUTO_FD handle = openat(view->proc, text, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     /* By now the number may be another's. */
-    if (handle >= 0 && abx_read_text_at(handle, "stat", text, sizeof text) == 0 &&
-        abx_process_parse(text, &now) && now.started == process->started)
-        abx_pidfd_kill(handle, SIGKILL);
+    return handle >= 0 && abx_read_text_at(handle, "stat", text, sizeof text) == 0 &&
+           abx_process_parse(text, &now) && now.started == process->started &&
+           abx_pidfd_kill(handle, SIGKILL) == 0;
 }
 
 /* A group dies as one, so a process that keeps forking can't stay a step ahead. Its dead tell which

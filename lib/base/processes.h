@@ -44,8 +44,9 @@ static inline bool abx_descends_from(const struct abx_process *process, int bran
     return branch != 0 && process->branch == branch && process->pid != branch;
 }
 
-/* Sends SIGKILL. Unlike kill(2) it also works from outside the sandbox's PID namespace. */
-void abx_process_kill(const struct abx_view *view, const struct abx_process *process);
+/* Sends SIGKILL, and returns whether it did. Unlike kill(2) it also works from outside the
+ * sandbox's PID namespace. */
+bool abx_process_kill(const struct abx_view *view, const struct abx_process *process);
 
 /* The same, and its group too where the view allows. Returns whether it was alive. */
 int abx_process_stamp_out(const struct abx_view *view, const struct abx_process *process);

@@ -143,11 +143,16 @@ static int limit_tasks(struct abx_cgroup *cgroup, uint64_t tasks)
     return 0;
 }
 
-int abx_cgroup_make(struct abx_cgroup *cgroup, const struct abx_limits *limits, uint64_t tasks,
-                    sandbox_error *err)
+int abx_cgroup_make(struct abx_cgroup *cgroup, sandbox_error *err)
 {
     if (make_folders(cgroup) < 0 || open_gauges(cgroup) < 0)
         return abx_fail_errno(err, "cgroup", "make the cgroup %s", cgroup->name);
+    return 0;
+}
+
+int abx_cgroup_limit(struct abx_cgroup *cgroup, const struct abx_limits *limits, uint64_t tasks,
+                     sandbox_error *err)
+{
     if (limit_memory(cgroup, limits->memory) < 0)
         return abx_fail_errno(err, "memory", "set the cgroup's memory limit");
     if (limit_cpu(cgroup, limits->millicpus) < 0)

@@ -27,9 +27,11 @@ struct abx_cgroup {
 
 void abx_cgroup_init(struct abx_cgroup *cgroup, const struct abx_cgroup_home *home);
 
+int abx_cgroup_make(struct abx_cgroup *cgroup, sandbox_error *err);
+
 /* `tasks` is the bound on the guest's and the helpers' together. */
-int abx_cgroup_make(struct abx_cgroup *cgroup, const struct abx_limits *limits, uint64_t tasks,
-                    sandbox_error *err);
+int abx_cgroup_limit(struct abx_cgroup *cgroup, const struct abx_limits *limits, uint64_t tasks,
+                     sandbox_error *err);
 
 /* Opens the files to which a process writes "0" to enter. */
 int abx_cgroup_open_doors(const struct abx_cgroup *cgroup, struct abx_fds *doors,

@@ -45,32 +45,46 @@ static int renew_link(const struct abx_identity *identity, sandbox_error *err)
     return 0;
 }
 
-static int send_request(int control, const struct abx_identity *identity, sandbox_error *err)
+static int send_request(int control, const struct abx_create *request,
+                        const struct abx_identity *identity, sandbox_error *err)
 {
     struct abx_fds fds = {.sender = {.pid = getpid(), .uid = geteuid(), .gid = getegid()}};
-    const struct abx_note request = {ABX_CREATE};
     abx_fds_add(&fds, control);
     if (forget_link_if_lost() < 0)
         return abx_fail_errno(err, "spawner", "examine the link to the spawner");
     if (link_fd >= 0 && memcmp(identity, &link_identity, sizeof *identity) == 0) {
-        if (abx_post(link_fd, &request, sizeof request, &fds) == 0)
+        if (abx_post(link_fd, request, sizeof *request, &fds) == 0)
             return 0;
         if (errno != EPIPE)
             return abx_fail_errno(err, "spawner", "ask the spawner for a sandbox");
     }
     ABX_TRY(renew_link(identity, err));
-    if (abx_post(link_fd, &request, sizeof request, &fds) < 0)
+    if (abx_post(link_fd, request, sizeof *request, &fds) < 0)
         return abx_fail_errno(err, "spawner", "ask the spawner for a sandbox");
     return 0;
 }
 
-int abx_request_keeper(int control, sandbox_error *err)
+static struct abx_create describe(const struct abx_policy *policy)
 {
+    struct abx_create request = {ABX_CREATE};
+    const char *parent = policy->text + policy->cgroup_parent;
+    if (policy->isolation == SANDBOX_ISOLATION_LANDLOCK ||
+        strlen(parent) >= sizeof request.cgroup_parent)
+        return request;
+    request.ahead = true;
+    request.plain = policy->mount_count == 0 && !policy->python && !policy->hidden_folder;
+    memcpy(request.cgroup_parent, parent, strlen(parent));
+    return request;
+}
+
+int abx_request_keeper(int control, const struct abx_policy *policy, sandbox_error *err)
+{
+    struct abx_create request = describe(policy);
     struct abx_identity identity;
     abx_identify(&identity);
 
     pthread_mutex_lock(&lock);
-    int status = send_request(control, &identity, err);
+    int status = send_request(control, &request, &identity, err);
     pthread_mutex_unlock(&lock);
     return status;
 }

@@ -4,8 +4,11 @@
 #include "wire/messages.h"
 
 struct abx_blueprint {
-    const struct abx_policy *policy;
+    const struct abx_policy
+        *policy; /* NULL for a spare init, which is sent it and the sources later */
     int channel;
+    int score; /* init's own oom_score_adj, opened while it still could be */
+    bool molded;
     bool in_place; /* the landlock level */
     int landlock_abi;
     uid_t uid; /* the guest's, as init will know them */

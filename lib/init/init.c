@@ -63,6 +63,19 @@ static int join_cgroup(const struct abx_blueprint *blueprint, sandbox_error *err
     return 0;
 }
 
+static int await_policy(struct abx_blueprint *blueprint, sandbox_error *err)
+{
+    static struct abx_policy policy;
+    struct abx_sources sources;
+    if (abx_expect(blueprint->channel, ABX_SOURCES, &sources, sizeof sources, &blueprint->sources,
+                   0) < 0 ||
+        abx_receive(blueprint->channel, &policy, sizeof policy, NULL, 0) <= 0)
+        return abx_fail_errno(err, "init", "hear from the keeper");
+    memcpy(blueprint->detached, sources.detached, sizeof sources.detached);
+    blueprint->policy = &policy;
+    return abx_detach_sources(blueprint, err);
+}
+
 static bool may_show_sockets(const struct abx_blueprint *blueprint)
 {
     struct stat status;
@@ -76,10 +89,18 @@ static int build_in_namespaces(struct abx_blueprint *blueprint, struct abx_tree 
                                struct abx_confinement *plan, struct abx_ready *ready)
 {
     sandbox_error *err = &ready->error;
-    ABX_TRY(abx_detach_sources(blueprint, err));
+    bool spare = !blueprint->policy;
+    if (!blueprint->molded)
+        ABX_TRY(abx_cut_loose(err));
+    if (!spare) /* while a root caller's init can still walk root's paths */
+        ABX_TRY(abx_detach_sources(blueprint, err));
     ABX_TRY(become_guest(blueprint, err));
     ABX_TRY(start_network(err));
-    ABX_TRY(abx_build_tree(tree, blueprint, err));
+    ABX_TRY(abx_start_tree(tree, blueprint->molded, err));
+    ABX_TRY(join_cgroup(blueprint, err));
+    if (spare)
+        ABX_TRY(await_policy(blueprint, err));
+    ABX_TRY(abx_finish_tree(tree, blueprint, err));
     if (!tree->own_proc && plan->landlock_abi < 2)
         return abx_fail(err, SANDBOX_ERR_UNAVAILABLE, EPERM, "proc",
                         "this container masks its /proc, so the guest can have none of its own, "
@@ -103,6 +124,7 @@ static int build_in_place(const struct abx_blueprint *blueprint, struct abx_conf
     ABX_TRY(become_guest(blueprint, err));
     ABX_TRY(abx_folder_make(blueprint->policy, err));
     ABX_TRY(abx_wall_in_place(plan, blueprint, err));
+    ABX_TRY(join_cgroup(blueprint, err));
     ready->layers = SANDBOX_LAYER_CLOSED_SOCKETS;
     return chdir(ABX_OWN_WORKSPACE) < 0 ? abx_fail_errno(err, "folder", "enter the workspace") : 0;
 }
@@ -146,24 +168,23 @@ static int draw_up_regime(struct abx_regime *regime, const struct abx_blueprint 
 static int set_up(struct abx_blueprint *blueprint, struct abx_tree *tree, struct abx_regime *regime,
                   struct abx_ready *ready)
 {
-    const struct abx_policy *policy = blueprint->policy;
     sandbox_error *err = &ready->error;
     struct abx_confinement plan = {
-        .filter = {.in_place = blueprint->in_place, .explain = policy->explain},
+        .filter.in_place = blueprint->in_place,
         .landlock_abi = blueprint->landlock_abi,
         .for_init = -1,
         .for_runners.fd = -1,
         .for_commands.fd = -1,
     };
-    for (size_t i = 0; i < policy->mount_count; i++)
-        plan.filter.host_writable |= policy->mounts[i].writable;
     if (abx_expect_note(blueprint->channel, ABX_MAPPED, NULL) < 0)
         return abx_fail_errno(err, "init", "hear from the keeper");
     ABX_TRY(blueprint->in_place ? build_in_place(blueprint, &plan, ready)
                                 : build_in_namespaces(blueprint, tree, &plan, ready));
+    plan.filter.explain = blueprint->policy->explain;
+    for (size_t i = 0; i < blueprint->policy->mount_count; i++)
+        plan.filter.host_writable |= blueprint->policy->mounts[i].writable;
     if (draw_up_regime(regime, blueprint, &plan, tree->own_proc) < 0)
         return abx_fail_errno(err, "init", "find the sandbox's processes and places");
-    ABX_TRY(join_cgroup(blueprint, err));
     return abx_lock_down(&plan, &ready->layers, err);
 }
 
@@ -188,10 +209,8 @@ void abx_init_main(struct abx_blueprint *blueprint)
     struct abx_regime regime;
     struct abx_ready ready = {.type = ABX_READY};
     int channel = blueprint->channel;
-    /* Opened now, while this process may still open its own entries in /proc. */
-    int score = open("/proc/self/oom_score_adj", O_RDWR | O_CLOEXEC);
-    int status = score < 0 ? abx_fail_errno(&ready.error, "init", "open init's OOM score")
-                           : set_up(blueprint, &tree, &regime, &ready);
+    int score = blueprint->score;
+    int status = set_up(blueprint, &tree, &regime, &ready);
     if (abx_send(channel, &ready, sizeof ready, status == 0 ? &tree.windows : NULL, 0) == 0 &&
         status == 0 && keep_only(channel, score, &regime) == 0)
         abx_serve(channel, score, &regime);

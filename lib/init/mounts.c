@@ -31,12 +31,16 @@ static int detach(int *source)
     return *source = abx_clone_mounts(again);
 }
 
+int abx_cut_loose(sandbox_error *err)
+{
+    if (abx_mount(NULL, "/", NULL, MS_REC | MS_PRIVATE, NULL) < 0)
+        return abx_fail_errno(err, "namespaces", "use the new mount namespace");
+    return 0;
+}
+
 int abx_detach_sources(struct abx_blueprint *blueprint, sandbox_error *err)
 {
     const struct abx_policy *policy = blueprint->policy;
-    if (abx_mount(NULL, "/", NULL, MS_REC | MS_PRIVATE, NULL) < 0)
-        return abx_fail_errno(err, "namespaces",
-                              "use the new mount namespace; AppArmor may restrict user namespaces");
     for (size_t i = 0; i < policy->mount_count; i++) {
         int *source = &blueprint->sources.fd[i];
         struct mount_attr safe = {

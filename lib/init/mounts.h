@@ -3,7 +3,10 @@
 
 #include "init/blueprint.h"
 
-/* While the host's tree is still in view: cuts loose from it, and copies each source out of it. */
+/* Stops mounts from spreading between the host's tree and this copy of it. */
+int abx_cut_loose(sandbox_error *err);
+
+/* While the host's tree is still in view: copies each source out of it. */
 int abx_detach_sources(struct abx_blueprint *blueprint, sandbox_error *err);
 
 /* Attaches them beneath the working folder, which is the new root. */

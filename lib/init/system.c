@@ -8,7 +8,6 @@
 #include "base/file.h"
 #include "base/kernel.h"
 #include "init/host_parts.h"
-#include "runner/cpus.h"
 
 #define TEXT(value) #value
 #define ID(value) TEXT(value)
@@ -22,7 +21,8 @@
 static const char *const folders[] = {
     "dev",
     "dev/pts",
-    "dev/shm",
+    ABX_BACKSTAGE,
+    (ABX_BACKSTAGE "/empty"),
     "etc",
     "home",
     ("home/" ABX_GUEST_USER),
@@ -62,17 +62,7 @@ int abx_write_new(const char *path, const char *text)
     return file < 0 ? -1 : abx_write_all(file, text, strlen(text));
 }
 
-/* Programs that size their thread pools by this file see the sandbox's CPUs, not the host's. */
-static int write_cpu_list(const struct abx_limits *limits)
-{
-    char text[32] = "0\n";
-    int count = abx_cpu_count(limits);
-    if (count > 1)
-        (void)snprintf(text, sizeof text, "0-%d\n", count - 1);
-    return abx_write_new("sys/devices/system/cpu/online", text);
-}
-
-static int lay_out(const struct abx_limits *limits)
+static int lay_out(void)
 {
     for (size_t i = 0; i < ABX_COUNT(folders); i++)
         ABX_TRY(mkdir(folders[i], 0755));
@@ -80,7 +70,7 @@ static int lay_out(const struct abx_limits *limits)
         ABX_TRY(abx_write_new(files[i].path, files[i].text));
     for (size_t i = 0; i < ABX_COUNT(links); i++)
         ABX_TRY(symlink(links[i].target, links[i].path));
-    return write_cpu_list(limits);
+    return mknod(ABX_CPU_LIST, S_IFREG | 0644, 0);
 }
 
 static int bind_new(const char *source, const char *target, bool folder)
@@ -125,11 +115,9 @@ int abx_link_python(const char *folder, const char *program)
     return symlinkat(program, place, "python3");
 }
 
-int abx_add_system(const struct abx_policy *policy, sandbox_error *err)
+int abx_add_system(sandbox_error *err)
 {
-    if (lay_out(&policy->limits) < 0 ||
-        (policy->python &&
-         abx_link_python(&ABX_PYTHON_LINKS[1], policy->text + policy->python) < 0))
+    if (lay_out() < 0)
         return abx_fail_errno(err, "tree", "lay out the guest's root");
     return abx_each_host_part(add_host_part, NULL, err);
 }

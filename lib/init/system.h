@@ -9,9 +9,13 @@
 #include "wire/messages.h"
 
 #define ABX_HOST_NAME "sandbox"
+#define ABX_CPU_LIST "sys/devices/system/cpu/online"
+
+/* Where things are put together that only appear elsewhere. The guest's /dev/shm covers it. */
+#define ABX_BACKSTAGE "dev/shm"
 
 /* Lays out folders, links and the files made for the sandbox, and binds the host's programs. */
-int abx_add_system(const struct abx_policy *policy, sandbox_error *err);
+int abx_add_system(sandbox_error *err);
 
 int abx_add_devices(sandbox_error *err);
 

@@ -12,6 +12,14 @@ struct abx_tree {
     struct abx_fds windows; /* enum abx_window */
 };
 
-/* It closes nothing on failure, since init then exits. */
-int abx_build_tree(struct abx_tree *tree, const struct abx_blueprint *blueprint,
-                   sandbox_error *err);
+/*
+ * The first does what needs no policy; if `molded`, the root is a copy of a mold and has most of
+ * that. They close nothing on failure, since init then exits.
+ */
+int abx_start_tree(struct abx_tree *tree, bool molded, sandbox_error *err);
+int abx_finish_tree(struct abx_tree *tree, const struct abx_blueprint *blueprint,
+                    sandbox_error *err);
+
+/* Turns this process's new mount namespace into a mold: the read-only part of a tree with no
+ * mounts. */
+int abx_build_mold(void);

@@ -2,31 +2,20 @@
 
 #include <grp.h>
 #include <linux/magic.h>
-#include <linux/sched.h>
-#include <signal.h>
-#include <stdio.h>
+#include <string.h>
 #include <sys/resource.h>
 #include <sys/vfs.h>
-#include <sys/wait.h>
 
 #include "base/clock.h"
 #include "base/error.h"
-#include "base/file.h"
 #include "base/kernel.h"
 #include "confine/landlock.h"
-#include "init/folder.h"
 #include "init/host_parts.h"
-#include "init/init.h"
+#include "keeper/birth.h"
 #include "keeper/in_place.h"
 #include "keeper/sources.h"
 
-#define NAMESPACES                                                                                 \
-    (CLONE_NEWUSER | CLONE_NEWNS | CLONE_NEWPID | CLONE_NEWNET | CLONE_NEWIPC | CLONE_NEWUTS |     \
-     CLONE_NEWCGROUP)
-
 #define BUILD_TIME (60 * ABX_SECOND)
-#define QUICK_EXIT (20 * ABX_MILLISECOND)
-#define SLOWEST_EXIT (60 * ABX_SECOND)
 
 static int check_open_files(const struct abx_limits *limits, sandbox_error *err)
 {
@@ -37,40 +26,6 @@ static int check_open_files(const struct abx_limits *limits, sandbox_error *err)
     return abx_fail(err, SANDBOX_ERR_UNAVAILABLE, EPERM, "open_files",
                     "open_files: %llu is above this process's hard limit of %llu (ulimit -Hn)",
                     (unsigned long long)limits->open_files, (unsigned long long)ours.rlim_max);
-}
-
-static int make_cgroup(struct abx_guest *guest, sandbox_error *err)
-{
-    const uint64_t helpers = 2; /* init and the first runner */
-    return abx_cgroup_make(&guest->cgroup, guest->limits, guest->limits->pids + helpers, err);
-}
-
-/* Returns as fork does. `*placed` says whether the child was born inside the cgroup. */
-static pid_t clone_init(struct abx_guest *guest, bool *placed)
-{
-    const unsigned long flags = (guest->in_place ? 0 : NAMESPACES) | CLONE_PIDFD;
-    *placed = guest->cgroup.home.version == 2;
-    struct clone_args arguments = {
-        .flags = flags | (*placed ? CLONE_INTO_CGROUP : 0ULL),
-        .pidfd = (uintptr_t)&guest->init,
-        .exit_signal = SIGCHLD,
-        .cgroup = *placed ? (unsigned)guest->cgroup.folders[0] : 0,
-    };
-    long pid = syscall(SYS_clone3, &arguments, sizeof arguments);
-    if (pid >= 0 || (errno != ENOSYS && errno != EPERM))
-        return (pid_t)pid;
-    /* Containers filter clone3, whose flags seccomp can't see. */
-    *placed = false;
-    return (pid_t)syscall(SYS_clone, flags | SIGCHLD, NULL, &guest->init, NULL, NULL);
-}
-
-static int explain_clone_failure(bool placed, sandbox_error *err)
-{
-    if (placed && (errno == EACCES || errno == ENOENT || errno == EBUSY))
-        return abx_fail_errno(err, "cgroup",
-                              "enter the cgroup; the caller must live in the same delegated "
-                              "subtree as cgroup_parent");
-    return abx_fail_errno(err, "namespaces", "start the sandbox's init");
 }
 
 /* A read of anything else might block. */
@@ -110,41 +65,6 @@ static int receive_ready(struct abx_guest *guest, sandbox_error *err)
     return 0;
 }
 
-/*
- * A host that is shielded from the OOM killer mustn't shield its guests, nor should one that is
- * first in line put init there. The kernel may refuse the second. Returns the score that init has.
- */
-static int reset_oom_score(pid_t init)
-{
-    char path[40];
-    char text[16];
-    (void)snprintf(path, sizeof path, "/proc/%d/oom_score_adj", (int)init);
-    if (abx_write_text_at(AT_FDCWD, path, "0") == 0)
-        return 0;
-    abx_read_text_at(AT_FDCWD, path, text, sizeof text);
-    return (int)strtol(text, NULL, 10);
-}
-
-/* A send fails only if init is gone, and then its last message has the reason. */
-static int guide_init(struct abx_guest *guest, pid_t init, bool placed, sandbox_error *err)
-{
-    ABX_AUTO_FDS doors = {0};
-    if (!guest->in_place &&
-        abx_map_ids(init, &(struct abx_ids){ABX_GUEST_ID, ABX_GUEST_ID, false}, &guest->ids) < 0)
-        return abx_fail_errno(err, "namespaces", "map the guest's user id");
-    guest->init_oom_score = reset_oom_score(init);
-    abx_send_note(guest->channel, ABX_MAPPED, NULL, 0);
-
-    /* v1 cgroups are slow to make, so that happens while init builds the tree. */
-    if (guest->cgroup.home.version == 1)
-        ABX_TRY(make_cgroup(guest, err));
-    if (!placed)
-        ABX_TRY(abx_cgroup_open_doors(&guest->cgroup, &doors, err));
-    if (abx_send_note(guest->channel, ABX_JOIN, &doors, 0) < 0 && errno != EPIPE)
-        return abx_fail_errno(err, "cgroup", "hand init its cgroup");
-    return receive_ready(guest, err);
-}
-
 /* A Landlock rule is for one inode, and /proc makes a new one for a file that nobody has held open.
  */
 static int choose_view(struct abx_guest *guest, pid_t init)
@@ -161,110 +81,78 @@ static int choose_view(struct abx_guest *guest, pid_t init)
                open("/proc", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 }
 
-static int launch(struct abx_guest *guest, struct abx_blueprint *blueprint, sandbox_error *err)
+static int reset(struct abx_guest *guest, struct abx_blueprint *blueprint,
+                 const struct abx_cgroup_home *home, sandbox_error *err)
 {
-    bool placed = false;
-    if (guest->cgroup.home.version == 2)
-        ABX_TRY(make_cgroup(guest, err));
-    if (abx_socket_pair(SOCK_SEQPACKET, &guest->channel, &blueprint->channel) < 0)
-        return abx_fail_errno(err, "init", "make a socket for init");
-
-    pid_t init = clone_init(guest, &placed);
-    if (init == 0) {
-        abx_close(&guest->channel);
-        abx_init_main(blueprint);
-        _exit(0);
-    }
-    abx_close(&blueprint->channel);
-    if (init < 0) {
-        guest->init = -1;
-        return explain_clone_failure(placed, err);
-    }
-    ABX_TRY(guide_init(guest, init, placed, err));
-    return choose_view(guest, init) < 0 ? abx_fail_errno(err, "keeper", "open /proc") : 0;
+    *guest = (struct abx_guest){
+        guest->policy, guest->limits, blueprint->in_place,        .control = guest->control,
+        .init = -1,    .channel = -1, .windows = {-1, -1, -1, -1}};
+    abx_cgroup_init(&guest->cgroup, home);
+    blueprint->uid = blueprint->gid = ABX_GUEST_ID;
+    if (setgroups(0, NULL) < 0 && abx_is_shortage(errno))
+        return abx_fail_errno(err, "keeper", "leave the caller's groups");
+    guest->landlock_abi = blueprint->landlock_abi = abx_landlock_abi();
+    if (guest->landlock_abi < 0)
+        return abx_fail_errno(err, "landlock", "ask for the kernel's Landlock version");
+    return guest->in_place ? 0 : abx_choose_ids(&guest->ids, err);
 }
 
 static int prepare(struct abx_guest *guest, struct abx_blueprint *blueprint,
                    const struct abx_fds *sources, sandbox_error *err)
 {
-    if (setgroups(0, NULL) < 0 && abx_is_shortage(errno))
-        return abx_fail_errno(err, "keeper", "leave the caller's groups");
     ABX_TRY(check_open_files(guest->limits, err));
-    guest->landlock_abi = blueprint->landlock_abi = abx_landlock_abi();
-    if (guest->landlock_abi < 0)
-        return abx_fail_errno(err, "landlock", "ask for the kernel's Landlock version");
     ABX_TRY(abx_vet_sources(blueprint, sources, err));
-    if (guest->in_place) {
-        ABX_TRY(abx_prepare_in_place(blueprint, &guest->ids, err));
-    } else {
-        ABX_TRY(abx_choose_ids(&guest->ids, err));
-        ABX_TRY(abx_prepare_sources(blueprint, sources, &guest->ids, err));
-    }
+    return guest->in_place ? abx_prepare_in_place(blueprint, &guest->ids, err)
+                           : abx_prepare_sources(blueprint, sources, &guest->ids, err);
+}
+
+/* The limits are set while init works. No guest runs before the keeper has seen them hold. */
+static int complete(struct abx_guest *guest, sandbox_error *err)
+{
+    const uint64_t helpers = 2; /* init and the first runner */
     guest->layers = (guest->ids.unique && getgroups(0, NULL) == 0 ? SANDBOX_LAYER_OWN_USER : 0) |
                     (guest->ids.uid != 0 || !guest->in_place ? SANDBOX_LAYER_NOT_ROOT : 0);
-    return 0;
+    ABX_TRY(abx_cgroup_limit(&guest->cgroup, guest->limits, guest->limits->pids + helpers, err));
+    ABX_TRY(receive_ready(guest, err));
+    return choose_view(guest, guest->init_pid) < 0 ? abx_fail_errno(err, "keeper", "open /proc")
+                                                   : 0;
+}
+
+static void close_sources(struct abx_blueprint *blueprint)
+{
+    abx_fds_close(&blueprint->sources);
 }
 
 int abx_guest_start(struct abx_guest *guest, bool in_place, const struct abx_fds *sources,
                     const struct abx_cgroup_home *home, sandbox_error *err)
 {
-    const struct abx_policy *policy = guest->policy;
-    struct abx_blueprint blueprint = {
-        .policy = policy, .in_place = in_place, .uid = ABX_GUEST_ID, .gid = ABX_GUEST_ID};
-    *guest = (struct abx_guest){policy,
-                                &policy->limits,
-                                in_place,
-                                .control = guest->control,
-                                .init = -1,
-                                .channel = -1,
-                                .windows = {-1, -1, -1, -1}};
-    abx_cgroup_init(&guest->cgroup, home);
-    int status = prepare(guest, &blueprint, sources, err);
-    if (status == 0)
-        status = launch(guest, &blueprint, err);
-    abx_fds_close(&blueprint.sources);
-    return status;
+    ABX_CLEANUP(close_sources)
+    struct abx_blueprint blueprint = {.policy = guest->policy, .in_place = in_place};
+    ABX_TRY(reset(guest, &blueprint, home, err));
+    ABX_TRY(prepare(guest, &blueprint, sources, err));
+    ABX_TRY(abx_bear_init(guest, &blueprint, NULL, err));
+    return complete(guest, err);
 }
 
-/* The kernel lets init be reaped only after every other process in its namespace. */
-static bool await_init(const struct abx_guest *guest)
+int abx_guest_start_ahead(struct abx_guest *guest, const struct abx_cgroup_home *home,
+                          const struct abx_mold *mold)
 {
-    siginfo_t ending;
-    if (abx_poll_one(guest->init, POLLIN, abx_after(QUICK_EXIT)) <= 0) {
-        abx_cgroup_release_cpu(&guest->cgroup);
-        if (abx_poll_one(guest->init, POLLIN, abx_after(SLOWEST_EXIT)) <= 0)
-            return false;
-    }
-    return waitid((idtype_t)P_PIDFD, (id_t)guest->init, &ending, WEXITED) == 0;
+    struct abx_blueprint blueprint = {0};
+    ABX_TRY(reset(guest, &blueprint, home, NULL));
+    return abx_bear_init(guest, &blueprint, mold, NULL);
 }
 
-/* No namespace takes the guest's processes with init. They fall to the keeper, as their subreaper.
- */
-static bool clear_in_place(struct abx_guest *guest)
+int abx_guest_resume(struct abx_guest *guest, const struct abx_fds *sources)
 {
-    ABX_AUTO_FD proc = open("/proc", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    struct abx_view view = {proc >= 0 ? proc : guest->windows[ABX_WINDOW_PROC], getpid(), true};
-    if (!abx_kill_children(&view, abx_after(QUICK_EXIT))) {
-        abx_cgroup_release_cpu(&guest->cgroup);
-        if (!abx_kill_children(&view, abx_after(SLOWEST_EXIT)))
-            return false;
-    }
-    abx_look_as(&guest->ids);
-    abx_folder_remove(guest->policy);
-    abx_look_as(NULL);
-    return true;
-}
-
-/* The channel stays open, for the reason in strays.h. */
-bool abx_guest_end(struct abx_guest *guest)
-{
-    if (guest->init >= 0)
-        abx_pidfd_kill(guest->init, SIGKILL);
-    bool gone = guest->init < 0 || (guest->in_place && clear_in_place(guest));
-    for (int i = 0; i < ABX_WINDOWS; i++)
-        abx_close(&guest->windows[i]);
-    gone = gone || (!guest->in_place && await_init(guest));
-    abx_close(&guest->init);
-    abx_cgroup_remove(&guest->cgroup);
-    return gone;
+    ABX_CLEANUP(close_sources) struct abx_blueprint blueprint = {.policy = guest->policy};
+    struct abx_sources message = {ABX_SOURCES};
+    sandbox_error err;
+    uid_t mapped = guest->ids.uid;
+    ABX_TRY(prepare(guest, &blueprint, sources, &err));
+    memcpy(message.detached, blueprint.detached, sizeof message.detached);
+    if (guest->ids.uid != mapped ||
+        abx_send(guest->channel, &message, sizeof message, &blueprint.sources, 0) < 0 ||
+        abx_send(guest->channel, guest->policy, abx_policy_length(guest->policy), NULL, 0) < 0)
+        return -1;
+    return complete(guest, &err);
 }

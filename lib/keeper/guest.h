@@ -11,12 +11,19 @@ struct abx_tally {
     uint64_t bytes, files;
 };
 
+/* A mount namespace that holds the read-only part of a plain tree, and for an ordinary user, the
+ * user namespace that owns it. */
+struct abx_mold {
+    int mounts, users; /* or -1 */
+};
+
 struct abx_guest {
     const struct abx_policy *policy;
     const struct abx_limits *limits;
     bool in_place; /* the landlock level */
     struct abx_ids ids;
     int control; /* to the host */
+    pid_t init_pid;
     int init;    /* pidfd */
     int channel; /* to init */
     int windows[ABX_WINDOWS];
@@ -32,6 +39,20 @@ struct abx_guest {
  * must follow. */
 int abx_guest_start(struct abx_guest *guest, bool in_place, const struct abx_fds *sources,
                     const struct abx_cgroup_home *home, sandbox_error *err);
+
+/*
+ * The same at the namespaces level, in two halves. The first needs no policy, and `mold` may be
+ * NULL. If either fails, the caller ends the guest and starts it again the usual way, which is
+ * where errors come from.
+ */
+int abx_guest_start_ahead(struct abx_guest *guest, const struct abx_cgroup_home *home,
+                          const struct abx_mold *mold);
+int abx_guest_resume(struct abx_guest *guest, const struct abx_fds *sources);
+
+/* If the sandbox holds nothing but runners, kills it. True if so, and nothing in it will ever run
+ * again. */
+bool abx_guest_silence(const struct abx_guest *guest,
+                       bool (*is_runner)(const void *context, int pid), const void *context);
 
 /* Kills every process and removes the cgroup. False if some process wouldn't die. */
 bool abx_guest_end(struct abx_guest *guest);

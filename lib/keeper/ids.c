@@ -88,16 +88,10 @@ void abx_look_as(const struct abx_ids *ids)
     prctl(PR_SET_DUMPABLE, 1, 0, 0, 0); /* which a change of ids clears */
 }
 
-static int open_process(pid_t pid)
+int abx_map_ids(int proc, const char *name, const struct abx_ids *inside,
+                const struct abx_ids *outside)
 {
-    char path[32];
-    (void)snprintf(path, sizeof path, "/proc/%d", (int)pid);
-    return open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
-}
-
-int abx_map_ids(pid_t child, const struct abx_ids *inside, const struct abx_ids *outside)
-{
-    ABX_AUTO_FD process = open_process(child);
+    ABX_AUTO_FD process = openat(proc, name, O_PATH | O_DIRECTORY | O_CLOEXEC);
     ABX_TRY(process);
     ABX_TRY(abx_write_text_at(process, "setgroups", "deny"));
     ABX_TRY(abx_write_text_at(process, "uid_map", "%u %u 1", inside->uid, outside->uid));
@@ -115,8 +109,11 @@ int abx_mapping_namespace(const struct abx_ids *inside, const struct abx_ids *ou
         _exit(0);
     }
 
-    ABX_AUTO_FD process = abx_map_ids(child, inside, outside) == 0 ? open_process(child) : -1;
-    int namespace = process < 0 ? -1 : openat(process, "ns/user", O_RDONLY | O_CLOEXEC);
+    char path[40];
+    int length = snprintf(path, sizeof path, "/proc/%d", (int)child);
+    bool mapped = abx_map_ids(AT_FDCWD, path, inside, outside) == 0;
+    (void)snprintf(path + length, sizeof path - (size_t)length, "/ns/user");
+    int namespace = mapped ? open(path, O_RDONLY | O_CLOEXEC) : -1;
     int errnum = errno;
     kill(child, SIGKILL);
     waitpid(child, NULL, 0);

@@ -18,8 +18,10 @@ int abx_choose_ids(struct abx_ids *ids, sandbox_error *err);
  */
 void abx_look_as(const struct abx_ids *ids);
 
-/* Writes the maps of a child's new user namespace. Returns 0, or -1 with errno set. */
-int abx_map_ids(pid_t child, const struct abx_ids *inside, const struct abx_ids *outside);
+/* Writes the maps of the new user namespace of `name`, a folder in `proc`. Returns 0, or -1 with
+ * errno set. */
+int abx_map_ids(int proc, const char *name, const struct abx_ids *inside,
+                const struct abx_ids *outside);
 
 /* Returns a descriptor for a new, empty user namespace with these maps, or -1. */
 int abx_mapping_namespace(const struct abx_ids *inside, const struct abx_ids *outside);

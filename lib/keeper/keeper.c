@@ -152,11 +152,23 @@ static void turn_away_queued_jobs(const struct abx_keeper *keeper)
     }
 }
 
+static bool is_runner(const void *keeper, int pid)
+{
+    for (const struct abx_slot *slot = ((const struct abx_keeper *)keeper)->slots; slot;
+         slot = slot->next)
+        if (slot->pid == pid)
+            return !slot->busy;
+    return false;
+}
+
+/* Where no guest is left, the host needn't wait while the kernel takes the sandbox apart. */
 static void finish(struct abx_keeper *keeper)
 {
     if (!keeper->counters_fresh)
         abx_read_counters(keeper);
-    struct abx_gone gone = {.type = ABX_GONE, .confirmed = abx_guest_end(&keeper->guest)};
+    struct abx_gone gone = {.type = ABX_GONE};
+    gone.confirmed = (keeper->stopped && abx_guest_silence(&keeper->guest, is_runner, keeper)) ||
+                     abx_guest_end(&keeper->guest);
     if (!gone.confirmed)
         abx_describe(&keeper->why, SANDBOX_ERR_LOST, EBUSY, "destroy",
                      "a guest's process has been killed but is stuck in the kernel, perhaps on a "
@@ -191,32 +203,64 @@ static int create(struct abx_keeper *keeper, const struct abx_heritage *heritage
     if (!is_well_formed(&policy, length, sources.count))
         return abx_refuse(err, "keeper", "the sandbox's policy arrived damaged");
 
-    keeper->guest = (struct abx_guest){.policy = &policy, .control = fixed[CONTROL].fd};
+    keeper->guest.policy = &policy;
+    keeper->guest.limits = &policy.limits;
+    keeper->guest.control = fixed[CONTROL].fd;
     ABX_TRY(abx_start_at_best_level(&keeper->guest, &sources, &heritage->home, err));
-    int status = start_watching(keeper, heritage, err);
-    if (status < 0)
-        abx_guest_end(&keeper->guest);
-    return status;
+    return start_watching(keeper, heritage, err);
 }
 
-void abx_keeper_main(int control, const struct abx_heritage *heritage)
+static void start_ahead(struct abx_guest *guest, bool spare, const struct abx_create *kind,
+                        const struct abx_heritage *heritage)
 {
-    struct abx_keeper keeper = {.born = abx_now(), .next_patrol = ABX_NEVER};
-    struct abx_ready ready = {.type = ABX_READY};
-    prctl(PR_SET_NAME, "agentbox-keep", 0, 0, 0);
-    fixed[CONTROL] = (struct abx_watch){control, on_control, NULL};
+    struct abx_cgroup_home home = heritage->home;
+    const struct abx_mold *mold =
+        kind->plain && heritage->mold.mounts >= 0 ? &heritage->mold : NULL;
+    if (!(spare || mold) ||
+        (kind->cgroup_parent[0] && abx_cgroup_adopt_home(&home, kind->cgroup_parent, NULL) < 0))
+        return;
+    if (abx_guest_start_ahead(guest, &home, mold) < 0)
+        abx_guest_end(guest);
+}
 
-    int status = create(&keeper, heritage, &ready.error);
-    ready.layers = keeper.guest.layers;
+static int await_host(int spawner)
+{
+    struct abx_fds fds = {0};
+    bool sent = abx_expect_note(spawner, ABX_CREATE, &fds) == 0 && fds.count == 1;
+    close(spawner);
+    return sent ? fds.fd[0] : -1;
+}
+
+static void keep(struct abx_keeper *keeper, int control, const struct abx_heritage *heritage)
+{
+    struct abx_ready ready = {.type = ABX_READY};
+    keeper->born = abx_now();
+    fixed[CONTROL] = (struct abx_watch){control, on_control, NULL};
+    int status = create(keeper, heritage, &ready.error);
+    if (status < 0)
+        abx_guest_end(&keeper->guest);
+    ready.layers = keeper->guest.layers;
     ready.isolation =
-        keeper.guest.in_place ? SANDBOX_ISOLATION_LANDLOCK : SANDBOX_ISOLATION_NAMESPACES;
-    ready.landlock_abi = (uint32_t)keeper.guest.landlock_abi;
-    ready.cgroup_version = keeper.guest.cgroup.home.version;
-    bool told = abx_send(control, &ready, sizeof ready, NULL, MSG_DONTWAIT) == 0;
-    if (status == 0 && told) {
-        serve(&keeper);
-        finish(&keeper);
-    } else if (status == 0) { /* the host would wait for ever */
-        abx_guest_end(&keeper.guest);
+        keeper->guest.in_place ? SANDBOX_ISOLATION_LANDLOCK : SANDBOX_ISOLATION_NAMESPACES;
+    ready.landlock_abi = (uint32_t)keeper->guest.landlock_abi;
+    ready.cgroup_version = keeper->guest.cgroup.home.version;
+    /* A host that isn't told would wait for ever. */
+    if (abx_send(control, &ready, sizeof ready, NULL, MSG_DONTWAIT) == 0 && status == 0) {
+        serve(keeper);
+        finish(keeper);
     }
+}
+
+void abx_keeper_main(int socket, bool spare, const struct abx_create *kind,
+                     const struct abx_heritage *heritage)
+{
+    struct abx_keeper keeper = {.guest = {.init = -1, .windows = {-1, -1, -1, -1}},
+                                .next_patrol = ABX_NEVER};
+    abx_cgroup_init(&keeper.guest.cgroup, &heritage->home);
+    prctl(PR_SET_NAME, "agentbox-keep", 0, 0, 0);
+    start_ahead(&keeper.guest, spare, kind, heritage);
+    int control = spare ? await_host(socket) : socket;
+    if (control >= 0)
+        keep(&keeper, control, heritage);
+    abx_guest_end(&keeper.guest);
 }

@@ -58,6 +58,11 @@ int abx_start_at_best_level(struct abx_guest *guest, const struct abx_fds *sourc
 {
     const struct abx_policy *policy = guest->policy;
     struct abx_cgroup_home chosen;
+    if (guest->init_pid > 0 && abx_guest_resume(guest, sources) == 0 &&
+        check_required(guest, NULL) == 0)
+        return 0;
+    if (guest->init_pid > 0)
+        abx_guest_end(guest);
     if (policy->cgroup_parent) {
         ABX_TRY(abx_cgroup_adopt_home(&chosen, policy->text + policy->cgroup_parent, err));
         abx_cgroup_sweep(&chosen);

@@ -3,6 +3,7 @@
 
 #include "keeper/guest.h"
 
-/* `guest` has its policy and control socket. On failure nothing is left of it. */
+/* `guest` has its policy and control socket, and may have been started ahead. On failure nothing is
+ * left of it. */
 int abx_start_at_best_level(struct abx_guest *guest, const struct abx_fds *sources,
                             const struct abx_cgroup_home *home, sandbox_error *err);

@@ -19,8 +19,3 @@ struct abx_outlook {
 int abx_make_policy(struct abx_policy *policy, struct abx_fds *sources, struct abx_outlook *outlook,
                     const sandbox_options *options, sandbox_error *err);
 void abx_outlook_free(struct abx_outlook *outlook);
-
-static inline size_t abx_policy_length(const struct abx_policy *policy)
-{
-    return offsetof(struct abx_policy, text) + policy->text_length;
-}

@@ -1,6 +1,8 @@
 /*
  * The helper program. It starts as the spawner: one small process for each host process, which
- * forks a keeper for each sandbox and does nothing else, so that it never keeps anyone waiting.
+ * forks a keeper for each sandbox and does nothing else, so that it never keeps anyone waiting. A
+ * host that asks twice for the same kind of sandbox will likely ask again, so it then gets a spare
+ * keeper, which does ahead whatever needs no policy.
  */
 #include <signal.h>
 #include <stdio.h>
@@ -15,38 +17,86 @@
 #include "build_id.h"
 #include "keeper/keeper.h"
 #include "spawner/detach.h"
+#include "spawner/mold.h"
 
 struct spawner {
     int link, signals;
     int children;
     struct ucred host;
     struct abx_heritage heritage;
+    struct abx_create last; /* and so the kind of the spare */
+    int spare, molder;      /* sockets, or -1 */
+    bool mold_ordered;
 };
+
+/* Returns as fork does. A child holds none of the sockets whose closing is a message. */
+static pid_t fork_child(struct spawner *spawner)
+{
+    pid_t child = fork();
+    spawner->children += child > 0;
+    if (child == 0) {
+        abx_close(&spawner->link);
+        abx_close(&spawner->signals);
+        abx_close(&spawner->spare);
+        abx_close(&spawner->molder);
+    }
+    return child;
+}
 
 /* In a child, since a cgroup that is still emptying has to be waited for. */
 static void start_sweeper(struct spawner *spawner)
 {
-    pid_t child = spawner->heritage.home.version ? fork() : -1;
-    spawner->children += child > 0;
-    if (child != 0)
+    struct abx_cgroup_home chosen = {0};
+    const char *parent = spawner->last.cgroup_parent;
+    if ((spawner->heritage.home.version == 0 && !parent[0]) || fork_child(spawner) != 0)
         return;
-    abx_close(&spawner->link);
-    for (int tries = 0; tries < 500 && abx_cgroup_sweep(&spawner->heritage.home) > 0; tries++)
+    if (parent[0])
+        abx_cgroup_adopt_home(&chosen, parent, NULL);
+    for (int tries = 0;
+         tries < 500 && abx_cgroup_sweep(&spawner->heritage.home) + abx_cgroup_sweep(&chosen) > 0;
+         tries++)
         abx_poll(NULL, 0, abx_after(20 * ABX_MILLISECOND));
     _exit(0);
 }
 
-static void start_keeper(struct spawner *spawner, int control)
+static int start_keeper(struct spawner *spawner, int socket, bool spare)
 {
-    pid_t child = fork();
+    pid_t child = fork_child(spawner);
     if (child == 0) {
-        abx_close(&spawner->link);
-        abx_close(&spawner->signals);
-        abx_keeper_main(control, &spawner->heritage);
+        abx_keeper_main(socket, spare, &spawner->last, &spawner->heritage);
         _exit(0);
     }
-    spawner->children += child > 0;
-    if (child < 0) {
+    return child;
+}
+
+static void forget_what_was_made_ahead(struct spawner *spawner)
+{
+    abx_close(&spawner->spare);
+    abx_close(&spawner->molder);
+    abx_close(&spawner->heritage.mold.mounts);
+    abx_close(&spawner->heritage.mold.users);
+    spawner->mold_ordered = false;
+}
+
+static void make_ahead(struct spawner *spawner)
+{
+    ABX_AUTO_FD theirs = -1;
+    if (abx_socket_pair(SOCK_SEQPACKET, &spawner->spare, &theirs) == 0)
+        start_keeper(spawner, theirs, true);
+    abx_close(&theirs);
+    if (spawner->last.plain && !spawner->mold_ordered) {
+        spawner->children += abx_mold_order(&spawner->molder) > 0;
+        spawner->mold_ordered = true;
+    }
+}
+
+static void give_keeper(struct spawner *spawner, int control)
+{
+    struct abx_fds fds = {.count = 1, .fd = {control}};
+    bool handed =
+        spawner->spare >= 0 && abx_send_note(spawner->spare, ABX_CREATE, &fds, MSG_DONTWAIT) == 0;
+    abx_close(&spawner->spare);
+    if (!handed && start_keeper(spawner, control, false) < 0) {
         struct abx_ready refusal = {.type = ABX_READY};
         abx_describe_errno(&refusal.error, 0, "spawner", "start the sandbox's keeper");
         abx_send(control, &refusal, sizeof refusal, NULL, MSG_DONTWAIT);
@@ -55,15 +105,30 @@ static void start_keeper(struct spawner *spawner, int control)
 
 static void serve_host(struct spawner *spawner)
 {
+    struct abx_create request;
     ABX_AUTO_FDS fds = {0};
-    if (abx_expect_note(spawner->link, ABX_CREATE, &fds) < 0) {
+    if (abx_expect(spawner->link, ABX_CREATE, &request, sizeof request, &fds, 0) < 0) {
         if (errno != EMFILE)
             abx_close(&spawner->link);
         return;
     }
     /* A forked child of the host, or a host that has dropped its rights, may hold the link too. */
-    if (fds.count == 1 && memcmp(&fds.sender, &spawner->host, sizeof fds.sender) == 0)
-        start_keeper(spawner, fds.fd[0]);
+    if (fds.count != 1 || memcmp(&fds.sender, &spawner->host, sizeof fds.sender) != 0)
+        return;
+
+    bool first = spawner->last.type == 0;
+    bool again = request.ahead && memcmp(&request, &spawner->last, sizeof request) == 0;
+    spawner->last = request;
+    if (!first && abx_host_has_changed())
+        forget_what_was_made_ahead(spawner);
+    if (!again)
+        abx_close(&spawner->spare);
+    give_keeper(spawner, fds.fd[0]);
+    abx_fds_close(&fds);
+    if (again)
+        make_ahead(spawner);
+    if (first)
+        start_sweeper(spawner);
 }
 
 static void reap(struct spawner *spawner)
@@ -86,15 +151,20 @@ static void serve(struct spawner *spawner)
             {spawner->link, POLLIN, 0},
             {spawner->signals, POLLIN, 0},
             {spawner->link >= 0 ? spawner->heritage.owner : -1, POLLIN, 0},
+            {spawner->molder, POLLIN, 0},
         };
         if (abx_poll(watched, ABX_COUNT(watched), ABX_NEVER) < 0)
             return;
+        if (watched[3].revents)
+            abx_mold_collect(&spawner->molder, &spawner->heritage.mold);
         if (watched[0].revents)
             serve_host(spawner);
         if (watched[1].revents)
             reap(spawner);
         if (watched[2].revents)
             abx_close(&spawner->link);
+        if (spawner->link < 0)
+            forget_what_was_made_ahead(spawner);
     }
 }
 
@@ -115,7 +185,11 @@ int main(void)
 {
     struct abx_hello hello;
     struct abx_fds owner = {0};
-    struct spawner spawner = {.link = ABX_LINK_FD, .host = {getppid(), geteuid(), getegid()}};
+    struct spawner spawner = {.link = ABX_LINK_FD,
+                              .host = {getppid(), geteuid(), getegid()},
+                              .heritage.mold = {-1, -1},
+                              .spare = -1,
+                              .molder = -1};
     if (abx_close_range(ABX_LINK_FD + 1, ~0U) < 0 ||
         abx_expect(spawner.link, ABX_HELLO, &hello, sizeof hello, &owner, MSG_DONTWAIT) < 0 ||
         owner.count != 1) {
@@ -130,7 +204,6 @@ int main(void)
     if (abx_send(spawner.link, &answer, sizeof answer, NULL, 0) < 0 || !same_build)
         _exit(1);
     spawner.heritage.owner = owner.fd[0];
-    start_sweeper(&spawner);
     serve(&spawner);
     _exit(0);
 }

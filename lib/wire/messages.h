@@ -4,8 +4,10 @@
  *   host   -> spawner   HELLO, then CREATE for each sandbox
  *   host   -> keeper    POLICY, then JOB and MEASURE; on a job's own socket, ORDER
  *   keeper -> host      READY, then GONE; on a job's own socket, OUTCOME or USAGE
- *   keeper -> init      MAPPED, JOIN, then FORK for each runner, and BALANCE
- *   init   -> keeper    READY, before any guest code has run, and nothing afterwards
+ *   spawner -> keeper   CREATE, to a spare one
+ *   mold -> spawner     READY
+ *   keeper -> init      MAPPED, JOIN, to a spare one SOURCES and POLICY, then FORK for each runner,
+ * and BALANCE init   -> keeper    READY, before any guest code has run, and nothing afterwards
  *   keeper -> runner    JOB, ORDER
  *   runner -> keeper    REPORT: hostile, since it comes from inside
  *
@@ -35,6 +37,7 @@ enum abx_message_type {
     ABX_FORK,    /* brings the new runner's channel */
     ABX_BALANCE, /* time to move commands off crowded CPUs */
     ABX_REPORT,
+    ABX_SOURCES,
 };
 
 /* The descriptor on which the spawner finds its host. */
@@ -66,6 +69,15 @@ struct abx_hello {
     uint64_t capabilities;
 };
 
+/* What decides which parts of a sandbox can be made before its policy is known. It has no padding.
+ */
+struct abx_create {
+    uint32_t type;
+    uint16_t ahead; /* any can */
+    uint16_t plain; /* its tree has nothing of its own but scratch space */
+    char cgroup_parent[256];
+};
+
 #define ABX_MAX_MOUNTS ABX_MAX_FDS
 
 /* SANDBOX_UNLIMITED where there is none. `tmp_size` is 0 if /tmp is part of the scratch space. */
@@ -93,6 +105,12 @@ struct abx_policy {
     struct abx_mount_rule mounts[ABX_MAX_MOUNTS]; /* parents before what lies beneath them */
     uint32_t text_length;
     char text[64 * 1024];
+};
+
+/* Brings each mount's source: the host's descriptor, or a tree of mounts ready to attach. */
+struct abx_sources {
+    uint32_t type;
+    bool detached[ABX_MAX_MOUNTS];
 };
 
 /* From init it brings the descriptors of enum abx_window, at the namespaces level. */
@@ -227,4 +245,9 @@ static inline int abx_expect_note(int channel, uint32_t type, struct abx_fds *fd
 {
     struct abx_note note;
     return abx_expect(channel, type, &note, sizeof note, fds, 0);
+}
+
+static inline size_t abx_policy_length(const struct abx_policy *policy)
+{
+    return offsetof(struct abx_policy, text) + policy->text_length;
 }

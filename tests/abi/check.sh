@@ -36,7 +36,7 @@ declare -A may_include=(
     [runner]="base wire confine broker"
     [init]="base wire confine broker runner"
     [keeper]="base wire cgroup confine init"
-    [spawner]="base wire keeper"
+    [spawner]="base wire keeper init"
 )
 for path in lib/*/; do
     folder=$(basename "$path")

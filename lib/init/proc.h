@@ -1,0 +1,11 @@
+/* What the guest is told of the machine. The working folder is the new root. Failure is -1 with
+ * errno set. */
+#pragma once
+
+#include "init/tree.h"
+
+int abx_add_proc(struct abx_tree *tree);
+
+/* Covers the files that give the machine's size with two of the sandbox's own, made backstage. */
+#define ABX_SIZE_FILES 2
+int abx_show_own_size(const struct abx_limits *limits);

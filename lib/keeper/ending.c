@@ -1,0 +1,78 @@
+/* Killing everything in a sandbox, and clearing it away. */
+#include <signal.h>
+#include <sys/wait.h>
+
+#include "base/clock.h"
+#include "base/kernel.h"
+#include "init/folder.h"
+#include "keeper/guest.h"
+
+#define QUICK_EXIT (20 * ABX_MILLISECOND)
+#define SLOWEST_EXIT (60 * ABX_SECOND)
+
+/* A process that has been sent SIGKILL can't fork. So if no new one has come by the second look,
+ * none will. */
+bool abx_guest_silence(const struct abx_guest *guest,
+                       bool (*is_runner)(const void *context, int pid), const void *context)
+{
+    ABX_AUTO_PROCESSES before = {0};
+    ABX_AUTO_PROCESSES after = {0};
+    if (!(guest->layers & SANDBOX_LAYER_OWN_PROC) || abx_processes_read(&guest->view, &before) < 0)
+        return false;
+    for (size_t i = 0; i < before.count; i++)
+        if (!is_runner(context, before.list[i].pid) ||
+            !abx_process_kill(&guest->view, &before.list[i]))
+            return false;
+    if (abx_pidfd_kill(guest->init, SIGKILL) < 0 || abx_processes_read(&guest->view, &after) < 0)
+        return false;
+    for (size_t i = 0, at = 0; i < after.count; i++) {
+        while (at < before.count && before.list[at].pid != after.list[i].pid)
+            at++;
+        if (at == before.count)
+            return false;
+    }
+    return true;
+}
+
+/* The kernel lets init be reaped only after every other process in its namespace. */
+static bool await_init(const struct abx_guest *guest)
+{
+    if (guest->init >= 0 && abx_poll_one(guest->init, POLLIN, abx_after(QUICK_EXIT)) <= 0) {
+        abx_cgroup_release_cpu(&guest->cgroup);
+        if (abx_poll_one(guest->init, POLLIN, abx_after(SLOWEST_EXIT)) <= 0)
+            return false;
+    }
+    return waitpid(guest->init_pid, NULL, 0) == guest->init_pid;
+}
+
+/* No namespace takes the guest's processes with init. They fall to the keeper, as their subreaper.
+ */
+static bool clear_in_place(struct abx_guest *guest)
+{
+    ABX_AUTO_FD proc = open("/proc", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    struct abx_view view = {proc >= 0 ? proc : guest->windows[ABX_WINDOW_PROC], getpid(), true};
+    if (!abx_kill_children(&view, abx_after(QUICK_EXIT))) {
+        abx_cgroup_release_cpu(&guest->cgroup);
+        if (!abx_kill_children(&view, abx_after(SLOWEST_EXIT)))
+            return false;
+    }
+    abx_look_as(&guest->ids);
+    abx_folder_remove(guest->policy);
+    abx_look_as(NULL);
+    return true;
+}
+
+/* The channel stays open, for the reason in strays.h. */
+bool abx_guest_end(struct abx_guest *guest)
+{
+    if (guest->init_pid > 0) /* which isn't reaped yet, and so is nobody else's */
+        kill(guest->init_pid, SIGKILL);
+    bool gone = guest->init_pid == 0 || (guest->in_place && clear_in_place(guest));
+    for (int i = 0; i < ABX_WINDOWS; i++)
+        abx_close(&guest->windows[i]);
+    gone = gone || (!guest->in_place && await_init(guest));
+    abx_close(&guest->init);
+    guest->init_pid = 0;
+    abx_cgroup_remove(&guest->cgroup);
+    return gone;
+}

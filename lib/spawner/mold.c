@@ -1,0 +1,76 @@
+#include "spawner/mold.h"
+
+#include <sched.h>
+#include <signal.h>
+#include <string.h>
+#include <sys/fsuid.h>
+#include <sys/prctl.h>
+#include <sys/stat.h>
+
+#include "base/clock.h"
+#include "base/error.h"
+#include "base/file.h"
+#include "base/kernel.h"
+#include "init/tree.h"
+
+#define NOBODY 65534
+
+/* Root builds it with a stranger's view of the host, as its guests would. */
+static int make(int socket, const struct abx_ids *own)
+{
+    struct abx_fds namespaces = {.count = own->uid == 0 ? 1 : 2};
+    ABX_TRY(prctl(PR_SET_PDEATHSIG, SIGKILL, 0, 0, 0));
+    ABX_TRY(abx_close_others(&socket, 1));
+    ABX_TRY(namespaces.fd[0] = open("/proc/self/ns/mnt", O_RDONLY | O_CLOEXEC));
+    ABX_TRY(namespaces.fd[1] = open("/proc/self/ns/user", O_RDONLY | O_CLOEXEC));
+    if (own->uid != 0) {
+        ABX_TRY(abx_map_ids(AT_FDCWD, "/proc/self", own, own));
+    } else {
+        ABX_TRY(syscall(SYS_setgroups, 0, NULL));
+        setfsgid(NOBODY);
+        setfsuid(NOBODY);
+    }
+    ABX_TRY(abx_build_mold());
+    return abx_send_note(socket, ABX_READY, &namespaces, 0);
+}
+
+pid_t abx_mold_order(int *socket)
+{
+    const struct abx_ids own = {geteuid(), getegid(), false};
+    ABX_AUTO_FD theirs = -1;
+    ABX_TRY(abx_socket_pair(SOCK_SEQPACKET, socket, &theirs));
+    long flags = CLONE_NEWNS | CLONE_NEWPID | (own.uid == 0 ? 0 : CLONE_NEWUSER) | SIGCHLD;
+    pid_t child = (pid_t)syscall(SYS_clone, flags, NULL, NULL, NULL, NULL);
+    if (child == 0) {
+        make(theirs, &own);
+        _exit(0);
+    }
+    return child;
+}
+
+void abx_mold_collect(int *socket, struct abx_mold *mold)
+{
+    struct abx_fds namespaces = {0};
+    if (abx_expect_note(*socket, ABX_READY, &namespaces) == 0)
+        *mold = (struct abx_mold){namespaces.fd[0], namespaces.count > 1 ? namespaces.fd[1] : -1};
+    abx_close(socket);
+}
+
+/* A file that is bound, such as the loader's cache, is replaced by a rename, which touches its
+ * folder. */
+bool abx_host_has_changed(void)
+{
+    static const char *const folders[] = {"/", "/etc", "/etc/ssl", "/usr", "/usr/local"};
+    static struct timespec before[ABX_COUNT(folders)];
+    static int mounts = -1;
+    bool changed = mounts < 0 || abx_poll_one(mounts, POLLPRI, 0) != 0;
+    if (mounts < 0)
+        mounts = open("/proc/self/mounts", O_RDONLY | O_CLOEXEC);
+    for (size_t i = 0; i < ABX_COUNT(folders); i++) {
+        struct stat status = {0};
+        stat(folders[i], &status);
+        changed |= memcmp(&before[i], &status.st_ctim, sizeof before[i]) != 0;
+        before[i] = status.st_ctim;
+    }
+    return changed;
+}

@@ -1,0 +1,19 @@
+/*
+ * The read-only part of a plain tree, built once, for sandboxes to copy. No guest ever enters it,
+ * and none can change what its copy shares with it.
+ */
+#pragma once
+
+#include <sys/types.h>
+
+#include "keeper/guest.h"
+
+/* Returns the child that builds it, or -1. The mold will arrive on `*socket`. */
+pid_t abx_mold_order(int *socket);
+
+/* Closes the socket. If there is no mold to be had here, `mold` stays as it was. */
+void abx_mold_collect(int *socket, struct abx_mold *mold);
+
+/* Whether the host's mounts or system folders have changed since the last call. The first says yes.
+ */
+bool abx_host_has_changed(void);
