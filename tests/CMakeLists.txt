@@ -28,7 +28,7 @@ add_executable(unit ${unit_sources} ${PROJECT_SOURCE_DIR}/bindings/cli/screen.c)
 target_include_directories(unit PRIVATE ${PROJECT_SOURCE_DIR}/lib ${PROJECT_SOURCE_DIR}/bindings/cli)
 target_link_libraries(unit PRIVATE agentbox_static ${CRITERION})
 
-foreach(program bench c_peer)
+foreach(program c_peer hosts_and_streams worker)
   add_executable(${program} bench/${program}.c)
   target_link_libraries(${program} PRIVATE agentbox_static)
 endforeach()

@@ -54,7 +54,9 @@ def failures_without(layer, kit):
     command = [*APART, "sh", "-c", PREPARE, "sh", *suite]
     level, _, rig = layer.rpartition(":")
     environment = {**os.environ, "AGENTBOX_TEST_RIG": rig, "AGENTBOX_TEST_ISOLATION": level}
-    log = subprocess.run(command, env=environment, capture_output=True, text=True, errors="replace").stderr
+    log = subprocess.run(
+        command, env=environment, capture_output=True, text=True, errors="replace"
+    ).stderr
     if f"[PASS] {WITNESS}" not in log:
         sys.exit(f"without {layer} no command runs at all:\n{log[-3000:]}")
     return sorted(set(re.findall(r"^\[FAIL\] (\w+::\w+)", log, re.MULTILINE)))

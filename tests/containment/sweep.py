@@ -98,7 +98,9 @@ def sweep(kit, flags, headings):
         brokered = wanted[0] == BROKERED and answer not in (ALLOWED, errno.ENOSYS)
         if answer not in wanted and not brokered and (wrong := wrong + 1) <= 20:
             print(f"call {number}{[hex(a) for a in arguments]}: {answer}, but documented {wanted}")
-    print(f"{' '.join(flags) or 'default'}: {len(asked)} calls of {len(numbers)} numbers, {wrong} differ")
+    print(
+        f"{' '.join(flags) or 'default'}: {len(asked)} calls of {len(numbers)} numbers, {wrong} differ"
+    )
     return wrong
 
 

@@ -1,6 +1,7 @@
 /*
- * `./dev bench`: the library beside its peers. The contestants of each table take turns in one
- * loop, so that the machine's moods fall on all of them alike. docs/performance.md has the method.
+ * A part of `./dev bench`: a large host, and streams. The contestants of each table take turns in
+ * one loop, so that the machine's moods fall on all of them alike. docs/performance.md has the
+ * method.
  */
 #include <agentbox.h>
 #include <fcntl.h>
@@ -74,30 +75,6 @@ static void finish(pid_t pid)
     check(waitpid(pid, &status, 0) == pid && status == 0, "a child");
 }
 
-static void plain_spawn(void)
-{
-    finish(start(true_argv, -1, 0));
-}
-
-/* The same folders and scratch space. Our /etc has more in it, and our /proc has masks. */
-static void bubblewrap(void)
-{
-    /* clang-format off */
-    static const char *const argv[] = {
-        "/usr/bin/bwrap", "--unshare-all", "--die-with-parent", "--new-session",
-        "--ro-bind", "/usr", "/usr", "--symlink", "usr/bin", "/bin", "--symlink", "usr/sbin", "/sbin",
-        "--symlink", "usr/lib", "/lib", "--symlink", "usr/lib64", "/lib64",
-        "--ro-bind-try", "/etc/alternatives", "/etc/alternatives",
-        "--ro-bind-try", "/etc/ld.so.cache", "/etc/ld.so.cache",
-        "--ro-bind-try", "/etc/ssl/certs", "/etc/ssl/certs",
-        "--ro-bind-try", "/etc/fonts", "/etc/fonts",
-        "--proc", "/proc", "--dev", "/dev", "--tmpfs", "/tmp", "--tmpfs", "/var/tmp",
-        "--tmpfs", "/home/agent", "--tmpfs", "/workspace", "--remount-ro", "/",
-        "--chdir", "/workspace", "/bin/true", NULL};
-    /* clang-format on */
-    finish(start(argv, -1, 0));
-}
-
 static void exec_in(sandbox *box)
 {
     sandbox_result *result = NULL;
@@ -111,11 +88,6 @@ static void life_cycle(void)
     check(sandbox_create(NULL, &box, &err) == 0, "sandbox_create");
     exec_in(box);
     check(sandbox_destroy(box, &err) == 0, "sandbox_destroy");
-}
-
-static void live_exec(void)
-{
-    exec_in(live);
 }
 
 /* Two like processes, one of which has touched a large heap. Each does a life cycle when asked. */
@@ -275,12 +247,8 @@ static void run_all(size_t rounds)
             printf(" %s", sandbox_layer_name(layer));
     printf("\n");
 
-    RACE("create + exec /bin/true + destroy", rounds, {"bwrap --unshare-all", bubblewrap},
-         {"libagentbox", life_cycle}, {"posix_spawn, no sandbox", plain_spawn});
-    RACE("the same, by the size of the host", rounds, {"small", small_host},
+    RACE("a life cycle, by the size of the host", rounds, {"small", small_host},
          {"2 GiB of touched heap", large_host});
-    RACE("exec /bin/true in a live sandbox", rounds * 4, {"posix_spawn, no sandbox", plain_spawn},
-         {"sandbox_exec", live_exec});
     RACE("1 GiB from a command's stdout", rounds / 100 + 1, {"a plain pipe", pipe_out},
          {"sandbox_job_read", stream_out});
     RACE("1 GiB to a command's stdin", rounds / 100 + 1, {"a plain pipe", pipe_in},

@@ -1,0 +1,283 @@
+"""`./dev bench`: the library beside its peers. docs/performance.md has the method.
+
+Usage: race.py KIT SOURCE ROUNDS [PART...]
+
+KIT has worker, agentbox and sandlock's packages; the chart is left there. SOURCE is C to compile.
+"""
+
+import contextlib
+import ctypes
+import json
+import os
+import random
+import resource
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import chart
+import peers
+
+KIT, SOURCE, ROUNDS = Path(sys.argv[1]), sys.argv[2], int(sys.argv[3])
+ENVIRONMENT = {"PATH": "/usr/bin:/bin", "LANG": "C.UTF-8", "HOME": "/nonexistent"}
+CROWD = 1000
+# Between two turns, so that what one contestant leaves to finish doesn't slow the next.
+PAUSE = 0.01
+PR_SET_CHILD_SUBREAPER = 36
+
+
+class Worker:
+    def __init__(self, *words, program=None, **variables):
+        command = program or [KIT / "worker", *words]
+        self.process = subprocess.Popen(
+            command,
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            env=ENVIRONMENT | variables,
+            text=True,
+        )
+
+    def ask(self, threads=1, rounds=1):
+        """The times of each whole round, and of each create."""
+        print(threads, rounds, file=self.process.stdin, flush=True)
+        times = [float(word) for word in self.process.stdout.readline().split()]
+        if not times:
+            sys.exit(f"{self.process.args} failed")
+        return times[::2], times[1::2]
+
+    def time(self):
+        return self.ask()[0][0]
+
+    def close(self):
+        self.process.communicate()
+
+
+class Newcomer:
+    """A new process for each turn."""
+
+    def time(self):
+        worker = Worker("cycle", "namespaces")
+        time.sleep(PAUSE)
+        taken = worker.time()
+        worker.close()
+        return taken
+
+    def close(self):
+        pass
+
+
+def await_helpers():
+    """This process is their subreaper."""
+    with contextlib.suppress(ChildProcessError):
+        while True:
+            os.wait()
+
+
+def p99(times):
+    return sorted(times)[len(times) * 99 // 100]
+
+
+def race(title, contestants, rounds, pause=PAUSE):
+    """Each contestant has a name, a worker and a note. The first is the baseline."""
+    times = {name: [] for name, _, _ in contestants}
+    for _ in range(rounds):
+        for name, worker, _ in random.sample(contestants, len(contestants)):
+            times[name].append(worker.time())
+            time.sleep(pause)
+    for _, worker, _ in contestants:
+        worker.close()
+    await_helpers()
+    rows = [(name, statistics.median(own), p99(own)) for name, own in times.items()]
+    print(f"\n{title:<44} {'median ms':>10} {'p99 ms':>9} {'ratio':>7}")
+    for (name, median, slow), (_, _, note) in zip(rows, contestants, strict=True):
+        print(f"  {name:<42} {median:10.3f} {slow:9.3f} {median / rows[0][1]:7.3f}  {note}")
+    return rows
+
+
+def layers_at(level):
+    command = [KIT / "agentbox", "run", f"--isolation={level}", "--result=/dev/stdout", "true"]
+    report = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True).stdout
+    return " ".join(json.loads(report)["layers"]) if report else None
+
+
+def bubblewrap():
+    return (
+        "bubblewrap",
+        Worker("spawn", *peers.bubblewrap()),
+        "namespaces read_only_root no_capabilities no_new_privs",
+    )
+
+
+def life_cycle():
+    sandlock = Worker(
+        program=[sys.executable, "-c", peers.SANDLOCK], PYTHONPATH=str(KIT / "sandlock")
+    )
+    with tempfile.TemporaryDirectory(dir="/var/tmp") as folder:
+        bundle = Path(folder)
+        peers.make_bundle(bundle)
+        cgroups = " cgroups" * (os.geteuid() == 0)
+        contestants = [
+            bubblewrap(),
+            ("libagentbox", Worker("cycle", "namespaces"), layers_at("namespaces")),
+            ("posix_spawn, no sandbox", Worker("spawn", "/bin/true"), ""),
+            ("runc", Worker("spawn", *peers.runc(bundle)), "namespaces read_only_root" + cgroups),
+            (
+                "runsc",
+                Worker("spawn", *peers.runsc(bundle)),
+                "its own kernel, in namespaces and seccomp",
+            ),
+        ]
+        if layers := layers_at("landlock"):
+            contestants.append(("libagentbox, landlock level", Worker("cycle", "landlock"), layers))
+            contestants.append(("sandlock", sandlock, "no_new_privs seccomp landlock"))
+        else:
+            sandlock.close()
+        rows = race("create + exec /bin/true + destroy", contestants, ROUNDS)
+    title = "Make a sandbox, run /bin/true, destroy it: median, with a line to the 99th percentile"
+    (KIT / f"life-cycle-{os.geteuid()}.svg").write_text(
+        chart.draw(title, sorted(rows, key=lambda row: row[1]))
+    )
+
+
+def sustain(words, threads):
+    """Cycles a second, until the last helper has gone, and the time of each create."""
+    worker = Worker(*words)
+    worker.ask(threads, 20)
+    began = time.perf_counter()
+    _, creates = worker.ask(threads, ROUNDS)
+    worker.close()
+    await_helpers()
+    rate = ROUNDS / (time.perf_counter() - began)
+    time.sleep(0.2)
+    return rate, creates
+
+
+def sustained():
+    print(
+        f"\n{'sustained, a second':<24} {'bubblewrap':>10} {'libagentbox':>12} {'ratio':>7}   create's median ms, p99 ms, ratio"
+    )
+    for threads in (1, os.cpu_count(), 2 * os.cpu_count(), 8 * os.cpu_count()):
+        trials = [
+            (
+                sustain(["spawn", *peers.bubblewrap()], threads),
+                sustain(["cycle", "namespaces"], threads),
+            )
+            for _ in range(5)
+        ]
+        theirs, ours = (statistics.median(trial[side][0] for trial in trials) for side in (0, 1))
+        creates = [create for _, (_, own) in trials for create in own]
+        median, slow = statistics.median(creates), p99(creates)
+        print(
+            f"  {threads:>2} at a time {theirs:20.0f} {ours:12.0f} {ours / theirs:7.2f}   {median:.3f} {slow:.3f} {slow / median:.2f}"
+        )
+
+
+def live():
+    contestants = [
+        ("posix_spawn, no sandbox", Worker("spawn", "/bin/true"), ""),
+        ("sandbox_exec", Worker("inside", "/bin/true"), ""),
+    ]
+    race("exec /bin/true in a live sandbox", contestants, ROUNDS * 4, pause=0)
+
+
+def first():
+    command = Worker("spawn", KIT / "agentbox", "run", "--", "/bin/true")
+    contestants = [
+        bubblewrap(),
+        ("a process's first sandbox", Newcomer(), ""),
+        ("agentbox run", command, ""),
+    ]
+    race("with nothing made ahead", contestants, ROUNDS)
+
+
+def memory_in_use():
+    """In KiB: all of the machine's, but for the cache of files on disk."""
+    facts = {
+        line.split(":")[0]: int(line.split()[1])
+        for line in Path("/proc/meminfo").read_text().splitlines()
+    }
+    return (
+        facts["MemTotal"] - facts["MemFree"] - facts["Buffers"] - facts["Cached"] + facts["Shmem"]
+    )
+
+
+def cpu_used_beneath(pid):
+    children = Path(f"/proc/{pid}/task/{pid}/children").read_text().split()
+    return sum(
+        int(Path(f"/proc/{child}/schedstat").read_text().split()[0]) + cpu_used_beneath(child)
+        for child in children
+    )
+
+
+def median_create(worker):
+    times = []
+    for _ in range(ROUNDS):
+        times += worker.ask()[1]
+        time.sleep(PAUSE)
+    return statistics.median(times)
+
+
+def crowd():
+    worker = Worker("cycle", "namespaces")
+    alone = [median_create(worker)]
+    time.sleep(3)
+    before = memory_in_use()
+    holder = Worker("crowd")
+    holder.ask(1, CROWD)
+    time.sleep(3)
+    each = (memory_in_use() - before) / CROWD
+    began = cpu_used_beneath(os.getpid())
+    time.sleep(5)
+    idle = (cpu_used_beneath(os.getpid()) - began) / 1e6
+    beside = median_create(worker)
+    holder.close()
+    time.sleep(10)
+    alone.append(median_create(worker))
+    worker.close()
+    await_helpers()
+    print(
+        f"\n{CROWD} idle sandboxes: {each:.0f} KiB each, and {idle:.3f} ms of CPU among them in 5 s"
+    )
+    print(
+        f"  create beside them {beside:.3f} ms; before {alone[0]:.3f}, after {alone[1]:.3f}; ratio {beside / statistics.mean(alone):.2f}"
+    )
+
+
+def real_work():
+    """Outside, too, it has one CPU, and writes to memory."""
+    scripts = {
+        "a C build": f"cc -O2 -D_GNU_SOURCE -I{SOURCE}/include -I{SOURCE}/lib -c {SOURCE}/lib/base/*.c {SOURCE}/lib/policy/[a-n]*.c && ar r a.a *.o 2>&1",
+        "a Python test run": "/usr/bin/python3 -m unittest -q test.test_csv test.test_pathlib test.test_argparse 2>&1",
+    }
+    for title, script in scripts.items():
+        whole = f"d=$(mktemp -dp /dev/shm) && cd $d && export TMPDIR=$d && {script} && rm -r $d"
+        contestants = [
+            ("outside", Worker("spawn", "/usr/bin/taskset", "1", "/bin/sh", "-c", whole), ""),
+            (
+                "inside",
+                Worker(
+                    "inside", "/usr/bin/taskset", "1", "/bin/sh", "-c", whole, BENCH_MOUNT=SOURCE
+                ),
+                "",
+            ),
+        ]
+        race(title, contestants, max(ROUNDS // 20, 3))
+
+
+def main(*chosen):
+    ctypes.CDLL(None).prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
+    resource.setrlimit(
+        resource.RLIMIT_NOFILE, (4096, resource.getrlimit(resource.RLIMIT_NOFILE)[1])
+    )
+    print(f"\n== As user {os.geteuid()}")
+    for part in (life_cycle, sustained, live, first, crowd, real_work):
+        if not chosen or part.__name__ in chosen:
+            part()
+            sys.stdout.flush()
+
+
+if __name__ == "__main__":
+    main(*sys.argv[4:])

@@ -1,0 +1,150 @@
+/*
+ * One contestant of race.py, which does its work when asked and says how long it took.
+ *
+ *   worker cycle LEVEL        create + exec /bin/true + destroy
+ *   worker inside ARGV...     a command in a live sandbox that has $BENCH_MOUNT mounted
+ *   worker spawn ARGV...      posix_spawn and wait; an argument "@" becomes a name of its own
+ *   worker crowd              one more idle sandbox that has run a command
+ *
+ * A request is a line: THREADS ROUNDS. The answer is a line with two times for each round, in
+ * milliseconds: of the whole, and of its create.
+ */
+#include <agentbox.h>
+#include <fcntl.h>
+#include <pthread.h>
+#include <spawn.h>
+#include <stdatomic.h>
+#include <stdbool.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/wait.h>
+#include <time.h>
+#include <unistd.h>
+
+enum {
+    MOST_THREADS = 64,
+    MOST_ARGUMENTS = 128
+};
+
+struct times {
+    double whole, create;
+};
+
+static const char *const true_argv[] = {"/bin/true", NULL};
+static const char *mode;
+static const char *const *arguments;
+static sandbox_options options = {.size = sizeof options};
+static sandbox *live;
+static _Thread_local sandbox_error err;
+static struct times *times;
+static size_t rounds;
+static atomic_size_t begun;
+
+static void check(bool fine, const char *what)
+{
+    if (fine)
+        return;
+    (void)fprintf(stderr, "bench: %s failed. %s\n", what, err.message);
+    exit(1);
+}
+
+static double now(void)
+{
+    struct timespec time;
+    clock_gettime(CLOCK_MONOTONIC, &time);
+    return (double)time.tv_sec * 1e3 + (double)time.tv_nsec / 1e6;
+}
+
+static void run_in(sandbox *box, const char *const *argv)
+{
+    sandbox_result *result = NULL;
+    check(sandbox_exec(box, argv, NULL, &result, &err) == 0, "sandbox_exec");
+    check(result->ok, result->err.data);
+    sandbox_result_free(result);
+}
+
+static void spawn(void)
+{
+    static atomic_uint names;
+    const char *argv[MOST_ARGUMENTS] = {0};
+    char name[48];
+    pid_t pid = 0;
+    int status = 0;
+    (void)snprintf(name, sizeof name, "bench-%d-%u", getpid(), names++);
+    for (size_t i = 0; arguments[i] && i < MOST_ARGUMENTS - 1; i++)
+        argv[i] = strcmp(arguments[i], "@") == 0 ? name : arguments[i];
+    check(argv[0] && posix_spawn(&pid, argv[0], NULL, NULL, (char **)argv, environ) == 0 &&
+              waitpid(pid, &status, 0) == pid && status == 0,
+          arguments[0]);
+}
+
+static struct times work(void)
+{
+    sandbox *box = NULL;
+    double began = now();
+    double created = began;
+    if (live) {
+        run_in(live, arguments);
+    } else if (strcmp(mode, "spawn") == 0) {
+        spawn();
+    } else {
+        check(sandbox_create(&options, &box, &err) == 0, "sandbox_create");
+        created = now();
+        run_in(box, true_argv);
+        check(strcmp(mode, "crowd") == 0 || sandbox_destroy(box, &err) == 0, "sandbox_destroy");
+    }
+    return (struct times){now() - began, created - began};
+}
+
+static void *take_rounds(void *unused)
+{
+    for (size_t round; (round = begun++) < rounds;)
+        times[round] = work();
+    return unused;
+}
+
+static void answer(FILE *out, size_t count)
+{
+    pthread_t threads[MOST_THREADS];
+    times = calloc(rounds, sizeof *times);
+    check(times && count <= MOST_THREADS, "the request");
+    begun = 0;
+    for (size_t i = 1; i < count; i++)
+        check(pthread_create(&threads[i], NULL, take_rounds, NULL) == 0, "pthread_create");
+    take_rounds(NULL);
+    for (size_t i = 1; i < count; i++)
+        pthread_join(threads[i], NULL);
+    for (size_t i = 0; i < rounds; i++)
+        (void)fprintf(out, "%.4f %.4f ", times[i].whole, times[i].create);
+    check(fputc('\n', out) > 0 && fflush(out) == 0, "answering");
+    free(times);
+}
+
+int main(int argc, char **argv)
+{
+    char line[64];
+    /* What is spawned gets neither end of the talk. */
+    FILE *in = fdopen(fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 3), "r");
+    FILE *out = fdopen(fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 3), "w");
+    int null = open("/dev/null", O_RDWR | O_CLOEXEC);
+    check(argc > 1 && in && out && dup2(null, STDIN_FILENO) >= 0 && dup2(null, STDOUT_FILENO) >= 0,
+          "starting");
+    mode = argv[1];
+    arguments = (const char *const *)argv + 2;
+    if (strcmp(mode, "cycle") == 0)
+        check(sandbox_options_set(&options, "isolation", arguments[0], &err) == 0, "the level");
+    if (strcmp(mode, "inside") == 0) {
+        sandbox_mount mount = {.size = sizeof mount, .spec = getenv("BENCH_MOUNT")};
+        sandbox_options with = {
+            .size = sizeof with, .mounts = &mount, .mount_count = mount.spec != NULL};
+        check(sandbox_create(&with, &live, &err) == 0, "sandbox_create");
+    }
+    while (fgets(line, sizeof line, in)) {
+        char *rest = line;
+        size_t threads = strtoul(rest, &rest, 10);
+        rounds = strtoul(rest, NULL, 10);
+        answer(out, threads);
+    }
+    return 0;
+}
