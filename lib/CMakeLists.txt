@@ -39,7 +39,22 @@ add_dependencies(host helper)
 set_source_files_properties(host/helper.c PROPERTIES COMPILE_DEFINITIONS
   "ABX_HELPER_PATH=\"${CMAKE_INSTALL_FULL_LIBEXECDIR}/agentbox/agentbox-helper\"")
 
-set(objects $<TARGET_OBJECTS:host> $<TARGET_OBJECTS:common> $<TARGET_OBJECTS:carrier>)
+# inih goes inside both libraries under names of our own, so that their users need nothing more,
+# and a host with its own inih shares neither code nor settings with this one.
+set(inih_symbols ini_parse_stream ini_allow_inline_comments ini_allow_multiline ini_initial_alloc
+                 ini_use_stack)
+foreach(symbol IN LISTS inih_symbols)
+  list(APPEND inih_edits --redefine-sym ${symbol}=abx_${symbol} --keep-global-symbol abx_${symbol})
+endforeach()
+set(inih_object ${CMAKE_CURRENT_BINARY_DIR}/inih.o)
+add_custom_command(OUTPUT ${inih_object} DEPENDS ${INIH} VERBATIM
+  COMMAND ${CMAKE_LINKER} -r --whole-archive ${INIH} -o ${inih_object}
+  COMMAND ${CMAKE_OBJCOPY} ${inih_edits} ${inih_object})
+add_custom_target(private_inih DEPENDS ${inih_object})
+add_dependencies(host private_inih)
+target_include_directories(host SYSTEM PRIVATE ${INIH_HEADERS})
+
+set(objects $<TARGET_OBJECTS:host> $<TARGET_OBJECTS:common> $<TARGET_OBJECTS:carrier> ${inih_object})
 add_library(agentbox SHARED ${objects})
 add_library(agentbox_static STATIC ${objects})
 set_target_properties(agentbox PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION 0

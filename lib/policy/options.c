@@ -5,6 +5,7 @@
 
 #include "base/cleanup.h"
 #include "base/error.h"
+#include "policy/nearest.h"
 #include "policy/quantity.h"
 #include "policy/sized.h"
 
@@ -37,7 +38,7 @@ static const struct field option_fields[] = {
     {OPTION(scratch_size), ABX_SIZE, 4 * ABX_KIB, NO_MAXIMUM, 0},
     {OPTION(tmp_size), ABX_SIZE, 4 * ABX_KIB, NO_MAXIMUM, 0},
     {OPTION(lifetime), ABX_TIME, 0.001, NO_MAXIMUM, UNLIMITED},
-    {OPTION(exec_timeout), ABX_TIME, 0.001, NO_MAXIMUM, 30},
+    {OPTION(exec_timeout), ABX_TIME, ABX_LEAST_EXEC_TIMEOUT, NO_MAXIMUM, 30},
     {OPTION(cpu_time), ABX_TIME, 0.001, NO_MAXIMUM, UNLIMITED},
     {OPTION(max_output), ABX_SIZE, 1, NO_MAXIMUM, 8 * ABX_MIB},
     {OPTION(isolation), ISOLATION, 0, 0, 0},
@@ -155,12 +156,20 @@ static void add_name(char *list, size_t size, const char *name)
     (void)snprintf(list + used, size - used, "%s%s", used ? ", " : "", name);
 }
 
-static int parse_layers(const char *text, uint64_t *layers, sandbox_error *err)
+static int refuse_layer(const char *word, sandbox_error *err)
 {
     char known[256] = "";
-    for (uint64_t layer = 1; sandbox_layer_name(layer); layer <<= 1)
+    struct abx_nearest nearest = {word + strspn(word, " ")};
+    for (uint64_t layer = 1; sandbox_layer_name(layer); layer <<= 1) {
         add_name(known, sizeof known, sandbox_layer_name(layer));
+        abx_offer_name(&nearest, sandbox_layer_name(layer));
+    }
+    return abx_refuse(err, "require", "require: '%s' is not one of %s; the nearest is %s", word,
+                      known, nearest.name);
+}
 
+static int parse_layers(const char *text, uint64_t *layers, sandbox_error *err)
+{
     uint64_t found = 0;
     do {
         char word[64];
@@ -170,7 +179,7 @@ static int parse_layers(const char *text, uint64_t *layers, sandbox_error *err)
         while (sandbox_layer_name(layer) && !abx_is_word(word, sandbox_layer_name(layer)))
             layer <<= 1;
         if (!sandbox_layer_name(layer))
-            return abx_refuse(err, "require", "require: '%s' is not one of %s", word, known);
+            return refuse_layer(word, err);
         found |= layer;
         text += strcspn(text, ",");
     } while (*text++ == ',');
@@ -181,14 +190,17 @@ static int parse_layers(const char *text, uint64_t *layers, sandbox_error *err)
 static int parse_isolation(const char *text, uint64_t *isolation, sandbox_error *err)
 {
     char known[128] = "";
+    struct abx_nearest nearest = {text};
     for (uint64_t level = 1; sandbox_isolation_name(level); level++) {
         add_name(known, sizeof known, sandbox_isolation_name(level));
+        abx_offer_name(&nearest, sandbox_isolation_name(level));
         if (abx_is_word(text, sandbox_isolation_name(level))) {
             *isolation = level;
             return 0;
         }
     }
-    return abx_refuse(err, "isolation", "isolation: '%s' is not one of %s", text, known);
+    return abx_refuse(err, "isolation", "isolation: '%s' is not one of %s; the nearest is %s", text,
+                      known, nearest.name);
 }
 
 static int parse_switch(const char *name, const char *text, uint64_t *on, sandbox_error *err)
@@ -260,4 +272,14 @@ int sandbox_command_set(sandbox_command *command, const char *name, const char *
                         sandbox_error *err)
 {
     return set(command, "sandbox_command", command_fields, name, value, err);
+}
+
+const char *abx_option_name(size_t index)
+{
+    return index < ABX_COUNT(option_fields) ? option_fields[index].name : NULL;
+}
+
+const char *abx_command_option_name(size_t index)
+{
+    return index < ABX_COUNT(command_fields) ? command_fields[index].name : NULL;
 }

@@ -3,9 +3,15 @@
 
 #include <agentbox.h>
 
+#define ABX_LEAST_EXEC_TIMEOUT 0.001
+
 /* Copy the caller's struct, which may be NULL, and check it. Options also get their defaults. */
 int abx_read_options(sandbox_options *options, const sandbox_options *given, sandbox_error *err);
 int abx_read_command(sandbox_command *command, const sandbox_command *given, sandbox_error *err);
 
 /* Checks a time that has no range of its own. */
 int abx_check_time(const char *name, double seconds, sandbox_error *err);
+
+/* The names that sandbox_options_set and sandbox_command_set take, and then NULL. */
+const char *abx_option_name(size_t index);
+const char *abx_command_option_name(size_t index);

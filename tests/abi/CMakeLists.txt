@@ -10,6 +10,8 @@ add_library(named_calls MODULE ${sources} $<TARGET_OBJECTS:carrier>)
 add_dependencies(named_calls agentbox)
 target_include_directories(named_calls PRIVATE
   ${PROJECT_SOURCE_DIR}/include ${lib} ${PROJECT_BINARY_DIR}/lib)
+target_include_directories(named_calls SYSTEM PRIVATE ${INIH_HEADERS})
+target_link_libraries(named_calls PRIVATE ${PROJECT_BINARY_DIR}/lib/inih.o)
 target_compile_definitions(named_calls PRIVATE ABX_HELPER_PATH="")
 target_compile_options(named_calls PRIVATE -include ${CMAKE_CURRENT_SOURCE_DIR}/named_calls.h)
 target_link_options(named_calls PRIVATE LINKER:--version-script=${lib}/agentbox.map,--gc-sections)

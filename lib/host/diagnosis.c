@@ -1,0 +1,161 @@
+/* What works on this machine, found by trying it. */
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/error.h"
+#include "host/advice.h"
+#include "policy/options.h"
+
+enum {
+    LEVELS = SANDBOX_ISOLATION_AUTO - 1,
+    MAX_LAYERS = 64,
+    TRIAL_SECONDS = 10
+};
+
+_Static_assert(sizeof(struct abx_fix) >= sizeof((sandbox_error){0}.message), "an error is a fix");
+
+struct finding {
+    sandbox_finding public;
+    struct abx_fix fix;
+};
+
+struct diagnosis {
+    sandbox_diagnosis public;
+    const sandbox_finding *level_list[LEVELS + 1], *layer_list[MAX_LAYERS + 1];
+    struct finding levels[LEVELS], layers[MAX_LAYERS];
+};
+
+struct trial {
+    int status;
+    sandbox_error error;
+    sandbox_info info; /* its workspace is gone */
+};
+
+static int run_command(sandbox *box, sandbox_error *err)
+{
+    const char *argv[] = {"/bin/true", NULL};
+    sandbox_command command = {sizeof command, .timeout = TRIAL_SECONDS, .cpu_time = TRIAL_SECONDS};
+    sandbox_result *result = NULL;
+    int status = sandbox_exec(box, argv, &command, &result, err);
+    if (status >= 0 && !result->ok)
+        status = abx_fail(err, SANDBOX_ERR_UNAVAILABLE, 0, "exec",
+                          "a sandbox starts, but %s fails in it: %s", argv[0], result->message);
+    sandbox_result_free(result);
+    return status;
+}
+
+static int try_options(const sandbox_options *options, sandbox_info *info, sandbox_error *err)
+{
+    sandbox *box = NULL;
+    info->size = sizeof *info;
+    ABX_TRY(sandbox_create(options, &box, err));
+    int status = sandbox_get_info(box, info, err);
+    if (status >= 0)
+        status = run_command(box, err);
+    int ending = sandbox_destroy(box, status < 0 ? NULL : err);
+    return status < 0 ? status : ending;
+}
+
+/* Without `require`, which would turn one absent layer into a level that shows none. */
+static void try_level(struct trial *trial, sandbox_options options, uint64_t level)
+{
+    options.isolation = level;
+    options.require = 0;
+    trial->status = try_options(&options, &trial->info, &trial->error);
+}
+
+static const struct trial *choose_trial(const struct trial *trials, uint64_t asked)
+{
+    if (asked <= LEVELS && trials[asked - 1].status >= 0)
+        return &trials[asked - 1];
+    for (size_t i = 0; i < LEVELS; i++)
+        if (trials[i].status >= 0)
+            return &trials[i];
+    return NULL;
+}
+
+static const sandbox_finding *publish(struct finding *finding, const char *name, bool in_force)
+{
+    finding->public = (sandbox_finding){name, finding->fix.text, in_force};
+    return &finding->public;
+}
+
+static void list_levels(struct diagnosis *made, const struct trial *trials)
+{
+    for (size_t i = 0; i < LEVELS; i++) {
+        struct finding *level = &made->levels[i];
+        if (trials[i].status < 0)
+            memcpy(level->fix.text, trials[i].error.message, sizeof trials[i].error.message);
+        made->level_list[i] = publish(level, sandbox_isolation_name(i + 1), trials[i].status >= 0);
+    }
+    made->public.levels = made->level_list;
+}
+
+static void list_layers(struct diagnosis *made, const sandbox_options *options,
+                        const sandbox_info *found)
+{
+    struct abx_situation situation = {options, *found};
+    abx_survey(&situation.machine);
+    for (size_t i = 0; i < MAX_LAYERS && sandbox_layer_name(UINT64_C(1) << i); i++) {
+        uint64_t layer = UINT64_C(1) << i;
+        if (!found->isolation)
+            made->layers[i].fix =
+                (struct abx_fix){"no sandbox starts; see the fixes for the levels"};
+        else if (!(found->layers & layer))
+            made->layers[i].fix = abx_advise(layer, &situation);
+        made->layer_list[i] =
+            publish(&made->layers[i], sandbox_layer_name(layer), found->layers & layer);
+    }
+    made->public.layers = made->layer_list;
+}
+
+/* Whether `auto` goes lower is the keeper's decision, so it is tried and not inferred. */
+static void conclude(struct diagnosis *made, const sandbox_options *options,
+                     const struct trial *trials)
+{
+    const struct trial *chosen = choose_trial(trials, options->isolation);
+    sandbox_info found = chosen ? chosen->info : (sandbox_info){0};
+    sandbox_info automatic;
+    if (options->isolation != SANDBOX_ISOLATION_AUTO) {
+        made->public.ok =
+            found.isolation == options->isolation && !(options->require & ~found.layers);
+    } else if (chosen && try_options(options, &automatic, NULL) >= 0) {
+        made->public.ok = true;
+        found = automatic;
+    }
+    made->public.isolation = found.isolation;
+    made->public.landlock_abi = found.landlock_abi;
+    made->public.cgroup_version = found.cgroup_version;
+    list_levels(made, trials);
+    list_layers(made, options, &found);
+}
+
+int sandbox_diagnose(const sandbox_options *options, sandbox_diagnosis **diagnosis,
+                     sandbox_error *err)
+{
+    sandbox_options settled;
+    struct trial trials[LEVELS] = {0};
+    bool senseless = true; /* the options are refused at every level */
+    if (!diagnosis)
+        return abx_refuse(err, "diagnose", "the place for the diagnosis is NULL");
+    *diagnosis = NULL;
+    ABX_TRY(abx_read_options(&settled, options, err));
+    for (size_t i = 0; i < LEVELS; i++) {
+        try_level(&trials[i], settled, i + 1);
+        senseless &= trials[i].status == SANDBOX_ERR_POLICY;
+    }
+    if (senseless)
+        return abx_relay_error(err, &trials[0].error);
+
+    struct diagnosis *made = calloc(1, sizeof *made);
+    if (!made)
+        return abx_no_memory(err);
+    conclude(made, &settled, trials);
+    *diagnosis = &made->public;
+    return 0;
+}
+
+void sandbox_diagnosis_free(sandbox_diagnosis *diagnosis)
+{
+    free(diagnosis);
+}

@@ -1,0 +1,301 @@
+/* What the names in a policy file mean. */
+#include <limits.h>
+#include <string.h>
+
+#include "base/buffer.h"
+#include "base/error.h"
+#include "base/text.h"
+#include "policy/environment.h"
+#include "policy/mounts.h"
+#include "policy/nearest.h"
+#include "policy/options.h"
+#include "policy/settings.h"
+#include "policy/textfile.h"
+#include "wire/messages.h"
+
+enum {
+    MAX_NAMES = 64
+};
+
+struct loaded {
+    sandbox_policy public;
+    sandbox_options options;
+    sandbox_command command;
+    sandbox_mount mounts[ABX_MAX_MOUNTS];
+    struct abx_buffer env;     /* of pointers */
+    struct abx_buffer strings; /* of pointers: all that is to be freed */
+};
+
+struct name {
+    const char *text;
+    bool of_sandbox, of_command;
+    unsigned line; /* where it was set, or 0 */
+};
+
+struct loader {
+    struct loaded *policy;
+    char folder[PATH_MAX]; /* empty for the root */
+    struct name names[MAX_NAMES];
+    unsigned mount_lines[ABX_MAX_MOUNTS];
+};
+
+/* Returns a string that lasts as long as the policy, or NULL. */
+static char *keep(struct loaded *policy, const char *first, const char *middle, const char *last)
+{
+    size_t size = strlen(first) + strlen(middle) + strlen(last) + 1;
+    char *kept = malloc(size);
+    if (!kept || !abx_buffer_add(&policy->strings, (const void *)&kept, sizeof kept)) {
+        free(kept);
+        return NULL;
+    }
+    (void)snprintf(kept, size, "%s%s%s", first, middle, last);
+    return kept;
+}
+
+static int unwrap(char *value, const char *name, sandbox_error *err)
+{
+    if (value[0] == '[')
+        return abx_refuse(err, name, "%s: there are no [lists]; %s", name,
+                          strcmp(name, "require") == 0 ? "write a, b" : "give one value a line");
+    ABX_TRY(abx_unwrap_value(value, name, err));
+    return value[0] ? 0 : abx_refuse(err, name, "%s has no value", name);
+}
+
+static int keep_path(struct loader *loader, const char *name, const char *value, char **path,
+                     sandbox_error *err)
+{
+    if (value[0] == '~' || value[0] == '$')
+        return abx_refuse(err, name, "%s %s: ~ and $ aren't expanded here; write the path out",
+                          name, value);
+    *path = value[0] == '/' ? keep(loader->policy, "", "", value)
+                            : keep(loader->policy, loader->folder, "/", value);
+    return *path ? 0 : abx_no_memory(err);
+}
+
+/* The shorthand can't hold a colon in the file's own folder, so that is hidden while it is read. */
+static int read_mount(struct loader *loader, const char *value, struct abx_mount *mount,
+                      sandbox_error *err)
+{
+    char *spec = NULL;
+    size_t added = value[0] == '/' ? 0 : strlen(loader->folder);
+    if (value[0] == ':')
+        return abx_refuse(err, "mount", "mount %s: the host's path is empty", value);
+    ABX_TRY(keep_path(loader, "mount", value, &spec, err));
+    for (char *colon; (colon = memchr(spec, ':', added));)
+        *colon = '_';
+    ABX_TRY(abx_read_mount(mount, &(sandbox_mount){sizeof(sandbox_mount), .spec = spec}, err));
+    memcpy(mount->host, loader->folder, added);
+    if (strncmp(value + strcspn(value, ":"), ":/", 2) != 0) {
+        memcpy(mount->guest, mount->host, sizeof mount->guest);
+        abx_normalise_path(mount->guest);
+    }
+    return 0;
+}
+
+static int add_mount(struct loader *loader, const struct abx_setting *setting, sandbox_error *err)
+{
+    struct loaded *policy = loader->policy;
+    size_t count = policy->options.mount_count;
+    struct abx_mount mount;
+    ABX_TRY(unwrap(setting->value, "mount", err));
+    ABX_TRY(read_mount(loader, setting->value, &mount, err));
+    for (size_t i = 0; i < count; i++)
+        if (strcmp(policy->mounts[i].guest, mount.guest) == 0)
+            return abx_refuse(err, "mount", "mount: line %u already mounts something at %s",
+                              loader->mount_lines[i], mount.guest);
+    if (count == ABX_MAX_MOUNTS)
+        return abx_refuse(err, "mount", "a sandbox takes at most %d mounts", ABX_MAX_MOUNTS);
+
+    sandbox_mount made = {sizeof made, keep(policy, mount.host, "", ""),
+                          keep(policy, mount.guest, "", ""),
+                          mount.writable ? SANDBOX_MOUNT_RW : SANDBOX_MOUNT_RO};
+    if (!made.host || !made.guest)
+        return abx_no_memory(err);
+    loader->mount_lines[count] = setting->line;
+    policy->mounts[policy->options.mount_count++] = made;
+    return 0;
+}
+
+static int keep_variable(struct loaded *policy, const char *name, const char *sign,
+                         const char *value, sandbox_error *err)
+{
+    if (strlen(name) + strlen(sign) + strlen(value) >= abx_longest_string())
+        return abx_refuse(err, "env", "env: the kernel takes %zu bytes in one variable",
+                          abx_longest_string() - 1);
+    const char *kept = keep(policy, name, sign, value);
+    return kept && abx_buffer_add(&policy->env, (const void *)&kept, sizeof kept)
+               ? 0
+               : abx_no_memory(err);
+}
+
+/* Quotes may stand around the whole, as in TOML, or around the variable's value, as in a shell. */
+static int set_variable(struct loader *loader, const struct abx_setting *setting,
+                        sandbox_error *err)
+{
+    char *name = setting->value;
+    bool quoted = abx_is_quote(name[0]);
+    if (quoted)
+        ABX_TRY(unwrap(name, "env", err));
+    size_t length = strcspn(name, "= \t\"'[{#\xe2");
+    char *value = name + length + strspn(name + length, " \t");
+    if (length == 0 || *value++ != '=')
+        return abx_refuse(err, "env", "env: write env = NAME=VALUE, one variable a line");
+    name[length] = '\0';
+    if (!quoted && value[0] == '#')
+        return abx_refuse(err, "env", "env: put a value that starts with # in quotes");
+    if (!quoted) {
+        value += strspn(value, " \t");
+        ABX_TRY(abx_unwrap_value(value, "env", err));
+    }
+    return keep_variable(loader->policy, name, "=", value, err);
+}
+
+static int unset_variable(struct loader *loader, const struct abx_setting *setting,
+                          sandbox_error *err)
+{
+    ABX_TRY(unwrap(setting->value, "unset-env", err));
+    if (setting->value[strcspn(setting->value, "=, \t")])
+        return abx_refuse(err, "unset-env", "unset-env takes one name alone");
+    return keep_variable(loader->policy, setting->value, "", "", err);
+}
+
+static const struct list {
+    const char *name;
+    int (*add)(struct loader *loader, const struct abx_setting *setting, sandbox_error *err);
+} lists[] = {{"mount", add_mount}, {"env", set_variable}, {"unset_env", unset_variable}};
+
+static int set_scalar(struct loader *loader, struct name *name, const struct abx_setting *setting,
+                      sandbox_error *err)
+{
+    struct loaded *policy = loader->policy;
+    char *value = NULL;
+    if (name->line)
+        return abx_refuse(err, name->text, "%s is already set on line %u", name->text, name->line);
+    name->line = setting->line;
+    ABX_TRY(unwrap(setting->value, name->text, err));
+    if (strcmp(name->text, "cgroup_parent") == 0 && setting->value[0] != '/')
+        return abx_refuse(err, name->text, "cgroup_parent: '%s' must be an absolute path",
+                          setting->value);
+    if (strcmp(name->text, "python") == 0)
+        ABX_TRY(keep_path(loader, "python", setting->value, &value, err));
+    else
+        value = keep(policy, setting->value, "", "");
+    if (!value)
+        return abx_no_memory(err);
+    if (name->of_sandbox)
+        ABX_TRY(sandbox_options_set(&policy->options, name->text, value, err));
+    return name->of_command ? sandbox_command_set(&policy->command, name->text, value, err) : 0;
+}
+
+static bool is_name(const char *typed, const char *name)
+{
+    for (; *name; typed++, name++)
+        if (abx_plain_letter(*typed) != *name)
+            return false;
+    return *typed == '\0';
+}
+
+/* What follows a name's first word may be a secret, as in `env KEY secret=`. */
+static int refuse_name(const struct loader *loader, const char *typed, sandbox_error *err)
+{
+    static const char *const flags_only[] = {"result", "publish", "policy", "json"};
+    struct abx_nearest nearest = {typed + strspn(typed, "-")};
+    int shown = (int)ABX_MIN(strcspn(typed, " \t"), 40);
+    for (size_t i = 0; i < ABX_COUNT(flags_only); i++)
+        if (is_name(typed, flags_only[i]))
+            return abx_refuse(err, "policy", "%s can't be set in a file; give the flag --%s",
+                              flags_only[i], flags_only[i]);
+    for (const struct name *name = loader->names; name->text; name++)
+        abx_offer_name(&nearest, name->text);
+    for (size_t i = 0; i < ABX_COUNT(lists); i++)
+        abx_offer_name(&nearest, lists[i].name);
+    return abx_refuse(err, "policy", "there is no option '%.*s%s'; the nearest is %s", shown, typed,
+                      typed[shown] ? " ..." : "", nearest.name);
+}
+
+static int apply(void *context, const struct abx_setting *setting, sandbox_error *err)
+{
+    struct loader *loader = context;
+    for (size_t i = 0; i < ABX_COUNT(lists); i++)
+        if (is_name(setting->name, lists[i].name))
+            return lists[i].add(loader, setting, err);
+    for (struct name *name = loader->names; name->text; name++)
+        if (is_name(setting->name, name->text))
+            return set_scalar(loader, name, setting, err);
+    return refuse_name(loader, setting->name, err);
+}
+
+static struct name *enter_name(struct name *names, const char *text)
+{
+    while (names->text && strcmp(names->text, text) != 0)
+        names++;
+    names->text = text;
+    return names;
+}
+
+/* A path such as /dev/stdin or /dev/fd/63 has no folder of its own, and gets the working one. */
+static int find_folder(char folder[PATH_MAX], const char *path, sandbox_error *err)
+{
+    char written[PATH_MAX];
+    const char *slash = strrchr(path, '/');
+    (void)snprintf(written, sizeof written, "%.*s.", slash ? (int)(slash - path) + 1 : 0, path);
+    if (!realpath(written, folder) ||
+        ((strcmp(folder, "/dev") == 0 || abx_path_within(folder, "/proc")) &&
+         !realpath(".", folder)))
+        return abx_refuse_text_file(path, err);
+    abx_normalise_path(folder);
+    return 0;
+}
+
+static int load(struct loaded *policy, const char *path, sandbox_error *err)
+{
+    const char *end = NULL;
+    struct loader loader = {policy};
+    for (size_t i = 0; abx_option_name(i); i++)
+        enter_name(loader.names, abx_option_name(i))->of_sandbox = true;
+    for (size_t i = 0; abx_command_option_name(i); i++)
+        enter_name(loader.names, abx_command_option_name(i))->of_command = true;
+    ABX_TRY(find_folder(loader.folder, path, err));
+    ABX_TRY(abx_read_settings(path, apply, &loader, err));
+
+    if (!abx_buffer_add(&policy->env, (const void *)&end, sizeof end))
+        return abx_no_memory(err);
+    policy->options.env = (const char *const *)(void *)policy->env.data;
+    if (policy->options.exec_timeout == 0 && policy->command.timeout != 0)
+        policy->options.exec_timeout = ABX_MAX(policy->command.timeout, ABX_LEAST_EXEC_TIMEOUT);
+    return 0;
+}
+
+int sandbox_policy_load(const char *path, sandbox_policy **policy, sandbox_error *err)
+{
+    if (policy)
+        *policy = NULL;
+    if (!path || !policy)
+        return abx_refuse(err, "policy", "the path or the place for the policy is NULL");
+    struct loaded *made = calloc(1, sizeof *made);
+    if (!made)
+        return abx_no_memory(err);
+    made->public = (sandbox_policy){&made->options, &made->command};
+    made->options = (sandbox_options){.size = sizeof made->options, .mounts = made->mounts};
+    made->command.size = sizeof made->command;
+
+    int status = load(made, path, err);
+    if (status < 0)
+        sandbox_policy_free(&made->public);
+    else
+        *policy = &made->public;
+    return status;
+}
+
+void sandbox_policy_free(sandbox_policy *policy)
+{
+    struct loaded *loaded = (struct loaded *)policy;
+    if (!loaded)
+        return;
+    char **strings = (char **)(void *)loaded->strings.data;
+    for (size_t i = 0; i < loaded->strings.length / sizeof *strings; i++)
+        free(strings[i]);
+    abx_buffer_free(&loaded->strings);
+    abx_buffer_free(&loaded->env);
+    free(loaded);
+}
