@@ -33,7 +33,7 @@ add_helper(agentbox-helper)
 add_carrier(carrier agentbox-helper)
 
 sources_of(host_sources host policy)
-list(FILTER host_sources EXCLUDE REGEX "policy/names\\.c$")
+list(FILTER host_sources EXCLUDE REGEX "policy/(names|file|settings)\\.c$")
 add_library(host OBJECT ${host_sources})
 add_dependencies(host helper)
 set_source_files_properties(host/helper.c PROPERTIES COMPILE_DEFINITIONS
@@ -51,10 +51,12 @@ add_custom_command(OUTPUT ${inih_object} DEPENDS ${INIH} VERBATIM
   COMMAND ${CMAKE_LINKER} -r --whole-archive ${INIH} -o ${inih_object}
   COMMAND ${CMAKE_OBJCOPY} ${inih_edits} ${inih_object})
 add_custom_target(private_inih DEPENDS ${inih_object})
-add_dependencies(host private_inih)
-target_include_directories(host SYSTEM PRIVATE ${INIH_HEADERS})
+add_library(policy_files OBJECT policy/file.c policy/settings.c)
+add_dependencies(policy_files private_inih)
+target_include_directories(policy_files SYSTEM PRIVATE ${INIH_HEADERS})
 
-set(objects $<TARGET_OBJECTS:host> $<TARGET_OBJECTS:common> $<TARGET_OBJECTS:carrier> ${inih_object})
+set(objects $<TARGET_OBJECTS:host> $<TARGET_OBJECTS:common> $<TARGET_OBJECTS:carrier>
+            $<TARGET_OBJECTS:policy_files> ${inih_object})
 add_library(agentbox SHARED ${objects})
 add_library(agentbox_static STATIC ${objects})
 set_target_properties(agentbox PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION 0

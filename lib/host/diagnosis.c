@@ -140,6 +140,7 @@ int sandbox_diagnose(const sandbox_options *options, sandbox_diagnosis **diagnos
         return abx_refuse(err, "diagnose", "the place for the diagnosis is NULL");
     *diagnosis = NULL;
     ABX_TRY(abx_read_options(&settled, options, err));
+    settled.size = sizeof settled;
     for (size_t i = 0; i < LEVELS; i++) {
         try_level(&trials[i], settled, i + 1);
         senseless &= trials[i].status == SANDBOX_ERR_POLICY;
