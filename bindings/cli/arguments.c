@@ -1,9 +1,10 @@
-/* The flags of `agentbox run`. The library checks their values. */
+/* The flags of `agentbox run` and `agentbox doctor`. The library checks their values. */
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "cli.h"
+#include "spelling.h"
 
 static void set_option(struct arguments *arguments, const char *name, const char *value)
 {
@@ -65,6 +66,22 @@ static void set_result(struct arguments *arguments, const char *name, const char
     arguments->result_path = value;
 }
 
+static void set_policy(struct arguments *arguments, const char *name, const char *value)
+{
+    if (arguments->policy_path)
+        fail("--%s is given twice; one run takes one file", name);
+    arguments->policy_path = value;
+}
+
+static void set_json(struct arguments *arguments, const char *name, const char *value)
+{
+    if (!arguments->doctor)
+        fail("--%s belongs to agentbox doctor; a run takes --result FILE", name);
+    if (strcmp(value, "yes") != 0)
+        fail("--%s takes no value", name);
+    arguments->json = true;
+}
+
 static const struct flag {
     const char *name, *value, *help;
     void (*apply)(struct arguments *arguments, const char *name, const char *value);
@@ -90,17 +107,22 @@ static const struct flag {
     {"explain", "", "name the system calls that were refused", set_option},
     {"require", "LAYER,...", "fail without these, such as cgroup_memory,landlock", set_option},
     {"cgroup-parent", "PATH", "the cgroup v2 folder to work beneath", set_option},
+    {"policy", "FILE", "read options from lines of name = value; flags override it", set_policy},
     {"result", "FILE", "write how it ended, as one JSON object", set_result},
+    {"json", "", "doctor: print one JSON object", set_json},
     {0},
 };
 
 void print_help(void)
 {
     puts("Usage: agentbox run [OPTION...] -- COMMAND [ARG...]\n"
+         "       agentbox doctor [--json] [OPTION...]\n"
          "       agentbox --version\n\n"
          "Runs COMMAND in a fresh sandbox, which has the host's programs but none of its files,\n"
          "variables or network. On a terminal the command gets a private one. As with ssh, stdin\n"
-         "is read whether or not the command wants it; add </dev/null in a loop.\n");
+         "is read whether or not the command wants it; add </dev/null in a loop.\n\n"
+         "doctor starts a sandbox, lists each level and layer as in force or absent, and says how\n"
+         "to close each gap. It exits with 0 if a sandbox with these options works, or else 1.\n");
     for (const struct flag *flag = flags; flag->name; flag++)
         printf("  --%s %-*s %s\n", flag->name, 26 - (int)strlen(flag->name), flag->value,
                flag->help);
@@ -111,14 +133,26 @@ void print_help(void)
          "  125  agentbox itself failed 127  no such program        137    out of memory");
 }
 
+static const char *nearest_flag(const char *word, size_t length)
+{
+    const struct flag *nearest = flags;
+    size_t dashes = strspn(word, "-");
+    for (const struct flag *flag = flags; flag->name; flag++)
+        if (slips_between(word + dashes, length - dashes, flag->name) <
+            slips_between(word + dashes, length - dashes, nearest->name))
+            nearest = flag;
+    return nearest->name;
+}
+
 static const struct flag *find_flag(const char *word, int length)
 {
     for (const struct flag *flag = flags; flag->name && word[1] == '-'; flag++)
         if ((int)strlen(flag->name) == length - 2 &&
             strncmp(flag->name, word + 2, (size_t)length - 2) == 0)
             return flag;
-    fail("there is no option %.*s; see agentbox --help, and put -- before the command", length,
-         word);
+    fail("there is no option %.*s; the nearest is --%s. See agentbox --help, and put -- before "
+         "the command",
+         length, word, nearest_flag(word, (size_t)length));
 }
 
 /* Returns the number of words taken. */
@@ -140,6 +174,16 @@ static int apply_flag(struct arguments *arguments, char **words)
     return joined || bare ? 1 : 2;
 }
 
+static void check_rest(const struct arguments *arguments)
+{
+    if (!arguments->doctor && !arguments->argv[0])
+        fail("say what to run, as in: agentbox run -- bash");
+    if (arguments->doctor && arguments->argv[0])
+        fail("doctor runs no command of yours; leave out '%s'", arguments->argv[0]);
+    if (arguments->doctor && (arguments->result_path || arguments->port_count))
+        fail("--result and --publish belong to agentbox run; doctor takes --json");
+}
+
 void parse_arguments(struct arguments *arguments, int argc, char **argv)
 {
     size_t most = (size_t)argc + 1;
@@ -159,7 +203,6 @@ void parse_arguments(struct arguments *arguments, int argc, char **argv)
         argv += apply_flag(arguments, argv);
     }
     argv += *argv && strcmp(*argv, "--") == 0;
-    if (!*argv)
-        fail("say what to run, as in: agentbox run -- bash");
     arguments->argv = (const char *const *)argv;
+    check_rest(arguments);
 }

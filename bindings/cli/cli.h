@@ -3,6 +3,7 @@
 
 #include <agentbox.h>
 #include <stdbool.h>
+#include <stdio.h>
 
 /* The exit status when agentbox itself fails. */
 #define OWN_FAILURE 125
@@ -17,7 +18,9 @@ struct arguments {
     sandbox_options options;
     sandbox_command command;
     const char *const *argv;
-    const char *result_path;
+    bool doctor, json;
+    const char *result_path, *policy_path;
+    sandbox_policy *policy;
     const char **env;
     size_t env_count;
     sandbox_mount *mounts;
@@ -31,12 +34,16 @@ __attribute__((format(printf, 1, 2), noreturn)) void fail(const char *format, ..
 void start_thread(void *(*work)(void *), void *argument);
 bool write_all(int fd, const char *data, size_t length);
 
-/* arguments.c: `argv` is what follows "run". */
+/* arguments.c: `argv` is what follows "run" or "doctor". */
 void parse_arguments(struct arguments *arguments, int argc, char **argv);
 void print_help(void);
 
-/* run.c: returns the exit status. */
+/* policy.c: after parse_arguments, with the same words. */
+void apply_policy(struct arguments *arguments, int argc, char **argv);
+
+/* run.c and doctor.c: they return the exit status. */
 int run(struct arguments *arguments);
+int doctor(const struct arguments *arguments);
 
 /* streams.c: returns a descriptor from which a byte can be read as each output stream ends. */
 int start_streams(sandbox_job *job, const sandbox_command *command);
@@ -54,4 +61,9 @@ void forward_to(struct published_port *port, sandbox *box);
 
 /* report.c */
 int open_report(const char *path);
-void write_report(int file, const char *path, const sandbox_result *result, uint64_t layers);
+void write_report(int file, const char *path, const sandbox_result *result,
+                  const sandbox_info *info);
+
+/* json.c */
+void put_string(FILE *out, const char *text);
+const char *truth(uint32_t value);

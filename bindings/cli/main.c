@@ -73,16 +73,19 @@ int main(int argc, char **argv)
     static struct arguments arguments;
     const char *verb = argc > 1 ? argv[1] : "";
     fill_closed_streams();
-    if (strcmp(verb, "run") == 0) {
+    arguments.doctor = strcmp(verb, "doctor") == 0;
+    if (arguments.doctor || strcmp(verb, "run") == 0) {
         parse_arguments(&arguments, argc - 2, argv + 2);
-        return run(&arguments);
+        if (arguments.policy_path)
+            apply_policy(&arguments, argc - 2, argv + 2);
+        return arguments.doctor ? doctor(&arguments) : run(&arguments);
     }
     if (strcmp(verb, "--help") == 0 || strcmp(verb, "-h") == 0 || strcmp(verb, "help") == 0)
         print_help();
     else if (strcmp(verb, "--version") == 0)
         printf("agentbox %s\n", sandbox_version());
     else if (argc > 1)
-        fail("there is no command '%s'; try: agentbox run -- %s", verb,
+        fail("there is no command '%s'; try: agentbox run -- %s, or agentbox doctor", verb,
              verb[0] == '-' ? "ls" : verb);
     else
         fail("say what to run, as in: agentbox run -- python3 -c 'print(42)'. See agentbox --help");

@@ -2,45 +2,62 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "cli.h"
 
-/* Such as /dev/stdout, which is a link, and whose earlier content must stay. */
-static bool is_stream(const char *path)
+/* The descriptor that a path such as /dev/stdout or /dev/fd/3 stands for, or -1. */
+static int stream_named(const char *path)
 {
-    return strncmp(path, "/dev/std", strlen("/dev/std")) == 0 ||
-           strncmp(path, "/dev/fd/", strlen("/dev/fd/")) == 0;
+    static const char *const standard[] = {"/dev/stdin", "/dev/stdout", "/dev/stderr"};
+    static const char *const folders[] = {"/dev/fd/", "/proc/self/fd/"};
+    for (int fd = 0; fd < 3; fd++)
+        if (strcmp(path, standard[fd]) == 0)
+            return fd;
+    for (size_t i = 0; i < sizeof folders / sizeof *folders; i++) {
+        if (strncmp(path, folders[i], strlen(folders[i])) != 0)
+            continue;
+        const char *number = path + strlen(folders[i]);
+        size_t digits = strspn(number, "0123456789");
+        return digits > 0 && digits < 10 && !number[digits] ? (int)strtol(number, NULL, 10) : -1;
+    }
+    return -1;
+}
+
+/* Opened anew, a file would get an offset of its own, and the stream's next write would land on
+ * the result. A socket couldn't be opened at all. */
+static int share_stream(int stream, const char *path)
+{
+    int file = fcntl(stream, F_DUPFD_CLOEXEC, 0);
+    if (file < 0 || (fcntl(file, F_GETFL) & O_ACCMODE) == O_RDONLY)
+        fail("--result %s isn't open for writing", path);
+    return file;
 }
 
 /* Neither an older result nor the guest's writing may stay. */
-static bool empty_out(int file, const char *path)
+static void empty_out(int file, const char *path)
 {
-    return is_stream(path) || ftruncate(file, 0) == 0 || errno == EINVAL;
+    if (ftruncate(file, 0) < 0 && errno != EINVAL)
+        fail("--result %s: %s", path, strerror(errno));
 }
 
 /* The path may lie in a writable mount, where this guest or an earlier one can put a link or FIFO.
  */
 int open_report(const char *path)
 {
-    int wary = is_stream(path) ? 0 : O_NOFOLLOW | O_NONBLOCK;
-    int file = open(path, O_WRONLY | O_CREAT | O_NOCTTY | O_CLOEXEC | O_APPEND | wary, 0666);
+    if (stream_named(path) >= 0)
+        return share_stream(stream_named(path), path);
+    int file = open(
+        path, O_WRONLY | O_CREAT | O_NOCTTY | O_CLOEXEC | O_APPEND | O_NOFOLLOW | O_NONBLOCK, 0666);
     if (file < 0 && errno == ELOOP)
         fail("--result %s is a symbolic link; give the file's own path", path);
-    if (file < 0 || !empty_out(file, path))
+    if (file < 0)
         fail("--result %s: %s", path, strerror(errno));
+    empty_out(file, path);
     return file;
-}
-
-/* The library has already spelled out any control character. */
-static void put_string(FILE *out, const char *text)
-{
-    (void)fputc('"', out);
-    for (; *text; text++)
-        (void)fprintf(out, "%s%c", *text == '"' || *text == '\\' ? "\\" : "", *text);
-    (void)fputc('"', out);
 }
 
 static void put_names(FILE *out, const char *key, uint64_t set, const char *(*name_of)(uint64_t))
@@ -56,12 +73,17 @@ static void put_names(FILE *out, const char *key, uint64_t set, const char *(*na
     (void)fputc(']', out);
 }
 
-static const char *truth(uint32_t value)
+static void put_refused_calls(FILE *out, const char *const *calls)
 {
-    return value ? "true" : "false";
+    (void)fputs(", \"refused_calls\": [", out);
+    for (size_t i = 0; calls[i]; i++) {
+        (void)fputs(i ? ", " : "", out);
+        put_string(out, calls[i]);
+    }
+    (void)fputc(']', out);
 }
 
-static void put_result(FILE *out, const sandbox_result *result, uint64_t layers)
+static void put_result(FILE *out, const sandbox_result *result, const sandbox_info *info)
 {
     (void)fprintf(out,
                   "{\"reason\": \"%s\", \"exit_code\": %d, \"signal\": %d, \"ok\": %s, "
@@ -74,22 +96,36 @@ static void put_result(FILE *out, const sandbox_result *result, uint64_t layers)
                   result->wall_time, result->cpu_time, (unsigned long long)result->peak_memory,
                   truth(result->peak_memory_exact));
     put_names(out, "limits_hit", result->limits_hit, sandbox_limit_name);
-    put_names(out, "layers", layers, sandbox_layer_name);
+    put_refused_calls(out, result->refused_calls);
+    (void)fprintf(out, ", \"isolation\": \"%s\"", sandbox_isolation_name(info->isolation));
+    put_names(out, "layers", info->layers, sandbox_layer_name);
     (void)fputs(", \"message\": ", out);
     put_string(out, result->message);
     (void)fputs("}\n", out);
 }
 
-void write_report(int file, const char *path, const sandbox_result *result, uint64_t layers)
+static void reclaim(int file, const char *path)
 {
     struct stat opened;
     struct stat named;
     if (fstat(file, &opened) < 0 || stat(path, &named) < 0 || opened.st_dev != named.st_dev ||
         opened.st_ino != named.st_ino)
         fail("--result %s was replaced during the run; keep it outside writable mounts", path);
-    FILE *out = empty_out(file, path) ? fdopen(file, "a") : NULL;
+    empty_out(file, path);
+}
+
+/* By way of memory, since a shared stream may be non-blocking, which stdio can't bear. */
+void write_report(int file, const char *path, const sandbox_result *result,
+                  const sandbox_info *info)
+{
+    char *text = NULL;
+    size_t length = 0;
+    if (stream_named(path) < 0)
+        reclaim(file, path);
+    FILE *out = open_memstream(&text, &length);
     if (out)
-        put_result(out, result, layers);
-    if (!out || fclose(out) != 0)
+        put_result(out, result, info);
+    if (!out || fclose(out) != 0 || !write_all(file, text, length) || close(file) < 0)
         fail("--result %s: %s", path, strerror(errno));
+    free(text);
 }

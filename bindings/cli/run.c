@@ -36,6 +36,8 @@ static void choose_streams(struct arguments *arguments)
     pid_t foreground = tcgetpgrp(STDIN_FILENO);
     bool background = foreground >= 0 && foreground != getpgrp();
     bool interactive = isatty(STDIN_FILENO) && isatty(STDOUT_FILENO) && !background;
+    if (command->timeout == 0) /* a policy file can set it */
+        command->timeout = arguments->options.exec_timeout;
     if (!interactive && command->timeout == 0)
         command->timeout = USUAL_TIMEOUT;
     if (background) /* a read of the terminal would stop this process */
@@ -116,20 +118,36 @@ static void await_output(struct session *session, int endings, int streams)
     }
 }
 
+__attribute__((noreturn)) static void abandon(struct session *session, const char *why)
+{
+    sandbox_destroy(session->box, NULL);
+    fail("%s", why);
+}
+
+static void check_level(struct session *session, const struct arguments *arguments, uint64_t level)
+{
+    if (level != SANDBOX_ISOLATION_LANDLOCK)
+        return;
+    if (arguments->port_count > 0)
+        abandon(session, "--publish needs the namespaces level: at the landlock level the guest "
+                         "has no network, not even loopback");
+    if (arguments->options.isolation == SANDBOX_ISOLATION_AUTO && isatty(STDERR_FILENO))
+        say("running at the landlock level; agentbox doctor says why");
+}
+
 static void start(struct session *session, struct arguments *arguments, sandbox_info *info)
 {
     sandbox_error err;
-    for (size_t i = 0; i < arguments->port_count; i++)
-        listen_on(&arguments->ports[i]);
     if (sandbox_create(&arguments->options, &session->box, &err) < 0)
         fail("%s", err.message);
+    if (sandbox_get_info(session->box, info, &err) < 0)
+        abandon(session, err.message);
+    check_level(session, arguments, info->isolation);
+    for (size_t i = 0; i < arguments->port_count; i++)
+        listen_on(&arguments->ports[i]);
     session->signals = catch_signals();
-    if (sandbox_get_info(session->box, info, &err) < 0 ||
-        sandbox_spawn(session->box, arguments->argv, &arguments->command, &session->job, &err) <
-            0) {
-        sandbox_destroy(session->box, NULL);
-        fail("%s", err.message);
-    }
+    if (sandbox_spawn(session->box, arguments->argv, &arguments->command, &session->job, &err) < 0)
+        abandon(session, err.message);
     for (size_t i = 0; i < arguments->port_count; i++)
         forward_to(&arguments->ports[i], session->box);
 }
@@ -166,7 +184,7 @@ int run(struct arguments *arguments)
 
     const sandbox_result *result = session.result;
     if (report >= 0)
-        write_report(report, arguments->result_path, result, info.layers);
+        write_report(report, arguments->result_path, result, &info);
     if (session.interruption)
         die_of(session.interruption);
     if (result->reason > SANDBOX_SIGNALED || result->limits_hit || result->refused_calls[0])

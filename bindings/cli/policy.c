@@ -1,0 +1,93 @@
+/* --policy: the file's settings, beneath those of the flags. */
+#include <limits.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "cli.h"
+
+/* By its text alone, as the library does it: `path` is absolute, and `normal` as long. */
+static void normalise(char *path, char *normal)
+{
+    char *end = normal;
+    *end = '\0';
+    for (const char *part; (part = strsep(&path, "/"));) {
+        if (strcmp(part, "..") == 0)
+            *(end = strrchr(normal, '/') ?: normal) = '\0';
+        else if (part[0] && strcmp(part, ".") != 0)
+            end = stpcpy(stpcpy(end, "/"), part);
+    }
+}
+
+/* `spec` is HOST[:GUEST][:MODE]. The library judges it later. */
+static bool is_mounted_at(const char *spec, const char *guest)
+{
+    char folder[PATH_MAX] = "";
+    char path[2 * PATH_MAX];
+    char normal[2 * PATH_MAX];
+    const char *colon = strchr(spec, ':');
+    const char *place = colon && colon[1] == '/' ? colon + 1 : spec;
+    if (place[0] != '/' && !getcwd(folder, sizeof folder))
+        return false;
+    (void)snprintf(path, sizeof path, "%s/%.*s", folder, (int)strcspn(place, ":"), place);
+    normalise(path, normal);
+    return strcmp(normal, guest) == 0;
+}
+
+static bool is_replaced(const sandbox_mount *mount, const sandbox_options *flags)
+{
+    for (size_t i = 0; i < flags->mount_count; i++)
+        if (is_mounted_at(flags->mounts[i].spec, mount->guest))
+            return true;
+    return false;
+}
+
+static void add_mounts(struct arguments *arguments, const sandbox_options *file)
+{
+    sandbox_options *options = &arguments->options;
+    sandbox_mount *all = calloc(options->mount_count + file->mount_count + 1, sizeof *all);
+    size_t count = 0;
+    if (!all)
+        fail("out of memory");
+    for (size_t i = 0; i < file->mount_count; i++)
+        if (!is_replaced(&file->mounts[i], options))
+            all[count++] = file->mounts[i];
+    memcpy(all + count, arguments->mounts, options->mount_count * sizeof *all);
+    free(arguments->mounts);
+    options->mounts = arguments->mounts = all;
+    options->mount_count += count;
+}
+
+/* The file's come first, since the last change to a variable wins. */
+static void add_variables(struct arguments *arguments, const sandbox_options *file)
+{
+    size_t count = 0;
+    while (file->env[count])
+        count++;
+    const char **all = calloc(count + arguments->env_count + 1, sizeof *all);
+    if (!all)
+        fail("out of memory");
+    memcpy(all, file->env, count * sizeof *all);
+    memcpy(all + count, arguments->env, arguments->env_count * sizeof *all);
+    free(arguments->env);
+    arguments->options.env = arguments->env = all;
+    arguments->env_count += count;
+}
+
+/* The flags are read a second time, over the file's values, so their order doesn't matter. */
+void apply_policy(struct arguments *arguments, int argc, char **argv)
+{
+    sandbox_error err;
+    sandbox_policy *policy = NULL;
+    if (sandbox_policy_load(arguments->policy_path, &policy, &err) < 0)
+        fail("%s", err.message);
+    free(arguments->env);
+    free(arguments->mounts);
+    free(arguments->ports);
+    *arguments = (struct arguments){*policy->options, *policy->command, .policy = policy,
+                                    .doctor = arguments->doctor};
+    arguments->options.mount_count = 0;
+    parse_arguments(arguments, argc, argv);
+    add_mounts(arguments, policy->options);
+    add_variables(arguments, policy->options);
+}
