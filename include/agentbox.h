@@ -309,7 +309,12 @@ typedef struct sandbox_policy {
 /*
  * Reads a policy file, whose names are those of the command line's flags; docs/policy.md has the
  * format. A mistake is SANDBOX_ERR_POLICY, with the file, the line and the nearest valid name. The
- * strings and arrays that the structs point to last until the policy is freed.
+ * strings and arrays that the structs point to last until the policy is freed. It blocks while the
+ * file is read, which for a pipe is a second at most. On failure `*policy` is NULL.
+ *
+ * What the file leaves out stays zero. `timeout`, `cpu_time` and `max_output` are set in both
+ * structs, the first as `exec_timeout` unless the file has that too. `env` is never NULL, and each
+ * mount has an absolute `host` and a `guest` with no ".", ".." or needless slash.
  */
 int sandbox_policy_load(const char *path, sandbox_policy **policy, sandbox_error *err);
 void sandbox_policy_free(sandbox_policy *policy);
@@ -334,7 +339,8 @@ typedef struct sandbox_diagnosis {
 /*
  * Starts a sandbox with `options`, which may be NULL, at each level, runs a command in it, and says
  * what is in force. It blocks for some milliseconds. What the machine lacks is a finding, not an
- * error.
+ * error. Options that every level refuses are an error. `require` hides nothing: it only decides
+ * `ok`, and makes any absent layer that it names a gap.
  */
 int sandbox_diagnose(const sandbox_options *options, sandbox_diagnosis **diagnosis,
                      sandbox_error *err);

@@ -3,6 +3,9 @@
 #include <errno.h>
 #include <stdarg.h>
 #include <stdio.h>
+#include <string.h>
+
+#include "base/text.h"
 
 #define DOCKER_CGROUPS                                                                             \
     "`--cgroupns=private --security-opt writable-cgroups=true` (Docker 28 or later)"
@@ -10,10 +13,12 @@
 __attribute__((format(printf, 1, 2))) static struct abx_fix say(const char *format, ...)
 {
     struct abx_fix fix;
+    char text[sizeof fix.text];
     va_list arguments;
     va_start(arguments, format);
-    (void)vsnprintf(fix.text, sizeof fix.text, format, arguments);
+    (void)vsnprintf(text, sizeof text, format, arguments);
     va_end(arguments);
+    abx_escape(fix.text, sizeof fix.text, text, strlen(text), ABX_ONE_LINE, NULL);
     return fix;
 }
 
@@ -85,6 +90,18 @@ static struct abx_fix for_systemd(const char *controller, const struct abx_situa
                "--user --scope -p Delegate=yes PROGRAM`");
 }
 
+/* A container's top cgroup isn't the real root, so it has to be emptied before it can delegate. */
+static struct abx_fix for_bare_v2(const struct abx_survey *machine)
+{
+    return say("no cgroup is delegated to this process; as root run `cd " ABX_CGROUP_ROOT
+               "; mkdir -p app/main app/boxes; %secho +memory +pids +cpu | tee "
+               "cgroup.subtree_control app/cgroup.subtree_control; chown -R %u app; echo $$ "
+               ">app/main/cgroup.procs`, start the program from that shell, and set "
+               "cgroup_parent=" ABX_CGROUP_ROOT "/app/boxes",
+               machine->container ? "xargs -rn1 <cgroup.procs >app/main/cgroup.procs; " : "",
+               machine->uid);
+}
+
 static struct abx_fix for_v2(const char *controller, const struct abx_situation *situation)
 {
     const struct abx_survey *machine = &situation->machine;
@@ -95,13 +112,7 @@ static struct abx_fix for_v2(const char *controller, const struct abx_situation 
                    controller, controller, parent);
     if (machine->systemd)
         return for_systemd(controller, situation);
-    return say(
-        "no cgroup is delegated to this process; as root run `cd " ABX_CGROUP_ROOT
-        " && mkdir -p rest app/main app/boxes && xargs -rn1 <cgroup.procs >rest/cgroup.procs; "
-        "echo +memory +pids +cpu | tee cgroup.subtree_control app/cgroup.subtree_control; "
-        "chown -R %u app`, have the program's shell run `echo $$ >" ABX_CGROUP_ROOT
-        "/app/main/cgroup.procs` as root, and set cgroup_parent=" ABX_CGROUP_ROOT "/app/boxes",
-        machine->uid);
+    return for_bare_v2(machine);
 }
 
 static struct abx_fix for_controller(uint64_t layer, const struct abx_situation *situation)
@@ -246,6 +257,6 @@ static struct abx_fix for_layer(uint64_t layer, const struct abx_situation *situ
 struct abx_fix abx_advise(uint64_t layer, const struct abx_situation *situation)
 {
     if (situation->options->require & layer)
-        return say("required, but %.490s", for_layer(layer, situation).text);
+        return say("required, but %s", for_layer(layer, situation).text);
     return is_needless(layer, situation) ? (struct abx_fix){""} : for_layer(layer, situation);
 }

@@ -92,7 +92,6 @@ static void survey_process(struct abx_survey *survey)
     const uint64_t needed = 1U << CAP_SETUID | 1U << CAP_SETGID;
     char text[4096];
     survey->uid = geteuid();
-    survey->gid = getegid();
     survey->may_change_user = (abx_capabilities() & needed) == needed;
     survey->filtered = prctl(PR_GET_SECCOMP, 0, 0, 0, 0) > 0;
     abx_read_text_at(AT_FDCWD, "/proc/self/uid_map", text, sizeof text);

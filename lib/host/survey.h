@@ -7,7 +7,7 @@
 #define ABX_CGROUP_ROOT "/sys/fs/cgroup"
 
 struct abx_survey {
-    unsigned uid, gid;
+    unsigned uid;
     bool may_change_user; /* has CAP_SETUID and CAP_SETGID */
     bool all_ids;         /* isn't in a user namespace that maps only some */
     bool filtered;        /* by seccomp */

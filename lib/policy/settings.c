@@ -48,6 +48,27 @@ static void note_failure(struct reading *reading, int status)
         reading->failed_line = reading->line;
 }
 
+static bool is_hard_space(const char *at)
+{
+    return at[0] == '\xc2' && at[1] == '\xa0';
+}
+
+/* Text copied from a web page has no-break spaces. Those inside a value stay. */
+static void soften_spaces(char *line)
+{
+    const char *sign = line + strcspn(line, "=");
+    char *at = line;
+    for (; *at && (at <= sign || strchr(BLANKS, *at) || is_hard_space(at)); at++)
+        if (is_hard_space(at))
+            at[0] = at[1] = ' ';
+    for (char *end = at + strlen(at); end > at; *--end = '\0') {
+        if (end - at >= 2 && is_hard_space(end - 2))
+            *--end = '\0';
+        else if (!strchr(BLANKS, end[-1]))
+            break;
+    }
+}
+
 /* A lone CR ends a line too, or a comment before one would hide the rest of the file. */
 static char *next_line(char *line, int room, void *context)
 {
@@ -62,6 +83,7 @@ static char *next_line(char *line, int room, void *context)
     }
     memcpy(line, reading->rest, length);
     line[length] = '\0';
+    soften_spaces(line);
     reading->rest += length;
     reading->rest += *reading->rest == '\r';
     reading->rest += *reading->rest == '\n';

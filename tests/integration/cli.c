@@ -1,8 +1,10 @@
 /* The agentbox command, as a shell user meets it. */
 #include <netinet/in.h>
 #include <pty.h>
+#include <sched.h>
 #include <stdlib.h>
 #include <sys/socket.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 
 #include "support.h"
@@ -83,7 +85,17 @@ Test(cli, mistakes_exit_125_and_say_what_to_do)
         {"run --memory lots -- true", "such as 512m"},
         {"run --timeout 0 -- true", "unlimited"},
         {"run --memory", "needs a value"},
-        {"run --memry 1g -- true", "no option --memry"},
+        {"run --memry 1g -- true", "no option --memry; the nearest is --memory."},
+        {"run --tmp_size 1g -- true", "the nearest is --tmp-size."},
+        {"run -mem 1g -- true", "the nearest is --memory."},
+        {"run --isolation landlok -- true", "the nearest is landlock"},
+        {"run --json -- true", "--result"},
+        {"run --policy /no/such -- true", "policy /no/such: No such file"},
+        {"run --policy a --policy b -- true", "twice"},
+        {"run --result /dev/fd/9 -- true", "isn't open for writing"},
+        {"doctor ls", "runs no command"},
+        {"doctor --publish 80", "belong to agentbox run"},
+        {"doctor --mount /no/such", "/no/such"},
         {"run --env HOME -- true", "NAME=VALUE"},
         {"run --mount /no/such -- true", "/no/such"},
         {"run --publish 99999 -- true", "65535"},
@@ -106,6 +118,75 @@ Test(cli, the_result_is_json)
                   "print(r[\"reason\"], r[\"exit_code\"], r[\"message\"][:5], r[\"layers\"][0])'",
                   path)),
          "exec_failed 127 a\"b\\c namespaces\n");
+}
+
+Test(cli, the_result_has_the_level_and_the_refused_calls)
+{
+    const char *output = on_host("$agentbox run --explain --result /dev/stdout -- unshare -U true");
+    HAS(output, "\"refused_calls\": [\"unshare\"], \"isolation\": \"namespaces\"");
+    HAS(on_host("$agentbox run --result /dev/stdout -- true"), "\"refused_calls\": []");
+}
+
+Test(cli, a_result_on_stdout_keeps_its_place_in_a_file)
+{
+    const char *path = host_path("log");
+    on_host(
+        text("{ echo before; $agentbox run --result /dev/stdout -- echo during; echo after; } >%s",
+             path));
+    HAS(read_host(path), "before\nduring\n{\"reason\": \"exited\"");
+    HAS(read_host(path), "}\nafter\n");
+}
+
+Test(cli, flags_override_a_policy_wherever_it_stands)
+{
+    const char *path = host_file("policy", "open-files = 100\ncwd = /tmp\nenv = A=file\n"
+                                           "env = B=file\nunset-env = LANG\n");
+    const char *script = "-- sh -c 'echo $(ulimit -n) $PWD $A $B $LANG'";
+    const char *flags = "--open-files 200 --env A=flag";
+    SAME(on_host(text("$agentbox run --policy %s %s", path, script)), "100 /tmp file file\n");
+    SAME(on_host(text("$agentbox run --policy %s %s %s", path, flags, script)),
+         "200 /tmp flag file\n");
+    SAME(on_host(text("$agentbox run %s --policy %s %s", flags, path, script)),
+         "200 /tmp flag file\n");
+    SAME(on_host(text("echo exec_timeout=200ms | $agentbox run --policy /dev/stdin -- sleep 60")),
+         "agentbox: timed out after 0.2s (raise timeout)\n");
+}
+
+Test(cli, a_flag_replaces_the_policys_mount_at_the_same_place)
+{
+    const char *path = host_file("policy", "mount = one:/a\nmount = one:/b\nmount = one\n");
+    const char *one = host_file("one", "1");
+    const char *two = host_file("two", "2");
+    SAME(on_host(text("$agentbox run --policy %s -- cat /a /b %s", path, one)), "111");
+    SAME(on_host(text("cd %s && $agentbox run --mount two:/x/..//a --mount ./one:rw --mount %s:/c "
+                      "--policy policy -- sh -c 'cat /a /b /c; printf 3 >>%s'; cat one",
+                      host_path(""), two, one)),
+         "21213");
+}
+
+static void need_the_landlock_level(void)
+{
+    need(syscall(SYS_landlock_create_ruleset, NULL, 0, 1) >= 6, "scopes");
+}
+
+Test(cli, auto_says_that_it_fell_back_only_on_a_terminal)
+{
+    const char *arguments = "--isolation auto -- echo done";
+    need_the_landlock_level();
+    SAME(await(start(arguments, true), "done"), "done");
+    take_away(SYS_clone3, ENOSYS);
+    take_away_with(SYS_clone, CLONE_NEWUSER, EPERM);
+    SAME(await(start(arguments, false), "done"), "done");
+    SAME(await(start(arguments, true), "done"),
+         "agentbox: running at the landlock level; agentbox doctor says why\r\ndone");
+}
+
+Test(cli, publish_is_refused_at_the_landlock_level)
+{
+    need_the_landlock_level();
+    SAME(on_host("$agentbox run --isolation landlock --publish 0:80 -- echo ran; echo $?"),
+         "agentbox: --publish needs the namespaces level: at the landlock level the guest has no "
+         "network, not even loopback\n125\n");
 }
 
 Test(cli, the_guest_cannot_forge_or_redirect_the_result)

@@ -1,0 +1,195 @@
+#include <agentbox.h>
+#include <criterion/criterion.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <uchar.h>
+#include <unistd.h>
+
+#define COUNT(array) (sizeof(array) / sizeof((array)[0]))
+#define MIB (UINT64_C(1) << 20)
+
+static sandbox_error err;
+static sandbox_policy *policy;
+/* With a colon, which the shorthand for mounts can't spell. */
+static char folder[] = "/tmp/agentbox:policy-XXXXXX";
+static char path[64];
+
+static void make_folder(void)
+{
+    cr_assert(mkdtemp(folder));
+    (void)snprintf(path, sizeof path, "%s/p.conf", folder);
+}
+
+static void remove_folder(void)
+{
+    sandbox_policy_free(policy);
+    unlink(path);
+    rmdir(folder);
+}
+
+TestSuite(policy, .init = make_folder, .fini = remove_folder, .timeout = 60);
+
+static int load_bytes(const void *bytes, size_t length)
+{
+    FILE *file = fopen(path, "we");
+    cr_assert(file && fwrite(bytes, 1, length, file) == length && fclose(file) == 0);
+    sandbox_policy_free(policy);
+    return sandbox_policy_load(path, &policy, &err);
+}
+
+static const sandbox_options *load(const char *text)
+{
+    cr_assert_eq(load_bytes(text, strlen(text)), 0, "%s", err.message);
+    return policy->options;
+}
+
+static void refused(int status, const char *words)
+{
+    cr_assert(status == SANDBOX_ERR_POLICY && !policy, "not refused with '%s'", words);
+    cr_assert(strstr(err.message, words), "no '%s' in '%s'", words, err.message);
+}
+
+static void check_sample(void)
+{
+    cr_assert_eq(policy->options->tmp_size, 64 * MIB);
+    cr_assert_str_eq(policy->options->env[0], "A=\u00e9 \u20ac\U0001f600");
+    cr_assert_null(policy->options->env[1]);
+}
+
+Test(policy, files_as_editors_save_them_and_people_type_them)
+{
+#define VALUE "\u00e9 \u20ac\U0001f600"
+    static const char *const files[] = {
+        "tmp-size = 64m\nenv = A=" VALUE "\n",
+        "\ufefftmp_size=64m\r\nenv=A=" VALUE,
+        "\ufeff# caf\xe9\r\n\r\n  TMP-Size\t=\t64 MB \r\n\t env = A = " VALUE " \r\n \r\n",
+        "# old Mac\rtmp-size = 64m # why\renv = A=" VALUE "\t# why\r",
+        "tmp_size = \"64m\"# why\nenv = 'A=" VALUE "'\n",
+        "; why\ntmp-size: '64m'\nenv = A=\"" VALUE "\" # why\n",
+        "\u00a0tmp-size\u00a0=\u00a064m\u00a0 \nenv = A=" VALUE "\u00a0\n",
+    };
+    for (size_t i = 0; i < COUNT(files); i++) {
+        load(files[i]);
+        check_sample();
+    }
+}
+
+Test(policy, utf16_in_either_order)
+{
+    char16_t wide[] = u"\ufefftmp-size = 64m\r\nenv = A=" VALUE "\r\n";
+    size_t length = sizeof wide - sizeof *wide;
+    for (int order = 0; order < 2; order++) {
+        cr_assert_eq(load_bytes(wide, length), 0, "%s", err.message);
+        check_sample();
+        refused(load_bytes(wide + 1, length - 2), "no byte order mark");
+        refused(load_bytes(wide, length - 1), "damaged");
+        for (size_t i = 0; i < COUNT(wide); i++)
+            wide[i] = __builtin_bswap16(wide[i]);
+    }
+}
+
+Test(policy, values_keep_what_is_theirs)
+{
+    static const char *const cases[][2] = {
+        {"env = A=b#c ;d", "A=b#c ;d"},       {"env = \"A= b # c \"", "A= b # c "},
+        {"env = A='#\"'", "A=#\""},           {"env = A=", "A="},
+        {"env = A=[b]=c:\\n", "A=[b]=c:\\n"}, {"Unset_Env = 'LANG'", "LANG"},
+    };
+    for (size_t i = 0; i < COUNT(cases); i++)
+        cr_assert_str_eq(load(cases[i][0])->env[0], cases[i][1]);
+
+    static char line[100000] = "env = A=";
+    memset(line + strlen(line), 'x', sizeof line - 1 - strlen(line));
+    cr_assert_str_eq(load(line)->env[0], line + strlen("env = "));
+}
+
+Test(policy, relative_paths_start_at_the_file)
+{
+    char wanted[128];
+    const sandbox_options *options = load("mount = a/../b\nmount = .:/w//:rw\nmount = /srv:ro\n"
+                                          "python = .venv\ncwd = sub\n");
+    cr_assert_eq(options->mount_count, 3);
+    (void)snprintf(wanted, sizeof wanted, "%s/b", folder);
+    cr_assert_str_eq(options->mounts[0].guest, wanted);
+    (void)snprintf(wanted, sizeof wanted, "%s/.", folder);
+    cr_assert_str_eq(options->mounts[1].host, wanted);
+    cr_assert_str_eq(options->mounts[1].guest, "/w");
+    cr_assert(options->mounts[1].mode == SANDBOX_MOUNT_RW && options->mounts[2].mode == 0);
+    cr_assert_str_eq(options->mounts[2].host, "/srv");
+    (void)snprintf(wanted, sizeof wanted, "%s/.venv", folder);
+    cr_assert_str_eq(options->python, wanted);
+    cr_assert_str_eq(policy->command->cwd, "sub");
+}
+
+Test(policy, a_commands_limits_reach_the_options)
+{
+    const sandbox_options *options = load("timeout = 2m\ncpu-time = 5\nmax-output = 1m\n");
+    const sandbox_command *command = policy->command;
+    cr_assert(options->exec_timeout == 120 && options->cpu_time == 5 && options->max_output == MIB);
+    cr_assert(command->timeout == 120 && command->cpu_time == 5 && command->max_output == MIB);
+    cr_assert(load("exec_timeout = 7\ntimeout = 9\n")->exec_timeout == 7);
+    cr_assert(load("")->exec_timeout == 0 && policy->options->memory == 0);
+}
+
+Test(policy, mistakes_give_the_line_and_no_secret)
+{
+    static const char *const cases[][2] = {
+        {"\r\n# why\r\nmemroy = 1g",
+         "p.conf:3: there is no option 'memroy'; the nearest is memory"},
+        {"mem = 1g", "nearest is memory"},
+        {"--pids = 9", "nearest is pids"},
+        {"mounts = a", "nearest is mount"},
+        {"environment = A=secret", "nearest is env"},
+        {"cpus = 1\nmemory = lots\nbad", "p.conf:2: memory: 'lots'"},
+        {"bad\nmemory = lots", "p.conf:1: write name = value"},
+        {"require = landlock, cgroup_memroy", "nearest is cgroup_memory"},
+        {"cpu_time = 1\n\nCPU-time = 1", "p.conf:3: cpu_time is already set on line 1"},
+        {"mount = a:/x\nmount = b:/x/", "p.conf:2: mount: line 1 already"},
+        {"mount = a:b", "GUEST absolute"},
+        {"mount = ~/a", "aren't expanded"},
+        {"mount = [\"a\"]", "no [lists]"},
+        {"cgroup-parent = app", "absolute"},
+        {"memory = # why", "memory has no value"},
+        {"Publish = 80", "give the flag --publish"},
+        {"result = r", "give the flag --result"},
+        {"policy = p", "give the flag --policy"},
+        {"[env]\nA = secret", "p.conf:2: a policy has no sections"},
+        {"env = secret", "NAME=VALUE"},
+        {"env = {A = \"secret\"}", "NAME=VALUE"},
+        {"env A secret=", "'env ...'"},
+        {"env = A=b\n  secret", "p.conf:2: write name = value"},
+        {"env = \"A=secret", "isn't closed"},
+        {"env = \"A=\\\"secret\"", "no escapes"},
+        {"env = A=#secret", "in quotes"},
+        {"env = A=\u201csecret\u201d", "straight quotes"},
+        {"env = A=secret\xe9", "isn't UTF-8"},
+        {"unset-env = A=secret", "one name alone"},
+    };
+    for (size_t i = 0; i < COUNT(cases); i++) {
+        refused(load_bytes(cases[i][0], strlen(cases[i][0])), cases[i][1]);
+        cr_assert_null(strstr(err.message, "secret"), "%s", err.message);
+    }
+}
+
+Test(policy, what_is_no_small_text_file_is_refused)
+{
+    static char large[MIB + 1];
+    memset(large, '#', sizeof large);
+    cr_assert_eq(load_bytes(large, MIB), 0, "%s", err.message);
+    refused(load_bytes(large, MIB + 1), "larger than");
+    refused(load_bytes("pids = 9\0\ncpus = 1", 18), "NUL");
+    refused(sandbox_policy_load(folder, &policy, &err), "a folder");
+    refused(sandbox_policy_load("/dev/zero", &policy, &err), "larger than");
+    refused(sandbox_policy_load(NULL, &policy, &err), "NULL");
+
+    cr_assert(unlink(path) == 0);
+    refused(sandbox_policy_load(path, &policy, &err), "No such file");
+    cr_assert(mkfifo(path, 0600) == 0);
+    refused(sandbox_policy_load(path, &policy, &err), "FIFO");
+    int writer = open(path, O_RDWR | O_CLOEXEC);
+    cr_assert_eq(write(writer, "pids = 9\n", 9), 9);
+    refused(sandbox_policy_load(path, &policy, &err), "FIFO");
+    close(writer);
+}
