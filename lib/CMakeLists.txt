@@ -44,12 +44,14 @@ set_source_files_properties(host/helper.c PROPERTIES COMPILE_DEFINITIONS
 set(inih_symbols ini_parse_stream ini_allow_inline_comments ini_allow_multiline ini_initial_alloc
                  ini_use_stack)
 foreach(symbol IN LISTS inih_symbols)
-  list(APPEND inih_edits --redefine-sym ${symbol}=abx_${symbol} --keep-global-symbol abx_${symbol})
+  list(APPEND inih_kept --keep-global-symbol ${symbol})
+  list(APPEND inih_renamed --redefine-sym ${symbol}=abx_${symbol})
 endforeach()
 set(inih_object ${CMAKE_CURRENT_BINARY_DIR}/inih.o)
 add_custom_command(OUTPUT ${inih_object} DEPENDS ${INIH} VERBATIM
   COMMAND ${CMAKE_LINKER} -r --whole-archive ${INIH} -o ${inih_object}
-  COMMAND ${CMAKE_OBJCOPY} ${inih_edits} ${inih_object})
+  COMMAND ${CMAKE_OBJCOPY} ${inih_kept} ${inih_object} # apart: GNU and LLVM order these differently
+  COMMAND ${CMAKE_OBJCOPY} ${inih_renamed} ${inih_object})
 add_custom_target(private_inih DEPENDS ${inih_object})
 add_library(policy_files OBJECT policy/file.c policy/settings.c)
 add_dependencies(policy_files private_inih)
