@@ -33,13 +33,32 @@ add_helper(agentbox-helper)
 add_carrier(carrier agentbox-helper)
 
 sources_of(host_sources host policy)
-list(FILTER host_sources EXCLUDE REGEX "policy/names\\.c$")
+list(FILTER host_sources EXCLUDE REGEX "policy/(names|file|settings)\\.c$")
 add_library(host OBJECT ${host_sources})
 add_dependencies(host helper)
 set_source_files_properties(host/helper.c PROPERTIES COMPILE_DEFINITIONS
   "ABX_HELPER_PATH=\"${CMAKE_INSTALL_FULL_LIBEXECDIR}/agentbox/agentbox-helper\"")
 
-set(objects $<TARGET_OBJECTS:host> $<TARGET_OBJECTS:common> $<TARGET_OBJECTS:carrier>)
+# inih goes inside both libraries under names of our own, so that their users need nothing more,
+# and a host with its own inih shares neither code nor settings with this one.
+set(inih_symbols ini_parse_stream ini_allow_inline_comments ini_allow_multiline ini_initial_alloc
+                 ini_use_stack)
+foreach(symbol IN LISTS inih_symbols)
+  list(APPEND inih_kept --keep-global-symbol ${symbol})
+  list(APPEND inih_renamed --redefine-sym ${symbol}=abx_${symbol})
+endforeach()
+set(inih_object ${CMAKE_CURRENT_BINARY_DIR}/inih.o)
+add_custom_command(OUTPUT ${inih_object} DEPENDS ${INIH} VERBATIM
+  COMMAND ${CMAKE_LINKER} -r --whole-archive ${INIH} -o ${inih_object}
+  COMMAND ${CMAKE_OBJCOPY} ${inih_kept} ${inih_object} # apart: GNU and LLVM order these differently
+  COMMAND ${CMAKE_OBJCOPY} ${inih_renamed} ${inih_object})
+add_custom_target(private_inih DEPENDS ${inih_object})
+add_library(policy_files OBJECT policy/file.c policy/settings.c)
+add_dependencies(policy_files private_inih)
+target_include_directories(policy_files SYSTEM PRIVATE ${INIH_HEADERS})
+
+set(objects $<TARGET_OBJECTS:host> $<TARGET_OBJECTS:common> $<TARGET_OBJECTS:carrier>
+            $<TARGET_OBJECTS:policy_files> ${inih_object})
 add_library(agentbox SHARED ${objects})
 add_library(agentbox_static STATIC ${objects})
 set_target_properties(agentbox PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION 0
