@@ -16,5 +16,6 @@ def run_python(box: agentbox.Sandbox, code: str) -> str:
 
 
 if __name__ == "__main__":
-    with agentbox.Sandbox(memory="256m") as sandbox:
+    # "auto" starts in a container too, and `explain` tells the model what was refused.
+    with agentbox.Sandbox(memory="256m", isolation="auto", explain=True) as sandbox:
         print(run_python(sandbox, sys.stdin.read()))

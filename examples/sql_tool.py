@@ -1,6 +1,6 @@
 """A SQL tool for an agent, over one SQLite file: python sql_tool.py DATABASE < query.sql.
 
-The query needs no vetting. The file is mounted read-only, ATTACH finds no other file of yours,
+The query needs no vetting. The file is mounted read-only, ATTACH opens no other file of yours,
 and a runaway join meets the limits on time and memory.
 """
 
@@ -14,7 +14,7 @@ import agentbox
 QUERY = """
 import csv, sqlite3, sys
 try:
-    rows = sqlite3.connect("file:/data.db?immutable=1", uri=True).execute(sys.stdin.read())
+    rows = sqlite3.connect(sys.argv[1] + "?immutable=1", uri=True).execute(sys.stdin.read())
     table = csv.writer(sys.stdout, lineterminator="\\n")
     table.writerow(column[0] for column in rows.description or ())
     table.writerows(rows)
@@ -25,13 +25,9 @@ except (sqlite3.Error, sqlite3.Warning) as error:
 
 def run_sql(database: Path, sql: str) -> str:
     """Run one statement, and give the model its rows as CSV, or its error."""
-    result = agentbox.run(
-        ["python3", "-c", QUERY],
-        input=sql,
-        mounts=[agentbox.Mount(database, "/data.db")],
-        memory="256m",
-        timeout=10,
-    )
+    with agentbox.Sandbox(mounts=[database], memory="256m", isolation="auto") as box:
+        uri = box.guest_path(database).as_uri()
+        result = box.exec(["python3", "-c", QUERY, uri], input=sql, timeout=10)
     return result.summary(limit=8192)
 
 

@@ -101,6 +101,28 @@ func goBytes(data *C.char, length C.size_t) []byte {
 	return append([]byte{}, unsafe.Slice((*byte)(unsafe.Pointer(data)), length)...)
 }
 
+// untilNull returns the elements of a C list that ends with NULL, or is NULL.
+func untilNull[T any](list **T) (elements []*T) {
+	for ; list != nil && *list != nil; list = (**T)(unsafe.Add(unsafe.Pointer(list), unsafe.Sizeof(*list))) {
+		elements = append(elements, *list)
+	}
+	return elements
+}
+
+func goTexts(list **C.char) (texts []string) {
+	for _, text := range untilNull(list) {
+		texts = append(texts, C.GoString(text))
+	}
+	return texts
+}
+
+func flag(on bool) C.uint64_t {
+	if on {
+		return 1
+	}
+	return 0
+}
+
 func goAmount(value C.uint64_t) int64 {
 	return int64(min(value, Unlimited))
 }

@@ -10,7 +10,8 @@ import (
 )
 
 // Dial connects to a TCP port on the guest's loopback. If nothing listens there, the error matches
-// syscall.ECONNREFUSED. The context covers only the connecting.
+// syscall.ECONNREFUSED. The context covers only the connecting. The landlock level has no
+// loopback, and gives [ErrUnavailable].
 func (s *Sandbox) Dial(ctx context.Context, port int) (net.Conn, error) {
 	var socket *os.File
 	err := s.call(ctx, request{action: C.SANDBOX_CONNECT, port: port}, nil, func(reply *C.sandbox_reply) {

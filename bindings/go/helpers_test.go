@@ -21,6 +21,21 @@ func newBox(t *testing.T, options *agentbox.Options) *agentbox.Sandbox {
 	return box
 }
 
+func needLandlock(t *testing.T) {
+	t.Helper()
+	if newBox(t, nil).Info().LandlockABI < 6 {
+		t.Skip("needs Landlock ABI 6 (Linux 6.12)")
+	}
+}
+
+func atEachLevel(t *testing.T, test func(*testing.T, agentbox.Isolation)) {
+	t.Run("namespaces", func(t *testing.T) { test(t, agentbox.IsolationNamespaces) })
+	t.Run("landlock", func(t *testing.T) {
+		needLandlock(t)
+		test(t, agentbox.IsolationLandlock)
+	})
+}
+
 func must(t *testing.T, err error) {
 	t.Helper()
 	if err != nil {

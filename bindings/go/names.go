@@ -11,7 +11,7 @@ import (
 // Layers is a set of protections.
 type Layers uint64
 
-// The first six are in force in every sandbox. The rest depend on the machine and the caller.
+// Which are in force depends on the level, the machine and the caller; [Info] says.
 const (
 	LayerNamespaces     Layers = C.SANDBOX_LAYER_NAMESPACES
 	LayerReadOnlyRoot   Layers = C.SANDBOX_LAYER_READ_ONLY_ROOT
@@ -27,6 +27,8 @@ const (
 	LayerWatchdog       Layers = C.SANDBOX_LAYER_WATCHDOG       // memory is sampled, for want of a cgroup
 	LayerOwnUser        Layers = C.SANDBOX_LAYER_OWN_USER       // a host user id that no other sandbox has
 	LayerClosedSockets  Layers = C.SANDBOX_LAYER_CLOSED_SOCKETS // no mount leads to a host's Unix socket
+	LayerOwnProc        Layers = C.SANDBOX_LAYER_OWN_PROC       // a /proc with the guest's processes, and no others
+	LayerNotRoot        Layers = C.SANDBOX_LAYER_NOT_ROOT       // the guest's user id on the host isn't 0
 )
 
 // Has reports whether all of wanted are in the set.

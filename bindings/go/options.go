@@ -12,7 +12,7 @@ type Options struct {
 	CPUs        float64       // 1
 	Pids        int64         // 256 processes and threads
 	OpenFiles   int64         // 1024 for each process
-	ScratchSize int64         // half of Memory: /workspace, home, /tmp, /var/tmp and /dev/shm
+	ScratchSize int64         // half of Memory: the workspace, home and temporary folders together
 	TmpSize     int64         // gives /tmp a size of its own, apart from ScratchSize
 	Lifetime    time.Duration // unlimited; then everything in the sandbox is killed
 	ExecTimeout time.Duration // 30 s: for a command run to its end with no Timeout and no deadline
@@ -31,6 +31,8 @@ type Options struct {
 	// Python is an interpreter, or a virtual or conda environment's folder, to be the guest's
 	// python3. What it needs is mounted read-only.
 	Python string
+
+	Explain bool // each Result names the system calls that were refused
 }
 
 // A Mount shows the guest a host folder or file. Give Host, or else the shorthand in Spec.
@@ -53,12 +55,22 @@ const (
 // Isolation is the means of keeping a guest in.
 type Isolation uint64
 
-// IsolationNamespaces is the default.
-const IsolationNamespaces Isolation = C.SANDBOX_ISOLATION_NAMESPACES
+// The levels of isolation. Code that takes its paths from [Info] and [Sandbox.GuestPath], or uses
+// relative ones, works at each.
+const (
+	IsolationNamespaces Isolation = C.SANDBOX_ISOLATION_NAMESPACES // the default
+	IsolationLandlock   Isolation = C.SANDBOX_ISOLATION_LANDLOCK   // for places with no user namespaces
+	IsolationAuto       Isolation = C.SANDBOX_ISOLATION_AUTO       // the stronger of those two that starts
+)
+
+// String returns the library's name, such as "landlock".
+func (i Isolation) String() string {
+	return nameOr(C.sandbox_isolation_name(C.uint64_t(i)), uint64(i))
+}
 
 // Set sets the option with the library's name, such as "max_output", from text as people type it:
-// "512m", "30s", "0.5", "unlimited", or for "require" a list such as "landlock,cgroup_memory",
-// which it adds. It covers every option but "env" and "mounts".
+// "512m", "30s", "0.5", "unlimited", "yes", or for "require" a list such as
+// "landlock,cgroup_memory", which it adds. It covers every option but "env" and "mounts".
 func (o *Options) Set(name, value string) error {
 	var a arena
 	defer a.free()
@@ -66,7 +78,8 @@ func (o *Options) Set(name, value string) error {
 	if a.err != nil {
 		return a.err
 	}
-	parsed := C.sandbox_options{size: C.sizeof_sandbox_options}
+	// "no" is a zero, so Explain can't be told from unset and starts as it is.
+	parsed := C.sandbox_options{size: C.sizeof_sandbox_options, explain: flag(o.Explain)}
 	var failure C.sandbox_error
 	if err := check(C.sandbox_options_set(&parsed, cName, cValue, &failure), &failure); err != nil {
 		return err
@@ -90,6 +103,7 @@ func (o *Options) merge(parsed *C.sandbox_options) {
 	o.Require |= Layers(parsed.require)
 	overrideText(&o.CgroupParent, parsed.cgroup_parent)
 	overrideText(&o.Python, parsed.python)
+	o.Explain = parsed.explain != 0
 }
 
 // override relies on the library refusing a zero in text: only the field that was set isn't zero.
@@ -126,6 +140,7 @@ func (o *Options) toC(a *arena) *C.sandbox_options {
 		require:       C.uint64_t(o.Require),
 		cgroup_parent: a.optionalText("cgroup_parent", o.CgroupParent),
 		python:        a.optionalText("python", o.Python),
+		explain:       flag(o.Explain),
 	}
 }
 

@@ -18,7 +18,7 @@ func TestSetFillsEachOption(t *testing.T) {
 	var got agentbox.Options
 	for _, setting := range strings.Fields(`memory=512m cpus=500m pids=9 open_files=64
 		scratch_size=1.5g tmp_size=unlimited lifetime=unlimited exec_timeout=2m cpu_time=300ms
-		max_output=1Ki isolation=namespaces require=seccomp require=landlock,rlimits
+		max_output=1Ki explain=yes isolation=auto require=seccomp require=landlock,rlimits
 		cgroup_parent=/a python=/b`) {
 		name, value, _ := strings.Cut(setting, "=")
 		must(t, got.Set(name, value))
@@ -26,9 +26,9 @@ func TestSetFillsEachOption(t *testing.T) {
 	want := agentbox.Options{
 		Memory: 512 << 20, CPUs: 0.5, Pids: 9, OpenFiles: 64, ScratchSize: 3 << 29,
 		TmpSize: agentbox.Unlimited, Lifetime: agentbox.Unlimited, ExecTimeout: 2 * time.Minute,
-		CPUTime: 300 * time.Millisecond, MaxOutput: 1024, Isolation: agentbox.IsolationNamespaces,
+		CPUTime: 300 * time.Millisecond, MaxOutput: 1024, Isolation: agentbox.IsolationAuto,
 		Require:      agentbox.LayerSeccomp | agentbox.LayerLandlock | agentbox.LayerRlimits,
-		CgroupParent: "/a", Python: "/b",
+		CgroupParent: "/a", Python: "/b", Explain: true,
 	}
 	if !reflect.DeepEqual(got, want) {
 		t.Errorf("got %+v, want %+v", got, want)
@@ -41,6 +41,8 @@ func TestSetFillsEachOption(t *testing.T) {
 	if !reflect.DeepEqual(got, want) {
 		t.Errorf("a refused setting changed the options to %+v", got)
 	}
+	must(t, got.Set("explain", "no"))
+	equal(t, got.Explain, false)
 }
 
 func TestBadOptionsAreRefusedByName(t *testing.T) {
@@ -88,6 +90,7 @@ func TestNULsAreRefused(t *testing.T) {
 		withEnv.Run(),
 		withCwd.Run(),
 		box.WriteFile(background, bad, nil),
+		errorOf(box.GuestPath(bad)),
 		box.Symlink(background, bad, "link"),
 		errorOf(box.CopyIn(background, bad, "in", nil)),
 	} {
@@ -127,11 +130,13 @@ func TestMounts(t *testing.T) {
 	is(t, errorOf(agentbox.New(background, missing)), agentbox.ErrPolicy, fs.ErrNotExist)
 }
 
-func TestPythonOption(t *testing.T) {
+func TestPythonOption(t *testing.T) { atEachLevel(t, testPythonOption) }
+
+func testPythonOption(t *testing.T, level agentbox.Isolation) {
 	venv := filepath.Join(t.TempDir(), "venv")
 	makeVenv(t, venv)
 	const script = "import sys; print(sys.prefix)"
-	with, err := agentbox.Run(background, &agentbox.Options{Python: venv}, "python3", "-c", script)
+	with, err := agentbox.Run(background, &agentbox.Options{Isolation: level, Python: venv}, "python3", "-c", script)
 	must(t, err)
 	equal(t, string(with.Stdout), venv+"\n")
 

@@ -30,6 +30,10 @@ type Result struct {
 	CPUTime         time.Duration
 	PeakMemory      int64
 	PeakMemoryExact bool // PeakMemory covers the whole sandbox, not just the largest process
+
+	// RefusedCalls names, with Options.Explain, the system calls that the sandbox refused until the
+	// main process ended.
+	RefusedCalls []string
 }
 
 func goResult(r *C.sandbox_result) Result {
@@ -51,6 +55,7 @@ func goResult(r *C.sandbox_result) Result {
 		CPUTime:         goDuration(r.cpu_time),
 		PeakMemory:      goAmount(r.peak_memory),
 		PeakMemoryExact: r.peak_memory_exact != 0,
+		RefusedCalls:    goTexts(r.refused_calls),
 	}
 }
 

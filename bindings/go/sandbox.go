@@ -8,6 +8,7 @@ import (
 	"errors"
 	"runtime"
 	"sync"
+	"syscall"
 	"time"
 )
 
@@ -179,10 +180,11 @@ func (s *Sandbox) Close() error {
 
 // Info describes how a sandbox was built.
 type Info struct {
-	Layers        Layers // in force
-	LandlockABI   int    // 0 without Landlock
-	CgroupVersion int    // 1, 2, or 0 without cgroups
-	Workspace     string // where commands and relative paths start
+	Isolation     Isolation // the level in force, so never IsolationAuto
+	Layers        Layers    // in force
+	LandlockABI   int       // 0 without Landlock
+	CgroupVersion int       // 1, 2, or 0 without cgroups
+	Workspace     string    // where commands and relative paths start; it varies with the level
 }
 
 // Info returns what is fixed about the sandbox. It works after Close too.
@@ -192,12 +194,32 @@ func (s *Sandbox) readInfo(handle *C.sandbox, failure *C.sandbox_error) C.int {
 	info := C.sandbox_info{size: C.sizeof_sandbox_info}
 	status := C.sandbox_get_info(handle, &info, failure)
 	s.info = Info{
+		Isolation:     Isolation(info.isolation),
 		Layers:        Layers(info.layers),
 		LandlockABI:   int(info.landlock_abi),
 		CgroupVersion: int(info.cgroup_version),
 		Workspace:     C.GoString(info.workspace),
 	}
 	return status
+}
+
+// GuestPath returns the path at which the guest sees hostPath, which need not exist yet. If it lies
+// in none of the mounts, the error matches fs.ErrNotExist.
+func (s *Sandbox) GuestPath(hostPath string) (string, error) {
+	var a arena
+	defer a.free()
+	host := a.text("guest_path", hostPath)
+	if a.err != nil {
+		return "", a.err
+	}
+	var path [syscall.PathMax]C.char
+	err := s.use(func(handle *C.sandbox, failure *C.sandbox_error) C.int {
+		return C.sandbox_guest_path(handle, host, &path[0], C.size_t(len(path)), failure)
+	})
+	if err != nil {
+		return "", err
+	}
+	return C.GoString(&path[0]), nil
 }
 
 // Usage is what a sandbox has consumed.

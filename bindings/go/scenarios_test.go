@@ -2,6 +2,7 @@ package agentbox_test
 
 import (
 	"os"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -9,7 +10,12 @@ import (
 	"agentbox.invalid/agentbox"
 )
 
-func TestScenarios(t *testing.T) {
+// Paths and scratch space, which docs/levels.md lists as differing at the landlock level.
+var namespacesOnly = []string{"workspace", "cwd", "read_only_tree", "scratch_size", "tmp_size"}
+
+func TestScenarios(t *testing.T) { atEachLevel(t, runScenarios) }
+
+func runScenarios(t *testing.T, level agentbox.Isolation) {
 	table, err := os.ReadFile("../../tests/scenarios.tsv")
 	must(t, err)
 	rows := 0
@@ -26,20 +32,23 @@ func TestScenarios(t *testing.T) {
 				row[i] = ""
 			}
 		}
+		if level == agentbox.IsolationLandlock && slices.Contains(namespacesOnly, row[0]) {
+			continue
+		}
 		rows++
-		t.Run(row[0], func(t *testing.T) { runScenario(t, row) })
+		t.Run(row[0], func(t *testing.T) { runScenario(t, level, row) })
 	}
 	if rows == 0 {
 		t.Fatal("the table has no scenarios")
 	}
 }
 
-func runScenario(t *testing.T, row []string) {
+func runScenario(t *testing.T, level agentbox.Isolation, row []string) {
 	boxOption, commandOption, input, script := row[1], row[2], row[3], row[4]
 	reason, exitCode, stdout, limit := row[5], row[6], row[7], row[8]
 	unescape := strings.NewReplacer(`\n`, "\n").Replace
 
-	var options agentbox.Options
+	options := agentbox.Options{Isolation: level}
 	if name, value, ok := strings.Cut(boxOption, "="); ok {
 		must(t, options.Set(name, value))
 	}

@@ -24,17 +24,21 @@ const (
 // runPython returns an error only if the sandbox failed. Code that crashes, hangs or runs out of
 // memory is an answer, which the model can act on.
 func runPython(ctx context.Context, code []byte) (string, error) {
-	box, err := agentbox.New(ctx, &agentbox.Options{Memory: 256 << 20, ExecTimeout: 10 * time.Second})
+	box, err := agentbox.New(ctx, &agentbox.Options{
+		Isolation:   agentbox.IsolationAuto, // so that it starts in a container too
+		Memory:      256 << 20,
+		ExecTimeout: 10 * time.Second,
+		Explain:     true, // so that the model learns what was refused
+	})
 	if err != nil {
 		return "", err
 	}
 	defer box.Close()
 
-	if err := box.WriteFile(ctx, "/tmp/main.py", code); err != nil {
-		return "", err
-	}
 	// Unbuffered, so that what it printed before a timeout isn't lost.
-	result, err := box.Exec(ctx, "python3", "-u", "/tmp/main.py")
+	cmd := box.Command(ctx, "python3", "-u", "-")
+	cmd.Input = code
+	result, err := cmd.Exec()
 	if err != nil {
 		return "", err
 	}

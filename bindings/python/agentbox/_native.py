@@ -1,6 +1,7 @@
 """agentbox.h as ctypes sees it. The tests compare all of this with the header."""
 
 import ctypes
+import itertools
 import os
 from ctypes import (
     POINTER,
@@ -71,6 +72,7 @@ class sandbox_options(Structure):
         ("require", c_uint64),
         ("cgroup_parent", c_char_p),
         ("python", c_char_p),
+        ("explain", c_uint64),
     )
 
 
@@ -81,6 +83,7 @@ class sandbox_info(Structure):
         ("landlock_abi", c_uint32),
         ("cgroup_version", c_uint32),
         ("workspace", c_char_p),
+        ("isolation", c_uint64),
     )
 
 
@@ -139,6 +142,7 @@ class sandbox_result(Structure):
         ("out", sandbox_output),
         ("err", sandbox_output),
         ("message", c_char_p),
+        ("refused_calls", POINTER(c_char_p)),
     )
 
 
@@ -203,6 +207,7 @@ _COPY = POINTER(sandbox_copy)
 # The return type, then the arguments. Calls that only combine these and block are left out.
 PROTOTYPES: dict[str, tuple[Any, ...]] = {
     "sandbox_version": (c_char_p,),
+    "sandbox_isolation_name": (c_char_p, c_uint64),
     "sandbox_layer_name": (c_char_p, c_uint64),
     "sandbox_reason_name": (c_char_p, c_uint32),
     "sandbox_limit_name": (c_char_p, c_uint64),
@@ -214,6 +219,7 @@ PROTOTYPES: dict[str, tuple[Any, ...]] = {
     "sandbox_fd": (c_int, _BOX),
     "sandbox_destroy": (c_int, _BOX, _ERR),
     "sandbox_get_info": (c_int, _BOX, POINTER(sandbox_info), _ERR),
+    "sandbox_guest_path": (c_int, _BOX, c_char_p, c_char_p, c_size_t, _ERR),
     "sandbox_get_usage": (c_int, _BOX, POINTER(sandbox_usage), _ERR),
     "sandbox_spawn": (c_int, _BOX, POINTER(c_char_p), _COMMAND, _OUT, _ERR),
     "sandbox_job_wait": (c_int, _JOB, c_double, POINTER(_RESULT), _ERR),
@@ -234,6 +240,11 @@ PROTOTYPES: dict[str, tuple[Any, ...]] = {
     "sandbox_copy_in": (c_int, _BOX, c_char_p, c_char_p, _COPY, _ERR),
     "sandbox_copy_out": (c_int, _BOX, c_char_p, c_char_p, _COPY, _ERR),
 }
+
+
+def until_null(pointers: Any) -> list[Any]:
+    """Give the elements of a C list that ends with NULL, or is NULL."""
+    return list(itertools.takewhile(bool, pointers or ()))
 
 
 def _load() -> ctypes.CDLL:

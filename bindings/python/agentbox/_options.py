@@ -53,6 +53,7 @@ class SandboxOptions(_SharedOptions, total=False):
     require: str | Iterable[str] | None
     cgroup_parent: PathLike | None
     python: PathLike | bool | None
+    explain: bool | str | None
 
 
 class _CommandOnlyOptions(TypedDict, total=False):

@@ -8,7 +8,7 @@ import socket
 import stat
 import traceback
 from collections.abc import Callable, Mapping
-from ctypes import sizeof
+from ctypes import create_string_buffer, sizeof
 from pathlib import PurePosixPath
 from typing import TYPE_CHECKING, Any, ClassVar, NoReturn, TypeVar
 
@@ -32,7 +32,7 @@ from ._options import (
     to_request,
     to_string,
 )
-from ._values import Copied, Entry, Info, Result, Usage, from_entries, make_info
+from ._values import Copied, Entry, Info, Result, Usage, from_entries, from_info
 from ._waiting import Steps, Wait, Worker
 
 if TYPE_CHECKING:
@@ -40,6 +40,8 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 ProcessT = TypeVar("ProcessT", bound=BaseProcess)
+
+_PATH_MAX = 4096
 
 
 def _await_answer(handle: BoxHandle, wait: float) -> Steps[None]:
@@ -87,10 +89,13 @@ class BaseSandbox:
         if self._info is None:
             info = c.sandbox_info(sizeof(c.sandbox_info))
             call(lib.sandbox_get_info, self._live(), info)
-            self._info = make_info(
-                info.layers, info.landlock_abi, info.cgroup_version, info.workspace
-            )
+            self._info = from_info(info)
         return self._info
+
+    @property
+    def isolation(self) -> str:
+        """The level in force: "namespaces" or "landlock"."""
+        return self.info.isolation
 
     @property
     def layers(self) -> frozenset[str]:
@@ -99,8 +104,18 @@ class BaseSandbox:
 
     @property
     def workspace(self) -> PurePosixPath:
-        """The guest's folder where commands and relative paths start."""
+        """The guest's folder where commands and relative paths start. It varies with the level."""
         return self.info.workspace
+
+    def guest_path(self, host_path: PathLike) -> PurePosixPath:
+        """Give the path at which the guest sees `host_path`, which need not exist yet.
+
+        One that lies in none of the mounts raises FileNotFoundError.
+        """
+        host, path = to_string("host_path", host_path), create_string_buffer(_PATH_MAX)
+        filename = os.fsdecode(host)
+        call(lib.sandbox_guest_path, self._live(), host, path, len(path), filename=filename)
+        return PurePosixPath(os.fsdecode(path.value))
 
     def __repr__(self) -> str:
         state = "closed" if self._closed else "open" if self._handle else "not started"
@@ -295,7 +310,10 @@ class BaseSandbox:
         return self._ask(to_request(c.SYMLINK, path, target=target, timeout=timeout), _take_nothing)
 
     def _connect(self, port: int, *, timeout: Duration = None) -> Steps[socket.socket]:
-        """Connect to a TCP port on the guest's loopback. The socket is yours to close."""
+        """Connect to a TCP port on the guest's loopback. The socket is yours to close.
+
+        The landlock level has no loopback, and raises UnavailableError.
+        """
         return self._ask(to_request(c.CONNECT, port=port, timeout=timeout), _take_socket)
 
     def _open(

@@ -44,6 +44,8 @@ class Result:
     """`peak_memory` covers the whole sandbox, and not only its largest process."""
     limits_hit: frozenset[str]
     """The options whose limits something in the sandbox ran into meanwhile."""
+    refused_calls: tuple[str, ...] = ()
+    """With `explain`: the system calls that the sandbox refused until the main process ended."""
 
     @property
     def stdout_text(self) -> str:
@@ -65,7 +67,7 @@ class Result:
             message=self.message.encode(),
         )
         # A huge limit mustn't cost a huge buffer, and no byte's escape is this long.
-        ample = 8 * (len(self.stdout) + len(self.stderr)) + 4096
+        ample = 8 * (len(self.stdout) + len(self.stderr) + len(self.message)) + 4096
         text = create_string_buffer(min(limit, ample) + 1)
         lib.sandbox_summary(result, text, len(text))
         return text.value.decode(errors="replace")
@@ -79,6 +81,8 @@ class Result:
             parts.append("truncated=True")
         if self.limits_hit:
             parts.append(f"limits_hit={sorted(self.limits_hit)}")
+        if self.refused_calls:
+            parts.append(f"refused_calls={list(self.refused_calls)}")
         return f"Result({', '.join(parts)})"
 
 
@@ -115,6 +119,8 @@ class Info:
     landlock_abi: int
     cgroup_version: int
     workspace: PurePosixPath
+    isolation: str
+    """The level in force, so never "auto"."""
 
 
 @dataclass(frozen=True)
@@ -169,6 +175,7 @@ def from_result(result: c.sandbox_result) -> Result:
         peak_memory=result.peak_memory,
         peak_memory_exact=bool(result.peak_memory_exact),
         limits_hit=_names(lib.sandbox_limit_name, result.limits_hit),
+        refused_calls=tuple(name.decode() for name in c.until_null(result.refused_calls)),
     )
 
 
@@ -181,7 +188,17 @@ def from_entries(reply: c.sandbox_reply) -> list[Entry]:
 
 
 @functools.cache
-def make_info(layers: int, landlock_abi: int, cgroup_version: int, workspace: bytes) -> Info:
-    """Name a sandbox's layers. Nearly every sandbox of a process has the same ones."""
-    names = _names(lib.sandbox_layer_name, layers)
-    return Info(names, landlock_abi, cgroup_version, PurePosixPath(os.fsdecode(workspace)))
+def _layer_names(layers: int) -> frozenset[str]:
+    """Nearly every sandbox of a process has the same layers."""
+    return _names(lib.sandbox_layer_name, layers)
+
+
+def from_info(info: c.sandbox_info) -> Info:
+    """Copy a sandbox's description."""
+    return Info(
+        layers=_layer_names(info.layers),
+        landlock_abi=info.landlock_abi,
+        cgroup_version=info.cgroup_version,
+        workspace=PurePosixPath(os.fsdecode(info.workspace)),
+        isolation=lib.sandbox_isolation_name(info.isolation).decode(),
+    )

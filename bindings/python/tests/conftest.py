@@ -20,6 +20,21 @@ def make(request):
             )
 
 
+@pytest.fixture(scope="session")
+def landlock():
+    """The name of the landlock level, for a test that needs it."""
+    with agentbox.Sandbox() as box:
+        if box.info.landlock_abi < 6:
+            pytest.skip("needs Landlock ABI 6 (Linux 6.12)")
+    return "landlock"
+
+
+@pytest.fixture(params=["namespaces", "landlock"])
+def level(request):
+    """A test that uses it runs once at each level."""
+    return request.getfixturevalue("landlock") if request.param == "landlock" else request.param
+
+
 @pytest.fixture
 def box(make):
     return make()

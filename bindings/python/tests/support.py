@@ -19,6 +19,22 @@ REPOSITORY = Path(__file__).resolve().parents[3]
 PATIENCE = 20
 LINGER = "120"
 
+# The start of a script whose process is refused user namespaces, as in a container.
+WITHOUT_NAMESPACES = """
+import ctypes, errno
+seccomp = ctypes.CDLL("libseccomp.so.2")
+seccomp.seccomp_init.restype = ctypes.c_void_p
+ALLOW, ERRNO, MASKED_EQUAL, NEWUSER = 0x7FFF0000, 0x50000, 7, 0x10000000
+rules = ctypes.c_void_p(seccomp.seccomp_init(ALLOW))
+has_flag = (ctypes.c_uint32 * 6)(0, MASKED_EQUAL, NEWUSER, 0, NEWUSER, 0)
+for name, answer, conditions in (
+    (b"clone", errno.EPERM, 1), (b"unshare", errno.EPERM, 1), (b"clone3", errno.ENOSYS, 0)
+):
+    number = seccomp.seccomp_syscall_resolve_name(name)
+    assert seccomp.seccomp_rule_add_array(rules, ERRNO | answer, number, conditions, has_flag) == 0
+assert seccomp.seccomp_load(rules) == 0
+"""
+
 
 class Blocking:
     """An object of the async interface, with each call run to its end on `loop`."""

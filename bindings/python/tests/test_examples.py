@@ -8,24 +8,32 @@ import sys
 
 import pytest
 
-from support import PATIENCE, REPOSITORY, run_script
+from support import PATIENCE, REPOSITORY, WITHOUT_NAMESPACES, run_script
 
 MANUAL = (REPOSITORY / "docs/python.md").read_text()
 SNIPPETS = re.findall(r"^```python\n(.*?)^```", MANUAL, flags=re.DOTALL | re.MULTILINE)
 
 
-def run_example(name, text, *arguments):
-    argv = [sys.executable, REPOSITORY / "examples" / name, *arguments]
-    return subprocess.check_output(argv, input=text, text=True, timeout=PATIENCE)
+@pytest.fixture
+def run_example(level):
+    """The examples ask for "auto", so it is the machine that picks their level."""
+    source = WITHOUT_NAMESPACES if level == "landlock" else ""
+    source += "import runpy, sys; del sys.argv[0]; runpy.run_path(sys.argv[0], None, '__main__')"
+
+    def run(name, text, *arguments):
+        argv = [sys.executable, "-c", source, REPOSITORY / "examples" / name, *arguments]
+        return subprocess.check_output(argv, input=text, text=True, timeout=PATIENCE)
+
+    return run
 
 
-def test_agent_tool():
+def test_agent_tool(run_example):
     answer = run_example("agent_tool.py", "print(6 * 7)\n1 / 0\n")
     assert re.fullmatch(r"42\nTraceback.*ZeroDivisionError.*\[.*status 1]\n", answer, re.DOTALL)
 
 
-def test_sql_tool(tmp_path):
-    database, other = tmp_path / "shop.db", tmp_path / "other.db"
+def test_sql_tool(run_example, tmp_path):
+    database, other = tmp_path / "shop #1?.db", tmp_path / "other.db"
     for path in database, other:
         with contextlib.closing(sqlite3.connect(path)) as connection:
             connection.executescript("CREATE TABLE t(n); INSERT INTO t VALUES (20), (22);")
@@ -36,8 +44,8 @@ def test_sql_tool(tmp_path):
 
     assert ask("SELECT sum(n) AS total FROM t").startswith("total\n42\n")
     assert "SQL error: attempt to write a readonly database" in ask("DELETE FROM t")
-    assert "SQL error" not in ask("ATTACH '/tmp/own.db' AS other")
-    assert "SQL error: unable to open" in ask(f"ATTACH '{other}' AS other")
+    assert "SQL error" not in ask(f"ATTACH '{database.as_uri()}?mode=ro' AS other")
+    assert "SQL error: unable to open" in ask(f"ATTACH '{other.as_uri()}?mode=ro' AS other")
     assert database.read_bytes() == before
 
 
