@@ -22,7 +22,7 @@ var ErrTruncated = errors.New("agentbox: output was cut; raise max_output, or st
 type Cmd struct {
 	Args []string // Args[0] is looked up in the guest's PATH
 	Env  []string // as in Options, and over those
-	Cwd  string   // relative to the workspace
+	Cwd  string   // relative to the workspace; it starts as Options.Cwd
 
 	// Input is the whole of stdin. Set at most one of Input and Stdin; with neither, the command
 	// reads from /dev/null.
@@ -37,7 +37,7 @@ type Cmd struct {
 	Stdout, Stderr io.Writer
 
 	// Timeout bounds wall time, as does the context's deadline. With neither, a command that is
-	// given to Start has no limit, and any other has the sandbox's ExecTimeout.
+	// given to Start has the sandbox's StartTimeout, by default none, and any other its ExecTimeout.
 	Timeout time.Duration
 	CPUTime time.Duration // of the command and its descendants together
 
@@ -66,7 +66,7 @@ type ending struct {
 // Command prepares a command. No shell is involved. When the context ends, the command is killed
 // with all its descendants.
 func (s *Sandbox) Command(ctx context.Context, name string, args ...string) *Cmd {
-	return &Cmd{Args: append([]string{name}, args...), box: s, ctx: ctx}
+	return &Cmd{Args: append([]string{name}, args...), Cwd: s.cwd, box: s, ctx: ctx}
 }
 
 // Exec runs a command to its end and captures its output. It is short for [Sandbox.Command] and
@@ -269,7 +269,7 @@ func (c *Cmd) spawn(modes [3]streamMode, bounded bool) (*job, error) {
 	if c.Terminal {
 		command.terminal = 1
 	}
-	var usual time.Duration
+	usual := c.box.startTimeout
 	if bounded {
 		usual = c.box.execTimeout
 	}

@@ -33,6 +33,10 @@ type Options struct {
 	Python string
 
 	Explain bool // each Result names the system calls that were refused
+
+	// Defaults for commands, as a policy file can give them.
+	Cwd          string        // the workspace: the Cwd of each new Cmd
+	StartTimeout time.Duration // unlimited: as ExecTimeout, for a command that is given to Start
 }
 
 // A Mount shows the guest a host folder or file. Give Host, or else the shorthand in Spec.
@@ -70,7 +74,8 @@ func (i Isolation) String() string {
 
 // Set sets the option with the library's name, such as "max_output", from text as people type it:
 // "512m", "30s", "0.5", "unlimited", "yes", or for "require" a list such as
-// "landlock,cgroup_memory", which it adds. It covers every option but "env" and "mounts".
+// "landlock,cgroup_memory", which it adds. It covers every field but Env, Mounts, Cwd and
+// StartTimeout.
 func (o *Options) Set(name, value string) error {
 	var a arena
 	defer a.free()

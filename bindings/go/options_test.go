@@ -91,6 +91,8 @@ func TestNULsAreRefused(t *testing.T) {
 		withCwd.Run(),
 		box.WriteFile(background, bad, nil),
 		errorOf(box.GuestPath(bad)),
+		errorOf(agentbox.LoadPolicy(bad)),
+		errorOf(agentbox.Doctor(background, &agentbox.Options{Python: bad})),
 		box.Symlink(background, bad, "link"),
 		errorOf(box.CopyIn(background, bad, "in", nil)),
 	} {

@@ -46,8 +46,10 @@ type Sandbox struct {
 	close    sync.Once
 	closeErr error
 
-	info        Info
-	execTimeout time.Duration
+	info         Info
+	cwd          string
+	execTimeout  time.Duration
+	startTimeout time.Duration
 }
 
 // New makes a sandbox and waits until it is ready. options may be nil. The context covers only
@@ -71,6 +73,7 @@ func New(ctx context.Context, options *Options) (*Sandbox, error) {
 func create(ctx context.Context, options *Options) (*Sandbox, error) {
 	s := &Sandbox{gate: make(gate, 1), closing: make(chan struct{}), execTimeout: usualExecTimeout}
 	override(&s.execTimeout, options.ExecTimeout)
+	s.cwd, s.startTimeout = options.Cwd, options.StartTimeout
 	if err := creationGate.pass(ctx, func() error { return s.begin(options) }); err != nil {
 		return nil, err
 	}

@@ -8,6 +8,7 @@ A command's failure is a `Result`. Only the sandbox's own failure is a `SandboxE
 """
 
 from ._async import AsyncProcess, AsyncReader, AsyncSandbox, AsyncWriter
+from ._doctor import Diagnosis, Finding, doctor
 from ._errors import (
     BudgetError,
     CapacityError,
@@ -32,7 +33,9 @@ __all__ = [
     "CapacityError",
     "CommandOptions",
     "Copied",
+    "Diagnosis",
     "Entry",
+    "Finding",
     "Info",
     "Mount",
     "PolicyError",
@@ -44,5 +47,6 @@ __all__ = [
     "SandboxOptions",
     "UnavailableError",
     "Usage",
+    "doctor",
     "run",
 ]

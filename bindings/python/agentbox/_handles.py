@@ -1,4 +1,4 @@
-"""Ownership of the library's sandbox and job pointers.
+"""Ownership of the library's sandbox, job and policy pointers.
 
 C forbids freeing a handle while a call is using it. A call holds a reference to its `Handle`, and
 the last reference frees it. Closing is therefore "stop it, then let go", which needs no lock, and
@@ -7,9 +7,9 @@ so is safe from any thread, in a signal handler, and after a fork.
 
 import atexit
 import weakref
-from ctypes import c_void_p
+from ctypes import POINTER, c_void_p
 
-from ._native import FOREVER, lib
+from ._native import FOREVER, lib, sandbox_policy
 
 
 class Handle:
@@ -56,6 +56,18 @@ class JobHandle(Handle):
         self._free(pointer)
 
     __del__ = free
+
+
+class PolicyHandle:
+    """A `sandbox_policy *`, which owns the strings and arrays that its structs point to."""
+
+    _free = lib.sandbox_policy_free
+
+    def __init__(self) -> None:
+        self.pointer = POINTER(sandbox_policy)()
+
+    def __del__(self) -> None:
+        self._free(self.pointer)
 
 
 # Not a WeakSet, which can't be copied while another thread adds to it.

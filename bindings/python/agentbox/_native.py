@@ -146,6 +146,32 @@ class sandbox_result(Structure):
     )
 
 
+class sandbox_policy(Structure):
+    _fields_ = (
+        ("options", POINTER(sandbox_options)),
+        ("command", POINTER(sandbox_command)),
+    )
+
+
+class sandbox_finding(Structure):
+    _fields_ = (
+        ("name", c_char_p),
+        ("fix", c_char_p),
+        ("in_force", c_uint32),
+    )
+
+
+class sandbox_diagnosis(Structure):
+    _fields_ = (
+        ("levels", POINTER(POINTER(sandbox_finding))),
+        ("layers", POINTER(POINTER(sandbox_finding))),
+        ("isolation", c_uint64),
+        ("ok", c_uint32),
+        ("landlock_abi", c_uint32),
+        ("cgroup_version", c_uint32),
+    )
+
+
 class sandbox_request(Structure):
     _fields_ = (
         ("size", c_size_t),
@@ -201,6 +227,8 @@ _ERR = POINTER(sandbox_error)
 _OPTIONS = POINTER(sandbox_options)
 _COMMAND = POINTER(sandbox_command)
 _RESULT = POINTER(sandbox_result)
+_POLICY = POINTER(sandbox_policy)
+_DIAGNOSIS = POINTER(sandbox_diagnosis)
 _REPLY = POINTER(sandbox_reply)
 _COPY = POINTER(sandbox_copy)
 
@@ -234,6 +262,10 @@ PROTOTYPES: dict[str, tuple[Any, ...]] = {
     "sandbox_job_free": (None, _JOB),
     "sandbox_result_free": (None, _RESULT),
     "sandbox_summary": (c_size_t, _RESULT, c_char_p, c_size_t),
+    "sandbox_policy_load": (c_int, c_char_p, POINTER(_POLICY), _ERR),
+    "sandbox_policy_free": (None, _POLICY),
+    "sandbox_diagnose": (c_int, _OPTIONS, POINTER(_DIAGNOSIS), _ERR),
+    "sandbox_diagnosis_free": (None, _DIAGNOSIS),
     "sandbox_submit": (c_int, _BOX, POINTER(sandbox_request), _OUT, _ERR),
     "sandbox_job_reply": (c_int, _JOB, c_double, POINTER(_REPLY), _ERR),
     "sandbox_reply_free": (None, _REPLY),

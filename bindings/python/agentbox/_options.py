@@ -12,6 +12,7 @@ from typing import Any, Literal, TypeAlias, TypedDict
 
 from . import _native as c
 from ._errors import PolicyError, call
+from ._handles import PolicyHandle
 from ._native import lib
 
 PathLike: TypeAlias = str | bytes | os.PathLike[str] | os.PathLike[bytes]
@@ -38,8 +39,12 @@ class _SharedOptions(TypedDict, total=False):
 
 
 class SandboxOptions(_SharedOptions, total=False):
-    """The keywords of `Sandbox`. None means the default, and "unlimited" lifts a limit."""
+    """The keywords of `Sandbox`. None means the default, and "unlimited" lifts a limit.
 
+    `policy` names a policy file. The other keywords override it, or add to its lists.
+    """
+
+    policy: PathLike | None
     memory: Amount
     cpus: Amount
     pids: Amount
@@ -186,10 +191,10 @@ def _to_variable(name: str, value: PathLike | None) -> bytes:
     return encoded if value is None else encoded + b"=" + to_string(f"env[{name!r}]", value)
 
 
-def _to_environment(env: Environment) -> "Array[c_char_p]":
+def _to_variables(env: Environment) -> list[bytes]:
     if not isinstance(env, Mapping):
         raise TypeError(f"env must map names to values, and not be a {type(env).__name__}")
-    return _to_array([_to_variable(name, value) for name, value in env.items()])
+    return [_to_variable(name, value) for name, value in env.items()]
 
 
 def _to_mount(mount: Mount | PathLike) -> c.sandbox_mount:
@@ -207,11 +212,10 @@ def _to_mount(mount: Mount | PathLike) -> c.sandbox_mount:
     )
 
 
-def _to_mounts(mounts: Iterable[Mount | PathLike]) -> "Array[c.sandbox_mount]":
+def _to_mounts(mounts: Iterable[Mount | PathLike]) -> list[c.sandbox_mount]:
     if isinstance(mounts, str | bytes | os.PathLike | Mount | Mapping):
         raise TypeError("mounts must be a list of Mount objects or 'HOST[:GUEST][:ro|rw]' strings")
-    made = [_to_mount(mount) for mount in mounts]
-    return (c.sandbox_mount * len(made))(*made)
+    return [_to_mount(mount) for mount in mounts]
 
 
 def to_argv(argv: Argv) -> "Array[c_char_p]":
@@ -224,33 +228,56 @@ def to_argv(argv: Argv) -> "Array[c_char_p]":
     return _to_array([to_string(f"argv[{i}]", argument) for i, argument in enumerate(argv)])
 
 
-def to_options(given: Mapping[str, Any]) -> c.sandbox_options:
-    """Convert `SandboxOptions`. An unknown name goes to C too, which says what there is."""
-    options = c.sandbox_options(sizeof(c.sandbox_options))
-    python = given.get("python")
-    if (python is None or python is True) and (own := _own_python()):
-        options.python = os.fsencode(own)
-    for name, value in given.items():
-        if name not in _SANDBOX_NAMES:
-            _set(lib.sandbox_options_set, options, name, "")
-        elif value is None or (name == "python" and isinstance(value, bool)):
-            continue
-        elif name == "env":
-            options.env = _to_environment(value)
+class Settings:
+    """`SandboxOptions` as C takes them: the policy file, if any, and the keywords over it."""
+
+    def __init__(self, given: Mapping[str, Any]) -> None:
+        self.options = c.sandbox_options(sizeof(c.sandbox_options))
+        # The defaults of commands that the options have no place for.
+        self.cwd: bytes | None = None
+        self.spawn_timeout = 0.0
+        if (path := given.get("policy")) is not None:
+            self._load(path)
+        for name, value in given.items():
+            if name not in _SANDBOX_NAMES:
+                _set(lib.sandbox_options_set, self.options, name, "")  # C says what there is.
+            elif value is not None and name != "policy":
+                self._apply(name, value)
+        if given.get("python") is None and self.options.python is None:
+            self._apply("python", True)
+
+    def _load(self, path: PathLike) -> None:
+        self._policy = policy = PolicyHandle()
+        call(lib.sandbox_policy_load, to_string("policy", path), policy.pointer)
+        loaded = policy.pointer.contents
+        # A copy, because ctypes keeps what is assigned only in a struct that it owns.
+        self.options = options = c.sandbox_options.from_buffer_copy(loaded.options.contents)
+        options.size = sizeof(options)
+        command = loaded.command.contents
+        # Its other settings are among the options too, where keywords can override them.
+        self.cwd, self.spawn_timeout = command.cwd, command.timeout
+
+    def _apply(self, name: str, value: Any) -> None:
+        options = self.options
+        if name == "env":
+            options.env = _to_array(c.until_null(options.env) + _to_variables(value))
         elif name == "mounts":
-            options.mounts = mounts = _to_mounts(value)
+            mounts = options.mounts[: options.mount_count] + _to_mounts(value)
+            options.mounts = (c.sandbox_mount * len(mounts))(*mounts)
             options.mount_count = len(mounts)
+        elif name == "python" and isinstance(value, bool):
+            own = _own_python() if value else None
+            options.python = os.fsencode(own) if own else None
         elif name == "require" and not isinstance(value, str):
             for layer in value:
                 _set(lib.sandbox_options_set, options, name, layer)
         else:
             _set(lib.sandbox_options_set, options, name, value)
-    return options
 
 
-def to_command(given: Mapping[str, Any]) -> c.sandbox_command:
-    """Convert `CommandOptions`."""
-    command = c.sandbox_command(sizeof(c.sandbox_command))
+def to_command(given: Mapping[str, Any], cwd: bytes | None, timeout: float) -> c.sandbox_command:
+    """Convert `CommandOptions`, over two defaults."""
+    command = c.sandbox_command(sizeof(c.sandbox_command), cwd=cwd, timeout=timeout)
     for name, value in given.items():
         if name not in _COMMAND_NAMES:
             known = ", ".join(sorted(_COMMAND_NAMES))
@@ -258,7 +285,7 @@ def to_command(given: Mapping[str, Any]) -> c.sandbox_command:
         if value is None:
             continue
         if name == "env":
-            command.env = _to_environment(value)
+            command.env = _to_array(_to_variables(value))
         elif name == "input":
             command.input = data = to_bytes(name, value)
             command.input_length = len(data)

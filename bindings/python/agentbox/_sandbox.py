@@ -24,11 +24,11 @@ from ._options import (
     Data,
     Duration,
     PathLike,
+    Settings,
     to_argv,
     to_bytes,
     to_command,
     to_copy,
-    to_options,
     to_request,
     to_string,
 )
@@ -70,7 +70,7 @@ class BaseSandbox:
     _wait_in_c: ClassVar[float] = 0
 
     def __init__(self, options: Mapping[str, Any]) -> None:
-        self._options = to_options(options)
+        self._settings = Settings(options)
         self._handle: BoxHandle | None = None
         self._info: Info | None = None
         self._closed = False
@@ -134,7 +134,7 @@ class BaseSandbox:
 
     def _begin(self) -> Steps[None]:
         handle = BoxHandle()
-        call(lib.sandbox_begin, self._options, handle.place)
+        call(lib.sandbox_begin, self._settings.options, handle.place)
         self._handle = handle
         yield from _await_answer(handle, self._wait_in_c)
 
@@ -185,10 +185,10 @@ class BaseSandbox:
 
         The keywords are those of `CommandOptions`. Ctrl-C or cancellation kills the command.
         """
-        command = to_command(options)
+        timeout = self._settings.options.exec_timeout or c.DEFAULT_EXEC_TIMEOUT
+        command = to_command(options, self._settings.cwd, timeout)
         if c.STREAM in (command.stdin_mode, command.stdout_mode, command.stderr_mode):
             raise PolicyError("exec can't stream; use spawn", "exec")
-        command.timeout = command.timeout or self._options.exec_timeout or c.DEFAULT_EXEC_TIMEOUT
         command.stdin_mode = command.stdin_mode or c.CAPTURE
         command.stdout_mode = command.stdout_mode or c.CAPTURE
         command.stderr_mode = command.stderr_mode or (c.MERGE if command.terminal else c.CAPTURE)
@@ -206,7 +206,7 @@ class BaseSandbox:
         return self._exec(["/bin/sh", "-c", to_string("script", script)], **options)
 
     def _spawn(self, kind: type[ProcessT], argv: Argv, options: CommandOptions) -> ProcessT:
-        command = to_command(options)
+        command = to_command(options, self._settings.cwd, self._settings.spawn_timeout)
         self._sweep()
         job = JobHandle(command)
         call(lib.sandbox_spawn, self._live(), to_argv(argv), command, job.place)

@@ -1,0 +1,109 @@
+"""Policy files, and keywords over them."""
+
+import asyncio
+import gc
+import os
+import subprocess
+import sys
+
+import pytest
+
+import agentbox
+from agentbox import PolicyError
+from support import LINGER, PATIENCE
+
+
+@pytest.fixture
+def policy(tmp_path):
+    def write(*lines):
+        (path := tmp_path / "agent.policy").write_text("\n".join(lines))
+        return path
+
+    return write
+
+
+def test_keywords_override_the_file(make, policy):
+    path = policy("open-files = 40", "max_output = 4", "explain = yes")
+    argv = ["sh", "-c", "ulimit -n; echo more; python3 -c 'import os; os.chroot(\".\")'"]
+    for box in make(policy=path), make(policy=str(path), open_files=None):
+        result = box.exec(argv)
+        assert (result.stdout, result.refused_calls) == (b"40e\n", ("chroot",))
+    result = make(open_files=50, max_output="1m", explain=False, policy=path).exec(argv)
+    assert (result.stdout, result.refused_calls) == (b"50\nmore\n", ())
+
+
+def test_the_file_chooses_the_level(make, policy, level):
+    path = policy(f"isolation = {level}")
+    assert make(policy=path).isolation == level
+    assert make(policy=path, isolation="namespaces").isolation == "namespaces"
+
+
+def test_lists_add_to_the_files(make, policy, level, tmp_path):
+    for name in "ab":
+        (tmp_path / name).write_text(name)
+    path = policy("mount = a", "env = A=file", "env = B=file", "env = C=file", "unset-env = LANG")
+    box = make(policy=path, isolation=level, mounts=[tmp_path / "b"], env={"B": "own", "C": None})
+    assert [box.read_file(box.guest_path(tmp_path / name)) for name in "ab"] == [b"a", b"b"]
+    assert box.shell("echo $A $B ${C-unset} ${LANG-unset}").stdout == b"file own unset unset\n"
+
+
+def test_require_adds_to_the_files(make, policy):
+    (absent,) = {"watchdog", "cgroup_memory"} - make().layers
+    for in_file, given in (absent, "seccomp"), ("seccomp", absent):
+        with pytest.raises(agentbox.UnavailableError, match=absent):
+            make(policy=policy(f"require = {in_file}"), require=[given])
+
+
+def test_the_files_cwd_is_the_default_of_commands(make, policy):
+    box = make(policy=(path := policy("cwd = /usr")))
+    assert box.shell("pwd").stdout == box.spawn(["pwd"]).stdout.read() == b"/usr\n"
+    assert box.shell("pwd", cwd=".").stdout_text == f"{box.workspace}\n"
+    assert agentbox.run(["pwd"], policy=path).stdout == b"/usr\n"
+    assert agentbox.run(["pwd"], policy=path, cwd="/etc").stdout == b"/etc\n"
+
+
+def test_the_files_timeout_is_the_default_of_commands(make, policy):
+    box = make(policy=(path := policy("timeout = 50ms")))
+    assert "0.05s" in box.exec(["sleep", LINGER]).message
+    assert box.spawn(["sleep", LINGER]).wait(PATIENCE).reason == "timeout"
+    assert box.exec(["sleep", "0.1"], timeout=PATIENCE).ok
+    assert box.spawn(["sleep", "0.1"], timeout="unlimited").wait().ok
+    assert make(policy=path, exec_timeout=PATIENCE).exec(["sleep", "0.1"]).ok
+
+
+def test_which_python_wins(policy, tmp_path):
+    def prefix(path, **options):
+        argv = ["python3", "-c", "import sys; print(sys.prefix, end='')"]
+        return agentbox.run(argv, policy=path, **options).stdout_text
+
+    venv = tmp_path / "venv"
+    base = os.path.realpath(sys.executable)
+    subprocess.run([base, "-m", "venv", "--without-pip", venv], check=True)
+    assert prefix(policy("# nothing")) == sys.prefix
+    path = policy("python = venv")
+    assert prefix(path) == prefix(path, python=None) == str(venv)
+    assert prefix(path, python=True) == prefix(path, python=sys.executable) == sys.prefix
+    assert prefix(path, python=False) == prefix(None, python=False)
+
+
+def test_the_files_strings_last_until_a_late_start(policy, tmp_path):
+    async def use(sandbox):
+        async with sandbox as box:
+            return await box.shell("cat /a; echo $A")
+
+    (tmp_path / "a").write_text("a")
+    sandbox = agentbox.AsyncSandbox(policy=policy("env = A=1", "mount = a:/a"), mounts=[])
+    gc.collect()
+    agentbox.AsyncSandbox(policy=policy("env = A=2", "mount = b:/b"))  # would reuse freed memory
+    assert asyncio.run(use(sandbox)).stdout == b"a1\n"
+
+
+def test_a_mistake_names_the_file_the_line_and_the_nearest_name(make, policy):
+    with pytest.raises(PolicyError, match=r"agent.policy:2: .*memroy.*memory"):
+        make(policy=policy("# limits", "memroy = 1g"))
+    with pytest.raises(PolicyError, match="/no/such/policy"):
+        make(policy="/no/such/policy")
+    with pytest.raises(PolicyError, match="NUL"):
+        make(policy="a\0")
+    with pytest.raises(TypeError, match="policy must be"):
+        make(policy={"memory": "1g"})
