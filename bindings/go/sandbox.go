@@ -8,6 +8,7 @@ import (
 	"errors"
 	"runtime"
 	"sync"
+	"syscall"
 	"time"
 )
 
@@ -45,8 +46,10 @@ type Sandbox struct {
 	close    sync.Once
 	closeErr error
 
-	info        Info
-	execTimeout time.Duration
+	info         Info
+	cwd          string
+	execTimeout  time.Duration
+	startTimeout time.Duration
 }
 
 // New makes a sandbox and waits until it is ready. options may be nil. The context covers only
@@ -70,6 +73,7 @@ func New(ctx context.Context, options *Options) (*Sandbox, error) {
 func create(ctx context.Context, options *Options) (*Sandbox, error) {
 	s := &Sandbox{gate: make(gate, 1), closing: make(chan struct{}), execTimeout: usualExecTimeout}
 	override(&s.execTimeout, options.ExecTimeout)
+	s.cwd, s.startTimeout = options.Cwd, options.StartTimeout
 	if err := creationGate.pass(ctx, func() error { return s.begin(options) }); err != nil {
 		return nil, err
 	}
@@ -179,10 +183,11 @@ func (s *Sandbox) Close() error {
 
 // Info describes how a sandbox was built.
 type Info struct {
-	Layers        Layers // in force
-	LandlockABI   int    // 0 without Landlock
-	CgroupVersion int    // 1, 2, or 0 without cgroups
-	Workspace     string // where commands and relative paths start
+	Isolation     Isolation // the level in force, so never IsolationAuto
+	Layers        Layers    // in force
+	LandlockABI   int       // 0 without Landlock
+	CgroupVersion int       // 1, 2, or 0 without cgroups
+	Workspace     string    // where commands and relative paths start; it varies with the level
 }
 
 // Info returns what is fixed about the sandbox. It works after Close too.
@@ -192,12 +197,32 @@ func (s *Sandbox) readInfo(handle *C.sandbox, failure *C.sandbox_error) C.int {
 	info := C.sandbox_info{size: C.sizeof_sandbox_info}
 	status := C.sandbox_get_info(handle, &info, failure)
 	s.info = Info{
+		Isolation:     Isolation(info.isolation),
 		Layers:        Layers(info.layers),
 		LandlockABI:   int(info.landlock_abi),
 		CgroupVersion: int(info.cgroup_version),
 		Workspace:     C.GoString(info.workspace),
 	}
 	return status
+}
+
+// GuestPath returns the path at which the guest sees hostPath, which need not exist yet. If it lies
+// in none of the mounts, the error matches fs.ErrNotExist.
+func (s *Sandbox) GuestPath(hostPath string) (string, error) {
+	var a arena
+	defer a.free()
+	host := a.text("guest_path", hostPath)
+	if a.err != nil {
+		return "", a.err
+	}
+	var path [syscall.PathMax]C.char
+	err := s.use(func(handle *C.sandbox, failure *C.sandbox_error) C.int {
+		return C.sandbox_guest_path(handle, host, &path[0], C.size_t(len(path)), failure)
+	})
+	if err != nil {
+		return "", err
+	}
+	return C.GoString(&path[0]), nil
 }
 
 // Usage is what a sandbox has consumed.
