@@ -31,4 +31,4 @@ endforeach()
 
 target_sources(fuzz_cli PRIVATE ../bindings/cli/screen.c)
 target_sources(fuzz_keeper PRIVATE
-  ../lib/keeper/jobs.c ../lib/keeper/outcome.c ../lib/keeper/patrol.c)
+  ../lib/keeper/jobs.c ../lib/keeper/outcome.c ../lib/keeper/patrol.c ../lib/keeper/watchdog.c)

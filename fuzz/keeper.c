@@ -10,6 +10,7 @@
 #include <time.h>
 
 #include "keeper/memory.h"
+#include "keeper/scratch.h"
 #include "target.h"
 
 static int fake_clock(clockid_t clock, struct timespec *time);
@@ -69,23 +70,27 @@ static void check_string(const struct abx_policy *policy, uint32_t offset)
     MUST(memchr(policy->text + offset, 0, policy->text_length - offset));
 }
 
-int abx_guest_start(struct abx_guest *guest, int control, const struct abx_policy *policy,
-                    struct abx_fds *sources, const struct abx_cgroup_home *home, sandbox_error *err)
+int abx_start_at_best_level(struct abx_guest *guest, const struct abx_fds *sources,
+                            const struct abx_cgroup_home *home, sandbox_error *err)
 {
     static const struct abx_limits limits = {
         .memory = 1 << 20, .millicpus = 1000, .pids = 8, .lifetime = ABX_NEVER};
-    (void)control, (void)home, (void)err;
+    const struct abx_policy *policy = guest->policy;
+    uint8_t kind = take_byte(&world.input);
+    (void)home, (void)err;
     MUST(policy->type == ABX_POLICY && policy->mount_count == sources->count);
     check_string(policy, policy->cgroup_parent);
     check_string(policy, policy->hidden_folder);
     check_string(policy, policy->python);
+    check_string(policy, policy->private_folder);
     for (size_t i = 0; i < policy->mount_count; i++) {
         check_string(policy, policy->mounts[i].host);
         check_string(policy, policy->mounts[i].guest);
     }
-    *guest = (struct abx_guest){.limits = &limits, .init = fcntl(world.quiet, F_DUPFD_CLOEXEC, 0)};
-    guest->layers =
-        take_byte(&world.input) % 2 ? SANDBOX_LAYER_WATCHDOG : SANDBOX_LAYER_CGROUP_MEMORY;
+    guest->limits = &limits;
+    guest->init = fcntl(world.quiet, F_DUPFD_CLOEXEC, 0);
+    guest->layers = kind & 1 ? SANDBOX_LAYER_WATCHDOG : SANDBOX_LAYER_CGROUP_MEMORY;
+    guest->in_place = kind & 2;
     return abx_socket_pair(SOCK_SEQPACKET, &guest->channel, &world.init);
 }
 
@@ -96,22 +101,27 @@ bool abx_guest_end(struct abx_guest *guest)
     return true;
 }
 
-int abx_processes_read(int proc, struct abx_processes *processes)
+/* The sandbox always holds two runners, whatever numbers the played ones claim. */
+int abx_processes_read(const struct abx_view *view, struct abx_processes *processes)
 {
-    (void)proc;
-    *processes = (struct abx_processes){0};
+    static struct abx_process list[2];
+    (void)view;
+    for (int i = 0; i < 2; i++)
+        list[i] = (struct abx_process){.pid = i + 2, .parent = 1, .branch = i + 2, .alive = true};
+    *processes = (struct abx_processes){list, ABX_COUNT(list)};
     return 0;
 }
 
-void abx_process_kill(int proc, int pid)
+bool abx_process_kill(const struct abx_view *view, const struct abx_process *process)
 {
-    (void)proc;
-    MUST(pid > 1); /* whatever a runner claimed, never init or a group */
+    (void)view;
+    MUST(process->pid == 2 || process->pid == 3); /* never init, a group or a stranger */
+    return true;
 }
 
-int abx_kill_descendants(int proc, int branch)
+int abx_kill_descendants(const struct abx_view *view, int branch)
 {
-    (void)proc;
+    (void)view;
     MUST(branch == 0 || branch > 1);
     return world.survivors;
 }
@@ -127,8 +137,19 @@ bool abx_cgroup_has(const struct abx_cgroup *cgroup, enum abx_gauge gauge) { ret
 uint64_t abx_cgroup_read(const struct abx_cgroup *cgroup, enum abx_gauge gauge) { return 0; }
 uint64_t abx_scratch_used(const struct abx_guest *guest) { return 0; }
 uint64_t abx_scratch_limits_hit(const struct abx_guest *guest) { return 0; }
-uint64_t abx_memory_in_open_files(const struct abx_guest *guest, struct abx_processes *all,
-                                  int64_t deadline) { return 0; }
+bool abx_scratch_survey(struct abx_guest *guest, uint64_t nameless,
+                        int64_t deadline) { return false; }
+void abx_look_as(const struct abx_ids *ids) {}
+void abx_cgroup_init(struct abx_cgroup *cgroup, const struct abx_cgroup_home *home) {}
+int abx_cgroup_adopt_home(struct abx_cgroup_home *home, const char *path,
+                          sandbox_error *err) { return -1; }
+int abx_guest_start_ahead(struct abx_guest *guest, const struct abx_cgroup_home *home,
+                          const struct abx_mold *mold) { return -1; }
+// NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name): keeper.c has an is_runner
+bool abx_guest_silence(const struct abx_guest *guest, bool (*ask)(const void *, int),
+                       const void *context) { return ask(context, 2); }
+uint64_t abx_in_open_files(const struct abx_guest *guest, struct abx_processes *all,
+                           const char *prefix, int64_t deadline) { return 0; }
 uint64_t abx_memory_used(const struct abx_guest *guest, struct abx_processes *all,
                          uint64_t in_open_files, uint64_t roughly_below) { return 0; }
 uint64_t abx_shed_memory(const struct abx_guest *guest, struct abx_processes *all, int newest,
@@ -371,6 +392,7 @@ static void live(struct abx_keeper *keeper)
     }
     serve(keeper);
     finish(keeper);
+    abx_guest_end(&keeper->guest);
     MUST(collect_all());
     MUST(abx_expect(world.control, ABX_GONE, &gone, sizeof gone, NULL, MSG_DONTWAIT) == 0);
     check_error(gone.why.kind, &gone.why);

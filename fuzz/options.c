@@ -130,13 +130,14 @@ static void check_variable(const struct abx_buffer *merged, const struct abx_buf
 
 static void merge_environment(struct input *input)
 {
+    static const struct abx_python no_python;
     char *changes[9] = {0};
     ABX_AUTO_BUFFER base = {0};
     ABX_AUTO_BUFFER merged = {0};
     sandbox_error err;
     for (size_t i = 0; i + 1 < ABX_COUNT(changes) && input->size > 0; i++)
         changes[i] = take_text(input);
-    MUST(abx_default_environment(&base, "", &err) == 0);
+    MUST(abx_make_environment(&base, &no_python, NULL, NULL, &err) == 0);
     int status = abx_merge_environment(&merged, &base, (const char *const *)changes, &err);
     if (status < 0)
         check_error(status, &err);

@@ -7,6 +7,7 @@
 #include <sched.h>
 #include <signal.h>
 #include <stdio.h>
+#include <sys/fsuid.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -20,8 +21,9 @@ static FILE *fake_fopen(const char *path, const char *mode);
 static int fake_open(const char *path, int flags);
 static int fake_close(int fd);
 
-static int forbidden(void)
+static int forbidden(long first, ...)
 {
+    (void)first;
     abort();
 }
 
@@ -34,10 +36,12 @@ static int forbidden(void)
 #define faccessat(...) 0
 #define geteuid() 0
 #define abx_capabilities() UINT64_MAX
-#define abx_pidfd_kill(...) forbidden()
-#define kill(...) forbidden()
-#define syscall(...) forbidden()
-#define sched_setaffinity(...) forbidden()
+#define abx_pidfd_kill forbidden
+#define kill forbidden
+#define syscall forbidden
+#define setfsuid forbidden
+#define setfsgid forbidden
+#define sched_setaffinity forbidden
 #include "base/processes.c"
 #include "cgroup/home.c"
 #include "init/balance.c"
@@ -93,6 +97,12 @@ static int fake_close(int fd)
 int abx_cpu_count(const struct abx_limits *limits)
 {
     return limits != NULL;
+}
+
+uint64_t abx_scratch_used(const struct abx_guest *guest)
+{
+    (void)guest;
+    return 0;
 }
 
 static void find_cgroups(struct input *input)
@@ -162,7 +172,7 @@ static void trace_branches(struct input *input)
     for (int i = 0; i < 16; i++)
         list[i] = (struct abx_process){.pid = i + 2, .parent = take_byte(input) % 20};
     for (int i = 0; i < 16; i++)
-        list[i].branch = branch_of(&all, &list[i]);
+        list[i].branch = branch_of(&all, &list[i], 1);
     for (int i = 0; i < 16; i++) {
         int parent = list[i].parent;
         int inherited = parent >= 2 && parent < 18 ? list[parent - 2].branch : 0;
