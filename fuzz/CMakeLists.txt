@@ -32,3 +32,9 @@ endforeach()
 target_sources(fuzz_cli PRIVATE ../bindings/cli/screen.c)
 target_sources(fuzz_keeper PRIVATE
   ../lib/keeper/jobs.c ../lib/keeper/outcome.c ../lib/keeper/patrol.c ../lib/keeper/watchdog.c)
+
+target_sources(fuzz_broker PRIVATE unshrunk.c ../lib/confine/syscalls.c)
+target_include_directories(fuzz_broker PRIVATE ${PROJECT_BINARY_DIR}/lib)
+target_include_directories(fuzz_broker SYSTEM PRIVATE ${SECCOMP_HEADERS})
+target_link_libraries(fuzz_broker PRIVATE ${SECCOMP})
+add_dependencies(fuzz_broker helper) # for filters.h
