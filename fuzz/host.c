@@ -1,9 +1,17 @@
 /*
  * The host's public calls, with the input as the keeper and the runner: READY, GONE, an outcome,
- * and the bytes of a job's streams. No sandbox is made.
+ * and the bytes of a job's streams; and as a path to translate. No sandbox is made.
  */
+#include <sys/syscall.h>
+
 #include "host/sandbox.h"
 #include "target.h"
+#include "wire/strings.h"
+
+static char *fake_realpath(const char *path, char *real);
+
+#define realpath fake_realpath
+#include "host/guest_path.c"
 
 /* The far ends of a job, in the order of struct abx_job. */
 enum {
@@ -17,7 +25,8 @@ struct scene {
     sandbox box;
     int keeper;
     struct abx_outcome outcome;
-    bool delivered; /* the outcome was well formed */
+    uint8_t refusals; /* each byte of the outcome's set, before damage */
+    bool delivered;   /* the outcome was well formed */
     sandbox_error err;
 };
 
@@ -43,6 +52,7 @@ static void send_outcome(struct scene *scene, int status)
     outcome->stage = take_byte(input);
     outcome->limits_hit = take_byte(input);
     outcome->written[0] = take_number(input);
+    memset(&outcome->refused, scene->refusals, sizeof outcome->refused);
     damage(input, outcome, sizeof *outcome);
     outcome->signal &= 127;
     outcome->exit_status &= 255;
@@ -68,12 +78,27 @@ static void answer_job(struct scene *scene)
                   MSG_DONTWAIT) == (ssize_t)scene->input.size);
 }
 
+static void check_refusals(const struct abx_calls *sent, const sandbox_result *result)
+{
+    const char *const *names = result->refused_calls;
+    for (int number = 0; number < ABX_CALL_NUMBERS; number++) {
+        if (!(sent->bits[number / 8] & 1 << number % 8))
+            continue;
+        MUST(*names && **names &&
+             !(*names)[strspn(*names, "abcdefghijklmnopqrstuvwxyz_0123456789")]);
+        MUST((number == SYS_socket) == (strcmp(*names, "socket") == 0));
+        names++;
+    }
+    MUST(!*names);
+}
+
 static void check_result(const struct scene *scene, const sandbox_result *result)
 {
     MUST(result->message[0] && is_clean(result->message, ""));
     MUST(result->exit_code >= 0 && result->exit_code <= 255);
     MUST(!!result->ok == (result->reason == SANDBOX_EXITED && result->exit_code == 0));
     MUST(result->out.total >= scene->outcome.written[0] && result->out.cut <= result->out.length);
+    check_refusals(&scene->outcome.refused, result);
     char summary[300];
     MUST(sandbox_summary(result, summary, sizeof summary) < sizeof summary);
     MUST(is_clean(summary, "\n\t"));
@@ -178,6 +203,74 @@ static void end_sandbox(struct scene *scene)
         check_error(status, &scene->err);
 }
 
+/* Any name that starts with "a" exists, "link" leads to /a/a, and the working folder is /a. */
+static char *fake_realpath(const char *path, char *real)
+{
+    char *end = stpcpy(real, path[0] == '/' ? "" : "/a");
+    for (size_t length = 0; *(path += strspn(path, "/")); path += length) {
+        length = strcspn(path, "/");
+        errno = path[0] == 'a' ? ENAMETOOLONG : path[0] == '!' ? EACCES : ENOENT;
+        if (path[0] == 'a' && (size_t)(end - real) + 1 + length < PATH_MAX)
+            end = mempcpy(stpcpy(end, "/"), path, length);
+        else if (length == 4 && memcmp(path, "link", 4) == 0)
+            end = stpcpy(real, "/a/a");
+        else if (length > 2 || strspn(path, ".") != length)
+            return NULL;
+        else if (length == 2)
+            end = strrchr(real, '/') ?: real;
+        *end = '\0';
+    }
+    stpcpy(end, real[0] ? "" : "/");
+    return real;
+}
+
+/* The closest first. None is of the root, which a keeper refuses because it holds /proc. */
+static const char *const mounts[][2] = {{"/a/a", "/inner"}, {"/a", "/outer/a"}, {"/ab", "/beside"}};
+
+static bool is_beneath(const char *path, const char *folder)
+{
+    size_t length = strlen(folder);
+    return strncmp(path, folder, length) == 0 && (!path[length] || path[length] == '/');
+}
+
+/* Only for a path that exists is there one right answer. */
+static void check_guest_path(const sandbox *box, size_t count, const char *given, const char *path)
+{
+    char real[PATH_MAX];
+    size_t side = abx_is_in_place(box) ? 0 : 1;
+    size_t i = 0;
+    MUST(is_normal_path(path));
+    while (i < count && !is_beneath(path, mounts[i][side]))
+        i++;
+    MUST(i < count);
+    if (!fake_realpath(given, real))
+        return;
+    for (size_t closer = 0; closer < i; closer++)
+        MUST(!is_beneath(real, mounts[closer][0]));
+    MUST(is_beneath(real, mounts[i][0]));
+    MUST(strcmp(path + strlen(mounts[i][side]), real + strlen(mounts[i][0])) == 0);
+}
+
+static void translate_path(struct scene *scene)
+{
+    size_t count = take_byte(&scene->input) % (ABX_COUNT(mounts) + 1);
+    size_t size = 1 + take_number(&scene->input) % (3 * (size_t)PATH_MAX);
+    ABX_AUTO_FREE char *given = take_long_text(&scene->input);
+    ABX_AUTO_FREE char *path = malloc(size);
+    MUST(path);
+    for (size_t i = 0; i < count; i++)
+        for (size_t side = 0; side < 2; side++)
+            MUST(abx_strings_add(&scene->box.outlook.mounts, mounts[(i + size) % count][side]));
+    int length = sandbox_guest_path(&scene->box, given, path, size, &scene->err);
+    abx_buffer_free(&scene->box.outlook.mounts);
+    if (length < 0) {
+        check_error(length, &scene->err);
+        return;
+    }
+    MUST(length < PATH_MAX && (size_t)length == strlen(path));
+    check_guest_path(&scene->box, count, given, path);
+}
+
 static bool become_ready(struct scene *scene)
 {
     struct abx_ready ready = {.type = ABX_READY};
@@ -191,13 +284,16 @@ static bool become_ready(struct scene *scene)
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-    static void (*const parts[])(struct scene *) = {run_command, make_request, end_sandbox};
+    static void (*const parts[])(struct scene *) = {run_command, make_request, end_sandbox,
+                                                    translate_path};
     int before = count_descriptors();
     struct scene scene = {
         .input = {data, ABX_MIN(size, 4096)},
         .box = {.owner = getpid(), .answer_lock = PTHREAD_MUTEX_INITIALIZER},
     };
     scene.box.limits = (struct abx_limits){.memory = 1 << 29, .pids = 256, .lifetime = 1};
+    scene.box.outlook.workspace_in_place = (char[]){"/private/workspace"};
+    scene.refusals = take_byte(&scene.input);
     scene.box.exec_timeout = scene.box.cpu_time = 30;
     MUST(abx_socket_pair(SOCK_SEQPACKET, &scene.box.control, &scene.keeper) == 0);
     if (become_ready(&scene))

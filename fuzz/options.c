@@ -12,6 +12,7 @@ static void check_settled(const sandbox_options *options)
     MUST(options->memory >= 4 * ABX_MIB && options->memory <= SANDBOX_UNLIMITED);
     MUST(options->cpus >= 0.01 && options->pids >= 1 && options->open_files >= 8);
     MUST(options->lifetime > 0 && options->exec_timeout > 0 && options->cpu_time > 0);
+    MUST(sandbox_isolation_name(options->isolation));
     MUST(options->max_output > 0 && options->scratch_size > 0);
     MUST(options->memory == SANDBOX_UNLIMITED ||
          (options->scratch_size < options->memory && options->tmp_size < options->memory));
@@ -29,6 +30,23 @@ static void set_option(const char *name, const char *text)
     }
     MUST(abx_read_options(&settled, &options, &err) == 0);
     check_settled(&settled);
+    MUST(options.explain <= 1 &&
+         (!options.explain || strpbrk(text, "yYtT1") || strcasestr(text, "on")));
+    MUST(!options.isolation || strcasestr(text, sandbox_isolation_name(options.isolation)));
+    for (uint64_t layer = 1; layer <= options.require; layer <<= 1)
+        MUST(!(options.require & layer) || strcasestr(text, sandbox_layer_name(layer)));
+}
+
+static void set_command_option(const char *name, const char *text)
+{
+    sandbox_command command = {.size = sizeof command};
+    sandbox_command settled;
+    sandbox_error err;
+    int status = sandbox_command_set(&command, name, text, &err);
+    if (status < 0)
+        check_error(status, &err);
+    else
+        MUST(abx_read_command(&settled, &command, &err) == 0);
 }
 
 /* What a message shows can be typed back, to its three decimals. */
@@ -47,11 +65,11 @@ static void show_and_read_back(enum abx_quantity quantity, const char *text)
 
 static void read_values(struct input *input)
 {
-    static const char *const names[] = {"memory",   "cpus",    "pids",      "tmp_size",
-                                        "lifetime", "require", "isolation", "max_output"};
     ABX_AUTO_FREE char *text = take_text(input);
-    for (size_t i = 0; i < ABX_COUNT(names); i++)
-        set_option(names[i], text);
+    for (size_t i = 0; abx_option_name(i); i++)
+        set_option(abx_option_name(i), text);
+    for (size_t i = 0; abx_command_option_name(i); i++)
+        set_command_option(abx_command_option_name(i), text);
     set_option(text, "1");
     for (enum abx_quantity quantity = ABX_SIZE; quantity <= ABX_CPUS; quantity++)
         show_and_read_back(quantity, text);

@@ -20,6 +20,10 @@ static int fake_write(int dir, const char *path, const char *format, ...);
 static FILE *fake_fopen(const char *path, const char *mode);
 static int fake_open(const char *path, int flags);
 static int fake_close(int fd);
+static DIR *fake_open_dir(const char *path);
+static struct dirent *fake_next_entry(void);
+static int open_children(const char *path);
+static FILE *read_children(int fd);
 
 static int forbidden(long first, ...)
 {
@@ -32,6 +36,10 @@ static int forbidden(long first, ...)
 #define fopen fake_fopen
 #define open fake_open
 #define close fake_close
+#define abx_open_dir_at(dir, path, flags) ((void)(dir), fake_open_dir(path))
+#define abx_next_entry(listing) fake_next_entry()
+#define dirfd(listing) (-1)
+#define closedir(listing) ((void)0)
 #define access(path, rights) (strstr(path, "locked") ? -1 : 0)
 #define faccessat(...) 0
 #define geteuid() 0
@@ -42,7 +50,10 @@ static int forbidden(long first, ...)
 #define setfsuid forbidden
 #define setfsgid forbidden
 #define sched_setaffinity forbidden
+#define openat(dir, path, flags) ((void)(dir), open_children(path))
+#define fdopen(fd, mode) read_children(fd)
 #include "base/processes.c"
+#undef fdopen
 #include "cgroup/home.c"
 #include "init/balance.c"
 #include "keeper/ids.c"
@@ -52,7 +63,9 @@ static int forbidden(long first, ...)
 #include "wire/strings.h"
 
 enum {
-    FIRST_FAKE_FD = 1 << 20
+    FIRST_FAKE_FD = 1 << 20,
+    PIDS = 16,
+    INIT = 2
 };
 
 /* What any stream and any small file hold, but for those of a cgroup's folder. */
@@ -62,9 +75,72 @@ static struct world {
     int opened, closed;
 } world;
 
+/* The host's /proc. Each process has two threads, and a parent of 0 means that it has gone. */
+static struct machine {
+    int parents[PIDS];
+    int listed, threads_seen;
+    const char *noise; /* in the children files of those in `noisy`, as after a race */
+    uint64_t noisy;
+    int until_shortage; /* calls, of which the last fails */
+    bool ran_short;
+} machine;
+
+static bool can_read(long pid)
+{
+    bool short_now = --machine.until_shortage == 0;
+    machine.ran_short |= short_now;
+    errno = short_now ? EMFILE : ENOENT;
+    return !short_now && pid > 0 && pid < PIDS && machine.parents[pid] != 0;
+}
+
+static DIR *fake_open_dir(const char *path)
+{
+    machine.listed = (int)strtol(path, NULL, 10);
+    machine.threads_seen = 0;
+    return can_read(machine.listed) ? (DIR *)&machine : NULL;
+}
+
+static struct dirent *fake_next_entry(void)
+{
+    static struct dirent thread = {.d_name = "9"};
+    errno = 0;
+    return machine.threads_seen++ < 2 ? &thread : NULL;
+}
+
+static int open_children(const char *path)
+{
+    MUST(strcmp(path, "9/children") == 0);
+    return can_read(machine.listed) ? FIRST_FAKE_FD + world.opened++ : -1;
+}
+
+static FILE *read_children(int fd)
+{
+    static char text[512];
+    int length = 0;
+    if (!can_read(machine.listed))
+        return NULL;
+    for (int pid = PIDS - machine.threads_seen; pid > 0; pid -= 2)
+        if (machine.parents[pid] == machine.listed)
+            length += snprintf(text + length, 8, "%d ", pid);
+    (void)snprintf(text + length, sizeof text - (size_t)length, "%s",
+                   machine.noisy >> machine.listed & 1 ? machine.noise : "");
+    fake_close(fd);
+    return fmemopen(text, strlen(text), "r");
+}
+
+static int read_stat(long pid, char *text, size_t size)
+{
+    if (!can_read(pid))
+        return -1;
+    (void)snprintf(text, size, "%ld (a) S %d 7 7 0 -1 0 0 0 0 0 1 2 3 6 20 0 2 0 9 9 10 0\n", pid,
+                   machine.parents[pid]);
+    return 0;
+}
+
 static int fake_read(int dir, const char *path, char *text, size_t size)
 {
-    (void)path;
+    if (machine.noise)
+        return read_stat(strtol(path, NULL, 10), text, size);
     (void)snprintf(text, size, "%s", dir >= FIRST_FAKE_FD ? world.cgroup_file : world.file);
     return 0;
 }
@@ -181,6 +257,44 @@ static void trace_branches(struct input *input)
     }
 }
 
+static int true_branch(int pid)
+{
+    for (int steps = 0; steps < PIDS; steps++, pid = machine.parents[pid])
+        if (machine.parents[pid] == INIT)
+            return pid;
+    return 0;
+}
+
+/* Whoever is in a census may be killed, and whoever is missing may outlive the sandbox. */
+static void check_census(const struct abx_processes *all)
+{
+    size_t at = 0;
+    for (int pid = 1; pid < PIDS; pid++) {
+        if (true_branch(pid) == 0)
+            continue;
+        MUST(at < all->count && all->list[at].pid == pid);
+        MUST(all->list[at++].branch == true_branch(pid));
+    }
+    MUST(at == all->count);
+}
+
+static void take_census(struct input *input)
+{
+    ABX_AUTO_PROCESSES all = {0};
+    world = (struct world){0};
+    machine = (struct machine){.parents[INIT] = 1, .until_shortage = take_byte(input)};
+    for (int pid = INIT + 1; pid < PIDS; pid++)
+        machine.parents[pid] = take_byte(input) % PIDS;
+    machine.noisy = take_number(input);
+    ABX_AUTO_FREE char *noise = take_text(input);
+    machine.noise = noise;
+    int status = abx_processes_read(&(struct abx_view){.proc = -1, .init = INIT}, &all);
+    MUST((status < 0) == machine.ran_short && world.opened == world.closed);
+    if (status == 0)
+        check_census(&all);
+    machine.noise = NULL;
+}
+
 static bool classify_ticks(struct load *load, size_t cpu, uint64_t busy, uint64_t idle)
 {
     char line[128];
@@ -261,7 +375,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     static void (*const parts[])(struct input *) = {find_cgroups,   map_ids,      read_process,
                                                     trace_branches, measure_cpus, weigh_memory,
-                                                    find_number};
+                                                    find_number,    take_census};
     struct input input = {data, size};
     parts[take_byte(&input) % ABX_COUNT(parts)](&input);
     return 0;
