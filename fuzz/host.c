@@ -177,9 +177,14 @@ static void make_request(struct scene *scene)
     request.max_size = 1U + take_byte(&scene->input);
     sandbox_job *job = NULL;
     sandbox_reply *reply = NULL;
-    MUST(sandbox_submit(&scene->box, &request, &job, &scene->err) == 0);
+    int status = sandbox_submit(&scene->box, &request, &job, &scene->err);
+    MUST((status < 0) == (request.action == SANDBOX_CONNECT && abx_is_in_place(&scene->box)));
+    if (status < 0) {
+        check_error(status, &scene->err);
+        return;
+    }
     answer_job(scene);
-    int status = sandbox_job_reply(job, 0, &reply, &scene->err);
+    status = sandbox_job_reply(job, 0, &reply, &scene->err);
     MUST(status != SANDBOX_ERR_AGAIN);
     if (status < 0)
         check_error(status, &scene->err);
