@@ -119,7 +119,6 @@ Test(exec, bad_input_is_named_and_leaves_nothing)
     sandbox *other = NULL;
     sandbox_result *result = NULL;
     read_until(spawn(box, "exec $probe lock $lock", NULL), "ok\n");
-    pid_t keeper = ancestor_of(holder_of(lock), 3);
     pid_t spawner = ancestor_of(holder_of(lock), 4);
     size_t descriptors = count_descriptors();
     const char *mounts = read_host("/proc/self/mountinfo");
@@ -149,11 +148,11 @@ Test(exec, bad_input_is_named_and_leaves_nothing)
 
     cr_assert_eq(count_descriptors(), descriptors);
     SAME(read_host("/proc/self/mountinfo"), mounts);
-    /* A keeper that failed exits just after it has said so. Its cgroup has its pid in the name. */
-    SAME(on_host(text("for i in $(seq 200); do left=$(grep -ls '^PPid:.%d$' /proc/[0-9]*/status); "
-                      "[ \"$left\" = /proc/%d/status ] && break; sleep 0.05; done; echo $left",
-                      spawner, keeper)),
-         text("/proc/%d/status\n", keeper));
+    /* A keeper that failed exits just after it has said so. One spare may stay. */
+    SAME(on_host(text("for i in $(seq 200); do [ $(wc -w < /proc/%d/task/%d/children) -le 2 ] && "
+                      "exit; sleep 0.05; done; echo left",
+                      spawner, spawner)),
+         "");
     SAME(on_host("for c in $(find /sys/fs/cgroup -name 'agentbox-[0-9]*-*' 2>/dev/null); do "
                  "[ -d /proc/${c##*-} ] || { sleep 1; [ ! -d $c ]; } || echo $c; done"),
          "");

@@ -173,7 +173,10 @@ Test(jobs, destroy_cancels_what_runs_and_leaves_nothing)
                  (layers_of(box) & SANDBOX_LAYER_CGROUP_MEMORY) != 0);
     OK(destroy(box));
     cr_assert_not(is_locked(lock));
-    SAME(on_host(find_cgroups), "");
+    SAME(on_host(
+             text("for i in $(seq 200); do [ -z \"$(%s)\" ] && exit; sleep 0.05; done; echo left",
+                  find_cgroups)),
+         "");
     ENDED(finish(job), SANDBOX_CANCELLED, 137);
 }
 

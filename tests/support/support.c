@@ -173,6 +173,15 @@ const char *on_host(const char *script)
     return output;
 }
 
+void warm_up(const sandbox_options *options)
+{
+    for (int i = 0; i < 6; i++) {
+        sandbox *box = NULL;
+        sandbox_create(options, &box, NULL);
+        sandbox_destroy(box, NULL);
+    }
+}
+
 /* The settings of the machine under test come from the environment; see tests/run-suite. */
 int try_box(const sandbox_options *options, const char *const *mounts, sandbox **box)
 {
@@ -186,6 +195,8 @@ int try_box(const sandbox_options *options, const char *const *mounts, sandbox *
     chosen.isolation = chosen.isolation ?: LEVEL;
     if (required && sandbox_options_set(&chosen, "require", required, &err) < 0)
         return err.kind;
+    if (getenv("AGENTBOX_TEST_WARM"))
+        warm_up(&chosen);
     int status = sandbox_create(&chosen, box, &err);
     if (status == 0)
         own(BOX, *box);

@@ -98,6 +98,8 @@ const char *on_host(const char *script);
 /* Each sandbox can run the kit's programs. `options` and `mounts` may be NULL. */
 int try_box(const sandbox_options *options, const char *const *mounts, sandbox **box);
 sandbox *new_box(const sandbox_options *options, const char *const *mounts);
+/* Makes and destroys a few, so that the next like them is built from parts that were made ahead. */
+void warm_up(const sandbox_options *options);
 int destroy(sandbox *box);
 uint64_t layers_of(sandbox *box);
 const char *workspace_of(sandbox *box);

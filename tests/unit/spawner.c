@@ -12,7 +12,7 @@ static bool gets_a_keeper(int link)
     ABX_AUTO_FD control = -1;
     struct abx_fds fds = {.count = 1, .sender = {getpid(), geteuid(), getegid()}};
     if (abx_socket_pair(SOCK_SEQPACKET, &control, &fds.fd[0]) < 0 ||
-        abx_send_note(link, ABX_CREATE, &fds, 0) < 0)
+        abx_send(link, &(struct abx_create){ABX_CREATE}, sizeof(struct abx_create), &fds, 0) < 0)
         abort();
     abx_fds_close(&fds);
     return abx_expect(control, ABX_READY, &ready, sizeof ready, NULL, 0) == 0;
