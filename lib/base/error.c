@@ -1,6 +1,5 @@
 #include "base/error.h"
 
-#include <locale.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
@@ -11,13 +10,9 @@
 
 const char *abx_errno_text(int errnum)
 {
-    /* The C locale is a constant in glibc: this allocates nothing. */
-    locale_t plain = newlocale(LC_ALL_MASK, "C", (locale_t)0);
-    if (!plain || errnum <= 0 || errnum > EHWPOISON)
-        return "Unknown error";
-    const char *text = errnum == ETOOMANYREFS ? "this user has more descriptors in flight than ulimit -n allows; raise that" : strerror_l(errnum, plain);
-    freelocale(plain);
-    return text;
+    if (errnum == ETOOMANYREFS)
+        return "this user has more descriptors in flight than ulimit -n allows; raise that";
+    return (errnum > 0 ? strerrordesc_np(errnum) : NULL) ?: "Unknown error";
 }
 
 /* A long path must not push out the cause, which comes last, so the cut is made in the middle. */

@@ -14,6 +14,7 @@
 
 enum {
     MAX_RUNNERS = 4096,
+    SPARE_TASKS = 1024,
     MAX_IDLE_RUNNERS = 2
 };
 
@@ -128,12 +129,13 @@ static void begin_errand(struct abx_keeper *keeper, struct abx_slot *slot,
     abx_plan_patrol(keeper, (alone ? 20 : 1) * ABX_MILLISECOND);
 }
 
-static uint64_t count_machines_tasks(void)
+/* Returns -1 with errno set. */
+static int count_machines_tasks(void)
 {
     char text[128];
-    abx_read_text_at(AT_FDCWD, "/proc/loadavg", text, sizeof text);
+    ABX_TRY(abx_read_text_at(AT_FDCWD, "/proc/loadavg", text, sizeof text));
     const char *total = strchr(text, '/');
-    return total ? strtoull(total + 1, NULL, 10) : UINT16_MAX;
+    return total ? (int)strtol(total + 1, NULL, 10) : 0;
 }
 
 /* Returns 0, or -1 with errno set. */
@@ -142,6 +144,10 @@ static int hand_over(struct abx_keeper *keeper, struct abx_job *job, struct abx_
     struct abx_fds passed = {0};
     for (size_t i = 1; i < fds->count; i++)
         abx_fds_add(&passed, fds->fd[i]);
+    /* Where the count is shared, the limit is only a backstop, above all that the machine runs. */
+    int others = abx_shares_task_count(keeper) ? count_machines_tasks() : 0;
+    ABX_TRY(others);
+    others += others > 0 ? SPARE_TASKS : 0;
     struct abx_slot *slot = find_runner(keeper);
     if (!slot)
         return -1;
@@ -149,9 +155,7 @@ static int hand_over(struct abx_keeper *keeper, struct abx_job *job, struct abx_
     /* Where a cgroup counts tasks, it should be the one to refuse, since it also keeps a tally. */
     bool counted = keeper->guest.layers & SANDBOX_LAYER_CGROUP_PIDS;
     job->max_tasks = task_limit(keeper) + (counted ? MAX_RUNNERS : 0);
-    if (abx_shares_task_count(
-            keeper)) /* then it is only a backstop, above all that the machine runs */
-        job->max_tasks += count_machines_tasks() + MAX_RUNNERS / 4;
+    job->max_tasks += (uint64_t)others;
     begin_errand(keeper, slot, job);
     slot->host.fd = fds->fd[0];
     if (abx_watch(keeper, &slot->host) < 0 ||

@@ -27,7 +27,7 @@ enum {
 static const struct scenario scenarios[] = {
     {"life", NULL},         {"second", make_another, .host_only = true},
     {"timeouts", time_out}, {"files", use_files},
-    {"copies", copy_trees},
+    {"copies", copy_trees}, {"spares", use_a_spare, .making_only = true},
 };
 
 struct tally {
@@ -95,7 +95,8 @@ static void sweep(const struct scenario *scenario, int count, char **only)
 {
     verbose = count > 0;
     survey(scenario);
-    for (enum role role = HOST; role < (scenario->host_only ? SPAWNER : ROLES); role++)
+    enum role end = scenario->host_only ? SPAWNER : scenario->making_only ? RUNNER : ROLES;
+    for (enum role role = scenario->making_only ? SPAWNER : HOST; role < end; role++)
         if (count == 0 || strcmp(only[0], role_names[role]) == 0)
             sweep_role(scenario, role, count > 1 ? only[1] : NULL,
                        count > 2 ? strtoul(only[2], NULL, 10) : 0);

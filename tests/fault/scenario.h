@@ -23,7 +23,8 @@ struct scenario {
     const char *name;
     /* If there is work, only that is exposed. It gets a name that no earlier try has used. */
     int (*work)(sandbox *box, const char *name);
-    bool host_only; /* the helpers do nothing here that they don't do in another */
+    bool host_only;   /* the helpers do nothing here that they don't do in another */
+    bool making_only; /* nor do the host and the runners */
 };
 
 extern struct record *record;

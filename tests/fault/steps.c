@@ -3,7 +3,9 @@
 #include <dirent.h>
 #include <errno.h>
 #include <ftw.h>
+#include <limits.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -29,12 +31,13 @@
 #define RESULT __attribute__((cleanup(free_result))) sandbox_result
 
 static const sandbox_mount mounts[] = {
-    {.size = sizeof(sandbox_mount), .spec = "witness:/witness"},
-    {.size = sizeof(sandbox_mount), .spec = "tree:/shared:rw"},
+    {.size = sizeof(sandbox_mount), .spec = "witness"},
+    {.size = sizeof(sandbox_mount), .spec = "tree:rw"},
 };
 static sandbox_options options = {
     .size = sizeof options, .memory = 64 << 20, .mounts = mounts, .mount_count = COUNT(mounts)};
 static char our_namespaces[512];
+static char witness[PATH_MAX];
 
 static void free_reply(sandbox_reply **reply)
 {
@@ -72,6 +75,8 @@ void prepare_steps(void)
 {
     static const char *const kinds[] = {"user", "mnt", "pid", "net", "ipc", "uts", "cgroup"};
     apply_settings(&options);
+    if (!realpath("witness", witness))
+        give_up("find the witness");
     for (size_t i = 0, used = 0; i < COUNT(kinds); i++) {
         char path[32];
         (void)snprintf(path, sizeof path, "/proc/self/ns/%s", kinds[i]);
@@ -100,7 +105,7 @@ int hear_witness(sandbox *box, const char *name)
     sandbox_command command = {
         .size = sizeof command, .input = CONTENT, .input_length = strlen(CONTENT), .timeout = 10};
     (void)name;
-    CALL(sandbox_exec(box, ARGV("/witness", our_namespaces), &command, &result, &err));
+    CALL(sandbox_exec(box, ARGV(witness, our_namespaces), &command, &result, &err));
     if (!result->ok || result->truncated)
         return note_failed_command(result);
     EXPECT(strcmp(result->err.data, CONTENT) == 0);
@@ -117,6 +122,18 @@ int make_another(sandbox *box, const char *name)
     sandbox *other = NULL;
     (void)box, (void)name;
     int status = create_sandbox(&other);
+    CALL(sandbox_destroy(other, &err));
+    return status;
+}
+
+/* The one that the spare makes is heard, and the next spare is made meanwhile. */
+int use_a_spare(sandbox *box, const char *name)
+{
+    sandbox *other = NULL;
+    record->host_exposed = record->helpers_exposed = false;
+    int status = make_another(box, name);
+    record->helpers_exposed = true;
+    status = status ?: create_sandbox(&other) ?: hear_witness(other, name);
     CALL(sandbox_destroy(other, &err));
     return status;
 }
@@ -139,7 +156,7 @@ int time_out(sandbox *box, const char *name)
     RESULT *result = NULL;
     sandbox_command command = {.size = sizeof command, .timeout = 0.03};
     (void)name;
-    CALL(sandbox_exec(box, ARGV("/witness"), &command, &result, &err));
+    CALL(sandbox_exec(box, ARGV(witness), &command, &result, &err));
     if (result->reason != SANDBOX_TIMEOUT)
         return note_failed_command(result);
     return await_emptiness(box);

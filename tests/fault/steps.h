@@ -11,6 +11,7 @@ void prepare_steps(void);
 int create_sandbox(sandbox **box);
 int hear_witness(sandbox *box, const char *name);
 int make_another(sandbox *box, const char *name);
+int use_a_spare(sandbox *box, const char *name);
 int time_out(sandbox *box, const char *name);
 int use_files(sandbox *box, const char *name);
 int copy_trees(sandbox *box, const char *name);

@@ -4,12 +4,17 @@
  * With none, it and a child wait to be killed.
  */
 #include <dirent.h>
+#include <errno.h>
 #include <fcntl.h>
+#include <linux/capability.h>
 #include <linux/landlock.h>
+#include <linux/seccomp.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/prctl.h>
 #include <sys/resource.h>
+#include <sys/socket.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -59,9 +64,16 @@ static void show_limits(void)
         struct rlimit limit = {0};
         getrlimit(resource, &limit);
         unsigned long step = resource == RLIMIT_NPROC ? 16 : 1; /* each runner adds one */
+        if (resource == RLIMIT_NPROC && limit.rlim_max > 1024 && limit.rlim_max < 16384)
+            step = 16384; /* it may count all of the machine's */
         printf("rlimit %u: %lu %lu\n", resource, limit.rlim_cur / step * step,
                limit.rlim_max / step * step);
     }
+}
+
+static int by_text(const void *left, const void *right)
+{
+    return strcmp(left, right);
 }
 
 static void show_mounts(void)
@@ -71,14 +83,36 @@ static void show_mounts(void)
     char flags[256];
     char type[32];
     char access[3];
+    static char shown[128][600];
+    size_t count = 0;
     FILE *file = fopen("/proc/self/mountinfo", "re");
-    while (file && fgets(line, sizeof line, file))
+    while (file && count < COUNT(shown) && fgets(line, sizeof line, file))
         if (sscanf(line, "%*s %*s %*s %*s %255s %255s", point, flags) == 2 &&
             sscanf(strstr(line, " - ") ?: "", " - %31s %*s %2s", type, access) == 2)
-            printf("mount %s: %s %s %s%s\n", point, flags, type, access,
-                   strstr(line, " shared:") || strstr(line, " master:") ? " propagating" : "");
+            (void)snprintf(
+                shown[count++], sizeof *shown, "mount %s: %s %s %s%s", point, flags, type, access,
+                strstr(line, " shared:") || strstr(line, " master:") ? " propagating" : "");
     if (file)
         (void)fclose(file);
+    qsort(shown, count, sizeof *shown, by_text); /* a spare makes them in another order */
+    for (size_t i = 0; i < count; i++)
+        puts(shown[i]);
+}
+
+/* What can be learnt without /proc, which the landlock level closes. */
+static void show_attempts(void)
+{
+    struct __user_cap_data_struct sets[2] = {{0}};
+    syscall(SYS_capget, &(struct __user_cap_header_struct){_LINUX_CAPABILITY_VERSION_3}, sets);
+    printf("capabilities %x %x, no_new_privs %d, seccomp %d, groups %d, root %d\n",
+           sets[0].permitted, sets[1].permitted, prctl(PR_GET_NO_NEW_PRIVS, 0, 0, 0, 0),
+           prctl(PR_GET_SECCOMP, 0, 0, 0, 0), getgroups(0, NULL), getuid() == 0);
+    printf("can list /proc: %d\n", opendir("/proc") != NULL);
+    printf("can list /usr/local/src: %d\n", opendir("/usr/local/src") != NULL);
+    printf("can make a TCP socket: %d\n", socket(AF_INET, SOCK_STREAM, 0) >= 0);
+    printf("can listen for calls: %d\n", syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER,
+                                                 SECCOMP_FILTER_FLAG_NEW_LISTENER, NULL) < 0 &&
+                                             errno == EFAULT);
 }
 
 static void show_folder(const char *path)
@@ -125,10 +159,12 @@ int main(int argc, char **argv)
     show_outer_id("/proc/self/gid_map");
     show_limits();
     show_mounts();
+    show_attempts();
     show_folder("/proc/self/fd");
     show_folder("/etc");
     printf("the root is writable: %d\n", access("/", W_OK) == 0);
-    printf("init can be read: %d\n", open("/proc/1/environ", O_RDONLY | O_CLOEXEC) >= 0);
+    (void)snprintf(input, sizeof input, "/proc/%d/environ", getppid());
+    printf("its runner can be read: %d\n", open(input, O_RDONLY | O_CLOEXEC) >= 0);
     show_landlock();
 
     size_t length = fread(input, 1, sizeof input, stdin);
