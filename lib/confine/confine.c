@@ -35,31 +35,21 @@ static int limit_resources(sandbox_error *err)
     return 0;
 }
 
-/* libcap-ng reports success when it has stopped halfway through this set. */
-static bool is_bounding_set_empty(void)
-{
-    int capability = 0;
-    int held = 0;
-    while ((held = prctl(PR_CAPBSET_READ, capability, 0, 0, 0)) == 0)
-        capability++;
-    return held < 0 && errno == EINVAL && capability > CAP_SYS_ADMIN;
-}
-
+/* Not through libcap-ng, which reports success when it has stopped halfway through this set. */
 int abx_empty_bounding_set(void)
 {
-    if (!(abx_capabilities() >> CAP_SETPCAP & 1))
-        return 0;
-    capng_clear(CAPNG_SELECT_ALL);
-    return capng_apply(CAPNG_SELECT_BOUNDS) == 0 && is_bounding_set_empty() ? 0 : -1;
+    int capability = 0;
+    while (prctl(PR_CAPBSET_DROP, capability, 0, 0, 0) == 0)
+        capability++;
+    return errno == EINVAL && capability > CAP_SYS_ADMIN ? 0 : -1;
 }
 
-/* Outside a user namespace the bounding set may have to stay. no_new_privs makes it moot. */
+/* Outside a user namespace, init has already done what it could about the bounding set. */
 static int drop_capabilities(const struct abx_confinement *plan, sandbox_error *err)
 {
-    bool all = !plan->filter.in_place;
-    capng_clear(CAPNG_SELECT_ALL);
-    if (capng_apply(all ? CAPNG_SELECT_ALL : CAPNG_SELECT_CAPS) != 0 || abx_capabilities() != 0 ||
-        (all && !is_bounding_set_empty()))
+    capng_clear(CAPNG_SELECT_CAPS);
+    if ((!plan->filter.in_place && abx_empty_bounding_set() < 0) ||
+        capng_apply(CAPNG_SELECT_CAPS) != 0 || abx_capabilities() != 0)
         return abx_fail_errno(err, "capabilities", "drop the guest's capabilities");
     return 0;
 }

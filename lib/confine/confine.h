@@ -16,5 +16,5 @@ struct abx_confinement {
 /* Adds the layers that it applied to `*layers`. */
 int abx_lock_down(const struct abx_confinement *plan, uint64_t *layers, sandbox_error *err);
 
-/* Where the caller may. It comes before a change of user, which takes that right away. */
+/* Returns 0, or -1 with errno set. It takes CAP_SETPCAP. */
 int abx_empty_bounding_set(void);

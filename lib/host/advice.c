@@ -174,8 +174,9 @@ static struct abx_fix for_root_guest(const struct abx_situation *situation)
 {
     if (!situation->machine.may_change_user || !situation->machine.all_ids)
         return for_user(situation);
-    return say("only root can use the mounts or TMPDIR; run `chown -R 65534:65534` on writable "
-               "mounts and `chmod -R o+rX` on the others, and set TMPDIR=/tmp");
+    return say(
+        "only root can use a mount, the `python` or TMPDIR; run `chown -R 65534:65534` on writable "
+        "mounts, keep the others and the interpreter where anyone may read, and set TMPDIR=/tmp");
 }
 
 static struct abx_fix for_proc(const struct abx_survey *machine)

@@ -143,6 +143,8 @@ int sandbox_diagnose(const sandbox_options *options, sandbox_diagnosis **diagnos
     settled.size = sizeof settled;
     for (size_t i = 0; i < LEVELS; i++) {
         try_level(&trials[i], settled, i + 1);
+        if (trials[i].status == SANDBOX_ERR_CAPACITY) /* which says nothing of the machine */
+            return abx_relay_error(err, &trials[i].error);
         senseless &= trials[i].status == SANDBOX_ERR_POLICY;
     }
     if (senseless)

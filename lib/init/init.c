@@ -119,7 +119,9 @@ static int build_in_place(const struct abx_blueprint *blueprint, struct abx_conf
                           struct abx_ready *ready)
 {
     sandbox_error *err = &ready->error;
-    if (abx_empty_bounding_set() < 0)
+    /* Before the change of user takes the right. Where it can't be done, no_new_privs makes it
+     * moot. */
+    if (abx_empty_bounding_set() < 0 && errno != EPERM)
         return abx_fail_errno(err, "capabilities", "drop the guest's capabilities");
     ABX_TRY(become_guest(blueprint, err));
     ABX_TRY(abx_folder_make(blueprint->policy, err));

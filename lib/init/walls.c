@@ -71,7 +71,8 @@ static int allow_mounts(const struct abx_ruleset *ruleset, const struct abx_blue
 
 static int wall_off_proc(struct abx_confinement *plan)
 {
-    static struct showing showing = {.hidden = {"/proc"}, .count = 1};
+    static struct showing showing;
+    memcpy(showing.hidden[showing.count++], "/proc", sizeof "/proc");
     showing.ruleset = &plan->for_commands;
     ABX_TRY(abx_ruleset_make(&plan->for_commands, plan->landlock_abi, ABX_WALL_READING));
     ABX_TRY(show("/", &showing));

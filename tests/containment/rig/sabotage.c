@@ -85,15 +85,16 @@ WRAP(long, syscall, long number, ...)
                                         : __real_syscall(number, given[0], given[1], given[2],
                                                          given[3], given[4], given[5]);
     if (number == SYS_seccomp && dropping && is_rigged("no_new_privs"))
-        dropping = __real_capng_apply(CAPNG_SELECT_ALL) != 0;
+        dropping = __real_capng_apply(CAPNG_SELECT_CAPS) != 0;
     return result;
 }
 
 WRAP(int, prctl, int option, long a, long b, long c, long d)
 {
-    if ((option == PR_CAPBSET_READ && dropping) ||
-        (option == PR_SET_NO_NEW_PRIVS && is_rigged("no_new_privs")))
+    if (option == PR_SET_NO_NEW_PRIVS && is_rigged("no_new_privs"))
         return 0;
+    if (option == PR_CAPBSET_DROP && is_rigged("no_capabilities"))
+        return __real_prctl(PR_CAPBSET_READ, a, b, c, d) < 0 ? -1 : 0;
     bool exposed = option == PR_SET_DUMPABLE && is_rigged("undumpable_helpers");
     return __real_prctl(option, exposed ? 1 : a, b, c, d);
 }
