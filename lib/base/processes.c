@@ -202,7 +202,8 @@ bool abx_process_kill(const struct abx_view *view, const struct abx_process *pro
  * it is. */
 int abx_process_stamp_out(const struct abx_view *view, const struct abx_process *process)
 {
-    if (view->groups && process->group > 1 && process->group != getpgrp())
+    if (view->groups && process->group > 1 && process->group != getpgrp() &&
+        process->group != view->init)
         kill(-process->group, SIGKILL);
     if (process->alive)
         abx_process_kill(view, process);

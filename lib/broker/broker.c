@@ -57,17 +57,18 @@ static void note(struct abx_calls *refused, int number)
 
 void abx_broker_serve(const struct abx_broker *broker, int listener, struct abx_calls *refused)
 {
-    struct abx_call call = {.broker = broker, .listener = listener};
+    bool denied = false;
+    struct abx_call call = {.broker = broker, .listener = listener, .denied = &denied};
     if (ioctl(listener, SECCOMP_IOCTL_NOTIF_RECV, &call.notice) < 0)
         return;
     int refusal = abx_refusal_of(&broker->filter, &call.notice.data);
-    int status = refusal ? abx_answer_with(refusal) : perform(&call);
+    int status = refusal ? abx_deny(&call, refusal) : perform(&call);
     struct seccomp_notif_resp answer = {
         .id = call.notice.id,
         .error = status < 0 ? -errno : 0,
         .flags = status == ABX_GO_ON ? SECCOMP_USER_NOTIF_FLAG_CONTINUE : 0,
     };
-    if (broker->filter.explain && refusal)
+    if (broker->filter.explain && denied)
         note(refused, call.notice.data.nr);
     /* The caller waits until it is answered or killed. */
     while (ioctl(listener, SECCOMP_IOCTL_NOTIF_SEND, &answer) < 0 && abx_is_shortage(errno))

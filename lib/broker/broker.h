@@ -5,15 +5,24 @@
  */
 #pragma once
 
+#include <sys/types.h>
+
 #include "base/processes.h"
 #include "confine/filter.h"
 #include "wire/messages.h"
 
+/* A real path, and the file that lay there when the sandbox was made. */
+struct abx_place {
+    char *path;
+    dev_t device;
+    ino_t inode;
+};
+
 struct abx_broker {
     struct abx_filter filter;
     struct abx_view view;
-    const char *writable; /* real paths, each with its NUL, and then an empty one */
-    const char *sockets;  /* the folder beneath which every socket is the guest's own */
+    const struct abx_place *writable; /* ends with a NULL path */
+    const char *sockets;              /* the folder beneath which every socket is the guest's own */
 };
 
 /* Answers one call. `refused` is a set of system call numbers. */

@@ -13,12 +13,20 @@ struct abx_call {
     int listener;
     struct seccomp_notif notice;
     int thread; /* the caller's folder in /proc */
+    bool *denied;
 };
 
 static inline int abx_answer_with(int errnum)
 {
     errno = errnum;
     return -1;
+}
+
+/* For what the sandbox refuses, unlike what the kernel does. */
+static inline int abx_deny(const struct abx_call *call, int errnum)
+{
+    *call->denied = true;
+    return abx_answer_with(errnum);
 }
 
 /* call.c: copies of what the caller's pointers lead to. */

@@ -61,14 +61,16 @@ static int open_subject(const struct abx_call *call, const struct form *form)
 }
 
 /* The guest can move a file only between writable places, so the answer can't go stale. */
-static int check_writable(const struct abx_broker *broker, int subject)
+static int check_writable(const struct abx_call *call, int subject)
 {
     char path[PATH_MAX];
+    struct stat now; /* the host may have put another folder in a mount's place */
     ABX_TRY(abx_path_of(subject, path));
-    for (const char *place = broker->writable; *place; place += strlen(place) + 1)
-        if (abx_path_within(path, place))
+    for (const struct abx_place *place = call->broker->writable; place->path; place++)
+        if (abx_path_within(path, place->path) && lstat(place->path, &now) == 0 &&
+            now.st_dev == place->device && now.st_ino == place->inode)
             return 0;
-    return abx_answer_with(EPERM);
+    return abx_deny(call, EPERM);
 }
 
 static int apply(const struct abx_call *call, const struct form *form, int subject)
@@ -91,7 +93,7 @@ int abx_change_metadata(const struct abx_call *call)
             continue;
         ABX_AUTO_FD subject = open_subject(call, form);
         ABX_TRY(subject);
-        ABX_TRY(check_writable(call->broker, subject));
+        ABX_TRY(check_writable(call, subject));
         return apply(call, form, subject);
     }
     return abx_answer_with(ENOSYS);

@@ -5,6 +5,7 @@
 #include <stdio.h>
 #include <string.h>
 #include <sys/ioctl.h>
+#include <sys/stat.h>
 #include <sys/un.h>
 
 #include "base/error.h"
@@ -23,7 +24,16 @@ static int fetch_address(const struct abx_call *call, struct sockaddr_un *addres
     ABX_TRY(abx_fetch(call, call->notice.data.args[1], address, size));
     if (address->sun_path[sizeof address->sun_path - 1] != '\0')
         return abx_answer_with(ENAMETOOLONG);
-    return address->sun_family == AF_UNIX && address->sun_path[0] ? 0 : abx_answer_with(EACCES);
+    return address->sun_family == AF_UNIX && address->sun_path[0] ? 0 : abx_deny(call, EACCES);
+}
+
+static int octal_after(const struct abx_call *call, const char *entry, const char *key)
+{
+    char text[256];
+    if (abx_read_text_at(call->thread, entry, text, sizeof text) < 0)
+        return abx_answer_with(errno == ENOENT ? EBADF : errno);
+    const char *line = strstr(text, key);
+    return line ? (int)(strtoul(line + strlen(key), NULL, 8) & INT_MAX) : abx_answer_with(EBADF);
 }
 
 /* By the caller's own words, which getsockname gives back. The runner's Landlock rules judge it. */
@@ -31,9 +41,12 @@ static int bind_as_caller(const struct abx_call *call, int fd, const struct sock
 {
     ABX_AUTO_FD ours = open(".", O_PATH | O_CLOEXEC);
     ABX_AUTO_FD theirs = abx_resolve(call, AT_FDCWD, "", 0);
-    if (ours < 0 || theirs < 0 || fchdir(theirs) < 0)
+    int mask = octal_after(call, "status", "\nUmask:");
+    if (ours < 0 || theirs < 0 || mask < 0 || fchdir(theirs) < 0)
         return -1;
+    mode_t usual = umask((mode_t)mask);
     int errnum = bind(fd, (const void *)address, sizeof *address) < 0 ? errno : 0;
+    umask(usual);
     if (fchdir(ours) < 0)
         return -1;
     return errnum ? abx_answer_with(errnum) : 0;
@@ -46,27 +59,18 @@ static int connect_inside(const struct abx_call *call, int fd, struct sockaddr_u
     if (door < 0 || abx_path_of(door, path) < 0)
         return -1;
     if (!abx_path_within(path, call->broker->sockets))
-        return abx_answer_with(EACCES);
+        return abx_deny(call, EACCES);
     (void)snprintf(address->sun_path, sizeof address->sun_path, "%s", abx_link_to(door).text);
     return connect(fd, (void *)address, sizeof *address);
-}
-
-static int flags_of(const struct abx_call *call, int fd)
-{
-    char entry[32];
-    char text[256];
-    (void)snprintf(entry, sizeof entry, "fdinfo/%d", fd);
-    if (abx_read_text_at(call->thread, entry, text, sizeof text) < 0)
-        return abx_answer_with(errno == ENOENT ? EBADF : errno);
-    const char *line = strstr(text, "flags:");
-    return line ? (int)strtol(line + strlen("flags:"), NULL, 8) : abx_answer_with(EBADF);
 }
 
 int abx_attach_socket(const struct abx_call *call)
 {
     struct sockaddr_un address;
     int theirs = (int)call->notice.data.args[0];
-    int flags = flags_of(call, theirs);
+    char entry[32];
+    (void)snprintf(entry, sizeof entry, "fdinfo/%d", theirs);
+    int flags = octal_after(call, entry, "flags:");
     ABX_TRY(flags);
     ABX_TRY(fetch_address(call, &address));
     ABX_AUTO_FD ours = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);

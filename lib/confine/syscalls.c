@@ -10,6 +10,7 @@
 #include <sched.h>
 #include <sys/ioctl.h>
 #include <sys/personality.h>
+#include <sys/prctl.h>
 #include <sys/ptrace.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
@@ -216,6 +217,9 @@ const struct abx_rule abx_refused_in_place[] = {
     /* Landlock asks no right for this mode, and opening a device can be enough to set it off. */
     {"open", EACCES, {HAS(1, O_ACCMODE)}},
     {"openat", EACCES, {HAS(2, O_ACCMODE)}},
+
+    /* It would hide a process from the watchdog and from the broker. */
+    {"prctl", ABX_PRETEND, {IS(0, PR_SET_DUMPABLE)}},
 
     /* It could fill the disk between two looks of the watchdog. glibc falls back to writing. */
     {"fallocate", EOPNOTSUPP, ALWAYS},

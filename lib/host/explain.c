@@ -92,7 +92,7 @@ static void say_limits(struct sentence *sentence, const sandbox_job *job, uint64
         {SANDBOX_LIMIT_SCRATCH_SIZE, "files filled the scratch space of",
          limits->scratch_size >= limits->memory / 2 ? "memory, or scratch_size" : "scratch_size",
          ABX_SIZE, limits->scratch_size},
-        {SANDBOX_LIMIT_TMP_SIZE, "/tmp filled up at",
+        {SANDBOX_LIMIT_TMP_SIZE, job->in_place ? "$TMPDIR filled up at" : "/tmp filled up at",
          limits->tmp_size >= limits->memory / 2 ? "memory, or tmp_size" : "tmp_size", ABX_SIZE,
          limits->tmp_size},
         {SANDBOX_LIMIT_MAX_OUTPUT, "output was cut to", "max_output", ABX_SIZE,
@@ -121,13 +121,14 @@ static void say_refusals(struct sentence *sentence, const sandbox_job *job,
     }
     if (count > most)
         say(sentence, " and %zu more", count - most);
-    if (count > 0)
-        say(sentence,
-            " (%sno option allows %s, so if that is why it failed, do the work another way)",
-            !network        ? ""
-            : job->in_place ? "the only sockets here are Unix streams; "
-                            : "the only sockets here are Unix, and TCP and UDP on loopback; ",
-            count > 1 ? "them" : "it");
+    if (count == 0)
+        return;
+    const char *sockets = job->in_place
+                              ? "the only sockets here are Unix streams; "
+                              : "the only sockets here are Unix, and TCP and UDP on loopback; ";
+    say(sentence, " (%s%s, so if that is why it failed, do the work another way)",
+        network ? sockets : "",
+        job->in_place ? "only isolation=namespaces allows more" : "no option allows more");
 }
 
 void abx_explain(const sandbox_job *job, const sandbox_result *result, char *text, size_t size)

@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <stdio.h>
 #include <sys/stat.h>
+#include <sys/statvfs.h>
 
 #include "base/error.h"
 #include "base/file.h"
@@ -33,6 +34,12 @@ int abx_folder_make(const struct abx_policy *policy, sandbox_error *err)
     if (furnish(policy) < 0)
         return abx_fail_errno(err, "folder", "make the private folder %s; TMPDIR says where",
                               policy->text + policy->private_folder);
+    struct statvfs filesystem;
+    if (statvfs(".", &filesystem) == 0 && (filesystem.f_flag & ST_NOEXEC))
+        return abx_fail(err, SANDBOX_ERR_UNAVAILABLE, EACCES, "folder",
+                        "the guest could run nothing that it builds, since %s is on a noexec "
+                        "mount; set TMPDIR to another",
+                        policy->text + policy->private_folder);
     return 0;
 }
 
@@ -76,16 +83,17 @@ static void remove_tree(struct removal *removal, int parent, const char *name, i
     removal->progress |= unlinkat(parent, name, AT_REMOVEDIR) == 0;
 }
 
-void abx_folder_remove(const struct abx_policy *policy)
+bool abx_folder_remove(const struct abx_policy *policy)
 {
     const char *folder = policy->text + policy->private_folder;
     struct removal removal = {0};
     for (int stalls = 0; stalls < PATIENCE; stalls += !removal.progress) {
         ABX_AUTO_FD top = open(folder, O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
         if (top < 0 && errno == ENOENT)
-            return;
+            return true;
         removal.top = top;
         removal.progress = false;
         remove_tree(&removal, AT_FDCWD, folder, 0);
     }
+    return false;
 }

@@ -12,8 +12,8 @@ extern const char *const abx_own_places[ABX_OWN_PLACES];
 /* Makes it, and makes it the working folder. */
 int abx_folder_make(const struct abx_policy *policy, sandbox_error *err);
 
-/* Once no guest is left. */
-void abx_folder_remove(const struct abx_policy *policy);
+/* Once no guest is left. Returns whether it is gone. */
+bool abx_folder_remove(const struct abx_policy *policy);
 
 /*
  * Lists one of the guest's folders, never through a link. If the guest took the `rights` away, they

@@ -3,7 +3,6 @@
 #include <net/if.h>
 #include <sched.h>
 #include <signal.h>
-#include <stdio.h>
 #include <string.h>
 #include <sys/ioctl.h>
 #include <sys/prctl.h>
@@ -17,7 +16,6 @@
 #include "init/mounts.h"
 #include "init/serve.h"
 #include "init/walls.h"
-#include "wire/strings.h"
 
 /*
  * In a namespace capabilities survive this, since it has no root to lose them by. Not being
@@ -131,23 +129,28 @@ static int build_in_place(const struct abx_blueprint *blueprint, struct abx_conf
     return chdir(ABX_OWN_WORKSPACE) < 0 ? abx_fail_errno(err, "folder", "enter the workspace") : 0;
 }
 
-/* For the broker, which judges a file by its real path. */
-static const char *list_writable_places(const struct abx_blueprint *blueprint)
+static int describe_place(struct abx_place *place, int fd)
 {
-    static struct abx_buffer list;
-    const struct abx_policy *policy = blueprint->policy;
     char path[PATH_MAX];
-    bool added = true;
+    struct stat status;
+    if (abx_path_of(fd, path) < 0 || fstat(fd, &status) < 0)
+        return -1;
+    *place = (struct abx_place){strdup(path), status.st_dev, status.st_ino};
+    return place->path ? 0 : -1;
+}
+
+static int list_writable_places(struct abx_place *places, const struct abx_blueprint *blueprint)
+{
+    ABX_AUTO_FD folder = open("..", O_PATH | O_CLOEXEC);
+    ABX_TRY(folder);
     for (size_t i = 0; i < ABX_OWN_PLACES; i++) {
-        (void)snprintf(path, sizeof path, "%s/%s", policy->text + policy->private_folder,
-                       abx_own_places[i]);
-        added &= abx_strings_add(&list, path);
+        ABX_AUTO_FD own = openat(folder, abx_own_places[i], O_PATH | O_CLOEXEC);
+        ABX_TRY(own < 0 ? -1 : describe_place(places++, own));
     }
-    for (size_t i = 0; i < policy->mount_count; i++)
-        if (policy->mounts[i].writable)
-            added &=
-                abx_path_of(blueprint->sources.fd[i], path) == 0 && abx_strings_add(&list, path);
-    return added && abx_strings_add(&list, "") ? list.data : NULL;
+    for (size_t i = 0; i < blueprint->policy->mount_count; i++)
+        if (blueprint->policy->mounts[i].writable)
+            ABX_TRY(describe_place(places++, blueprint->sources.fd[i]));
+    return 0;
 }
 
 static int draw_up_regime(struct abx_regime *regime, const struct abx_blueprint *blueprint,
@@ -163,8 +166,9 @@ static int draw_up_regime(struct abx_regime *regime, const struct abx_blueprint 
         return 0;
     broker->view.groups = true;
     broker->sockets = policy->text + policy->private_folder;
-    broker->writable = list_writable_places(blueprint);
-    return broker->writable ? 0 : -1;
+    static struct abx_place places[ABX_OWN_PLACES + ABX_MAX_MOUNTS + 1];
+    broker->writable = places;
+    return list_writable_places(places, blueprint);
 }
 
 static int set_up(struct abx_blueprint *blueprint, struct abx_tree *tree, struct abx_regime *regime,

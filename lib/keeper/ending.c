@@ -57,7 +57,7 @@ static bool clear_in_place(struct abx_guest *guest)
             return false;
     }
     abx_look_as(&guest->ids);
-    abx_folder_remove(guest->policy);
+    guest->folder_left = !abx_folder_remove(guest->policy);
     abx_look_as(NULL);
     return true;
 }

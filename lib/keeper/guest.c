@@ -2,6 +2,7 @@
 
 #include <grp.h>
 #include <linux/magic.h>
+#include <stdio.h>
 #include <string.h>
 #include <sys/resource.h>
 #include <sys/vfs.h>
@@ -81,6 +82,23 @@ static int choose_view(struct abx_guest *guest, pid_t init)
                open("/proc", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 }
 
+/* An empty census would pass for an empty sandbox, and then nothing would be killed. */
+static int check_view(const struct abx_guest *guest, sandbox_error *err)
+{
+    char path[48];
+    (void)snprintf(path, sizeof path, "%d/task/%d/children", guest->view.init, guest->view.init);
+    abx_look_as(&guest->ids);
+    ABX_AUTO_FD children = openat(guest->view.proc, path, O_RDONLY | O_CLOEXEC);
+    int errnum = errno;
+    abx_look_as(NULL);
+    errno = errnum;
+    if (children < 0)
+        return abx_fail_errno(err, "proc",
+                              "the guest's processes are found through this /proc, which takes a "
+                              "kernel with CONFIG_PROC_CHILDREN, and no hidepid or ProtectProc=");
+    return 0;
+}
+
 static int reset(struct abx_guest *guest, struct abx_blueprint *blueprint,
                  const struct abx_cgroup_home *home, sandbox_error *err)
 {
@@ -114,8 +132,9 @@ static int complete(struct abx_guest *guest, sandbox_error *err)
                     (guest->ids.uid != 0 || !guest->in_place ? SANDBOX_LAYER_NOT_ROOT : 0);
     ABX_TRY(abx_cgroup_limit(&guest->cgroup, guest->limits, guest->limits->pids + helpers, err));
     ABX_TRY(receive_ready(guest, err));
-    return choose_view(guest, guest->init_pid) < 0 ? abx_fail_errno(err, "keeper", "open /proc")
-                                                   : 0;
+    if (choose_view(guest, guest->init_pid) < 0)
+        return abx_fail_errno(err, "keeper", "open /proc");
+    return guest->layers & SANDBOX_LAYER_OWN_PROC ? 0 : check_view(guest, err);
 }
 
 static void close_sources(struct abx_blueprint *blueprint)

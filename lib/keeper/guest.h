@@ -33,6 +33,7 @@ struct abx_guest {
     int landlock_abi;
     int init_oom_score;
     struct abx_tally scratch, tmp;
+    bool folder_left; /* it couldn't be removed */
 };
 
 /* Builds the sandbox at one level, from `policy` and `control`. Whatever it returns, abx_guest_end

@@ -30,10 +30,6 @@ static int check_kernel(int abi, sandbox_error *err)
         return cannot(err, "landlock",
                       "the landlock level reads the arguments of a guest's calls, and needs "
                       "kernel.yama.ptrace_scope to be 0 or 1");
-    if (access("/proc/thread-self/children", R_OK) < 0)
-        return abx_fail_errno(err, "landlock",
-                              "the landlock level finds a guest's processes through a kernel built "
-                              "with CONFIG_PROC_CHILDREN");
     return 0;
 }
 
@@ -118,8 +114,12 @@ static int choose_ids(const struct abx_blueprint *blueprint, struct abx_ids *ids
     for (size_t i = blueprint->sources.count; chosen == 0 && i-- > 0;) {
         if (fstat(blueprint->sources.fd[i], &status) < 0)
             return abx_fail_errno(err, "mount", "find the owner of a mount");
-        if (blueprint->policy->mounts[i].writable)
-            *ids = (struct abx_ids){status.st_uid, status.st_gid, false};
+        bool anyones =
+            (status.st_mode & (S_ISVTX | S_IWOTH)) == (S_ISVTX | S_IWOTH); /* as /dev/shm is */
+        if (blueprint->policy->mounts[i].writable && !anyones)
+            *ids = (struct abx_ids){
+                status.st_uid, status.st_gid == 0 && status.st_uid != 0 ? ids->gid : status.st_gid,
+                false};
     }
     if (chosen == 0 && !find_unusable(blueprint, ids))
         return 0;

@@ -14,7 +14,6 @@
 
 enum {
     MAX_RUNNERS = 4096,
-    SPARE_TASKS = 1024,
     MAX_IDLE_RUNNERS = 2
 };
 
@@ -147,7 +146,7 @@ static int hand_over(struct abx_keeper *keeper, struct abx_job *job, struct abx_
     /* Where the count is shared, the limit is only a backstop, above all that the machine runs. */
     int others = abx_shares_task_count(keeper) ? count_machines_tasks() : 0;
     ABX_TRY(others);
-    others += others > 0 ? SPARE_TASKS : 0;
+    others += others > 0 ? ABX_SPARE_TASKS : 0;
     struct abx_slot *slot = find_runner(keeper);
     if (!slot)
         return -1;

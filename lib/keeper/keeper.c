@@ -173,9 +173,15 @@ static void finish(struct abx_keeper *keeper)
         abx_describe(&keeper->why, SANDBOX_ERR_LOST, EBUSY, "destroy",
                      "a guest's process has been killed but is stuck in the kernel, perhaps on a "
                      "mount that doesn't answer");
-    gone.why = keeper->why;
     turn_away_queued_jobs(keeper);
     settle_errands(keeper, gone.confirmed);
+    gone.why = keeper->why;
+    if (keeper->guest.folder_left) {
+        gone.confirmed = false;
+        abx_describe(&gone.why, SANDBOX_ERR_LOST, EBUSY, "destroy",
+                     "the guest is gone, but not all of its folder %s could be removed",
+                     keeper->guest.policy->text + keeper->guest.policy->private_folder);
+    }
     abx_send(fixed[CONTROL].fd, &gone, sizeof gone, NULL, MSG_DONTWAIT);
 }
 

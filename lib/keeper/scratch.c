@@ -16,6 +16,7 @@ enum {
 
 /* What a folder too deep to look into counts for: more than any limit. */
 #define UNKNOWN_FILES (UINT64_C(1) << 52)
+#define MOST_OVERSHOOT (UINT64_C(2) << 30)
 
 static uint64_t used_in(int scratch)
 {
@@ -99,4 +100,11 @@ bool abx_scratch_survey(struct abx_guest *guest, uint64_t nameless, int64_t dead
     bool whole = abx_now() < deadline;
     bool scratch = update(&guest->scratch, tallies[0], limits->scratch_size, whole);
     return update(&guest->tmp, tallies[1], limits->tmp_size, whole) || scratch;
+}
+
+bool abx_scratch_is_out_of_hand(const struct abx_guest *guest)
+{
+    return ((guest->scratch.files | guest->tmp.files) & UNKNOWN_FILES) ||
+           guest->scratch.bytes > guest->limits->scratch_size + MOST_OVERSHOOT ||
+           guest->tmp.bytes > guest->limits->tmp_size + MOST_OVERSHOOT;
 }

@@ -14,3 +14,7 @@ uint64_t abx_scratch_limits_hit(const struct abx_guest *guest);
  * walk.
  */
 bool abx_scratch_survey(struct abx_guest *guest, uint64_t nameless, int64_t deadline);
+
+/* Each command can overshoot before it is seen. Whether they have gone too far, or too deep to be
+ * seen. */
+bool abx_scratch_is_out_of_hand(const struct abx_guest *guest);

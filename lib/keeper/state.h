@@ -58,8 +58,9 @@ struct abx_keeper {
     int64_t retired_cpu;
     int64_t born, next_patrol, next_balance, next_file_count, next_survey;
     uint64_t in_open_files, in_nameless_files;
-    bool ranked;          /* the OOM killer knows which command is the newest */
-    bool ending, stopped; /* the second: because the host asked */
+    int unfinished_surveys; /* in a row */
+    bool ranked;            /* the OOM killer knows which command is the newest */
+    bool ending, stopped;   /* the second: because the host asked */
     sandbox_error why;
 };
 
@@ -67,6 +68,8 @@ static inline bool abx_has_errand(const struct abx_slot *slot)
 {
     return slot->host.fd >= 0;
 }
+
+#define ABX_SPARE_TASKS 1024
 
 /* RLIMIT_NPROC counts by user, so it is exact only in a namespace or for a user of the guest's own.
  */

@@ -10,9 +10,9 @@
 #define LONGEST_SURVEY (2 * ABX_SECOND)
 #define GLANCE (2 * ABX_MILLISECOND)
 
-/* Each command can overshoot before it is seen. This much past the limits, the whole sandbox goes.
- */
-#define MOST_OVERSHOOT (UINT64_C(2) << 30)
+enum {
+    MOST_UNFINISHED = 3
+};
 
 static bool has_watchdog(const struct abx_keeper *keeper)
 {
@@ -67,8 +67,12 @@ static void rank_victims(struct abx_keeper *keeper, const struct abx_processes *
 static void kill_newest(const struct abx_keeper *keeper)
 {
     const struct abx_slot *newest = newest_command(keeper);
-    if (newest)
-        abx_kill_descendants(&keeper->guest.view, newest->pid);
+    struct abx_order order = {.type = ABX_ORDER, .kind = ABX_KILL};
+    if (!newest)
+        return;
+    abx_send(newest->runner.fd, &order, sizeof order, NULL,
+             MSG_DONTWAIT); /* which stops its setsid too */
+    abx_kill_descendants(&keeper->guest.view, newest->pid);
 }
 
 static void watch_folder(struct abx_keeper *keeper, struct abx_processes *all)
@@ -82,10 +86,11 @@ static void watch_folder(struct abx_keeper *keeper, struct abx_processes *all)
     if (abx_scratch_survey(guest, keeper->in_nameless_files, deadline))
         kill_newest(keeper);
     keeper->next_survey = abx_after(FILE_COUNT_ROUND + (abx_now() - began) * 4);
-    if (abx_scratch_used(guest) >
-        ABX_MAX(guest->limits->scratch_size, guest->limits->tmp_size) + MOST_OVERSHOOT)
+    keeper->unfinished_surveys =
+        abx_now() - began >= LONGEST_SURVEY ? keeper->unfinished_surveys + 1 : 0;
+    if (abx_scratch_is_out_of_hand(guest) || keeper->unfinished_surveys == MOST_UNFINISHED)
         abx_end_sandbox(keeper, SANDBOX_ERR_LOST, "scratch_size",
-                        "files went far past the scratch space; raise scratch_size");
+                        "files went far past scratch_size, or are too many or too deep to measure");
 }
 
 /* So that a result or a usage is up to date, where the folder is small. */
@@ -98,13 +103,17 @@ void abx_glance_at_folder(struct abx_keeper *keeper)
     abx_look_as(NULL);
 }
 
-static uint64_t watch_tasks(const struct abx_keeper *keeper, const struct abx_processes *all)
+static uint64_t watch_tasks(struct abx_keeper *keeper, const struct abx_processes *all)
 {
     uint64_t tasks = abx_guest_tasks(all);
     if ((keeper->guest.layers & SANDBOX_LAYER_CGROUP_PIDS) || tasks < keeper->guest.limits->pids)
         return 0;
     if (tasks > keeper->guest.limits->pids && abx_shares_task_count(keeper))
         kill_newest(keeper);
+    /* The kernel holds user 0 to no RLIMIT_NPROC, even without a capability. */
+    if (tasks > keeper->guest.limits->pids + ABX_SPARE_TASKS && abx_shares_task_count(keeper))
+        abx_end_sandbox(keeper, SANDBOX_ERR_LOST, "pids",
+                        "processes and threads went far past the limit; raise pids");
     return SANDBOX_LIMIT_PIDS;
 }
 

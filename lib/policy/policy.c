@@ -194,7 +194,7 @@ static int name_private_folder(struct abx_policy *policy, struct abx_outlook *ou
     char path[PATH_MAX + 64];
     unsigned long long unique = 0;
     const char *base = secure_getenv("TMPDIR");
-    if (!base || base[0] != '/' || !realpath(base, path))
+    if ((!base || base[0] != '/' || !realpath(base, path)) && !realpath("/tmp", path))
         (void)snprintf(path, sizeof path, "/tmp");
     size_t length = strlen(path);
     if (length > PATH_MAX / 2 || strchr(path, ':'))

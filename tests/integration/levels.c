@@ -1,6 +1,7 @@
 /* Choosing a level, and what is particular to the landlock level. */
 #include <sched.h>
 #include <stdlib.h>
+#include <sys/mount.h>
 #include <sys/syscall.h>
 
 #include "support.h"
@@ -184,6 +185,49 @@ Test(levels, roots_guest_is_root_only_when_nobody_else_would_do)
     cr_assert_not(layers_of(box) & (SANDBOX_LAYER_OWN_USER | SANDBOX_LAYER_NOT_ROOT));
     FAILS(try_box(IN_PLACE(.require = SANDBOX_LAYER_NOT_ROOT), writable, &box),
           SANDBOX_ERR_UNAVAILABLE, "not_root");
+    cr_assert(layers_of(box_in_place(NULL, ARGV("/dev/shm:rw"))) & SANDBOX_LAYER_OWN_USER);
+    cr_assert_eq(chown(folder, 54321, 0), 0);
+    cr_assert_str_neq(inside(box_in_place(NULL, writable), "id -G"), "0\n");
     cr_assert_eq(chown(folder, 54321, 54322), 0);
     SAME(inside(box_in_place(NULL, writable), "id -u; id -G"), "54321\n54322\n");
+}
+
+Test(levels, explain_names_what_the_broker_refuses)
+{
+    const sandbox_result *result =
+        sh(box_in_place(IN_PLACE(.explain = 1), NULL), text("chmod 600 %s", host_file("f", "")));
+    HAS(result->message, "fchmodat (only isolation=namespaces");
+}
+
+Test(levels, a_folder_put_in_a_mounts_place_is_not_the_mount)
+{
+    const char *rw = host_folder("rw");
+    sandbox *box = box_in_place(NULL, ARGV(text("%s:rw", rw)));
+    on_host(text("mv %s %s.old; mkdir %s; touch %s/f", rw, rw, rw, rw));
+    HAS(inside(box, text("chmod 600 %s/f", rw)), "not permitted");
+}
+
+Test(levels, a_tree_too_deep_to_measure_ends_the_sandbox)
+{
+    sandbox *box = box_in_place(NULL, NULL);
+    FAILS(sandbox_job_wait(spawn(box, "mkdir -p $(yes d | head -300 | tr '\\n' /); sleep 60", NULL),
+                           60, NULL, &err),
+          SANDBOX_ERR_LOST, "too deep");
+}
+
+/* In a mount namespace of the test's own. */
+Test(levels, a_proc_that_hides_processes_and_a_noexec_folder_are_refused)
+{
+    sandbox *box = NULL;
+    need(geteuid() == 0, "root");
+    need_the_level();
+    const char *folder = host_folder("noexec");
+    cr_assert(unshare(CLONE_NEWNS) == 0 && mount(NULL, "/", NULL, MS_REC | MS_PRIVATE, NULL) == 0 &&
+              mount("tmpfs", folder, "tmpfs", MS_NOEXEC, NULL) == 0 &&
+              setenv("TMPDIR", folder, 1) == 0);
+    int status = try_box(IN_PLACE(), NULL, &box);
+    umount2(folder, MNT_DETACH);
+    FAILS(status, SANDBOX_ERR_UNAVAILABLE, "noexec");
+    cr_assert(unsetenv("TMPDIR") == 0 && mount("proc", "/proc", "proc", 0, "hidepid=2") == 0);
+    FAILS(try_box(IN_PLACE(), NULL, &box), SANDBOX_ERR_UNAVAILABLE, "hidepid");
 }

@@ -13,6 +13,7 @@
 #include <string.h>
 #include <sys/inotify.h>
 #include <sys/ioctl.h>
+#include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
@@ -175,6 +176,7 @@ static int report_after_a_while(int count, int wanted)
 static int nameless(char **words)
 {
     int made = 0;
+    prctl(PR_SET_DUMPABLE, 0, 0, 0, 0); /* to close its entries in /proc */
     while (made < number(words[0]) && write(open(".", O_TMPFILE | O_RDWR | O_CLOEXEC, 0600), block,
                                             sizeof block) == sizeof block)
         made++;
