@@ -64,6 +64,7 @@ static const struct file {
     {"/proc/7/fd/3", 0, ""},
     {"/proc/7/fdinfo"},
     {"/proc/7/fdinfo/3"},
+    {"/proc/7/status"},
     {"socket:[9]"},
 };
 
@@ -82,7 +83,9 @@ static struct world {
     uint8_t targets[FILES], groups[4];
     int cwd, judged, descriptors;
     int acts, swaps, answers;
+    mode_t umask;
     bool withdrawn, validated;
+    bool replaced; /* the host has put another folder at /data */
 } world;
 
 static int fail(int errnum)
@@ -170,7 +173,10 @@ static ssize_t give(void *out, size_t room, const void *data, size_t length)
 
 static ssize_t fake_pread(int fd, void *out, size_t size, off_t address)
 {
+    static const char status[] = "Name:\tUmask:\t0\nUmask:\t0027\n"; /* the guest chose the name */
     MUST(world.validated);
+    if (strcmp(files[file_of(fd)].path, "/proc/7/status") == 0)
+        return give(out, size, status, strlen(status));
     if (strcmp(files[file_of(fd)].path, "/proc/7/mem") != 0)
         return give(out, size, world.fdinfo, strlen(world.fdinfo));
     size_t at = (size_t)address - MEMORY_START;
@@ -185,6 +191,26 @@ static ssize_t fake_readlink(const char *path, char *out, size_t size)
     return give(out, size, real, strlen(real));
 }
 
+static int rights_to(int file)
+{
+    return world.replaced && files[file].rights == WRITABLE ? 0 : files[file].rights;
+}
+
+static int fake_lstat(const char *path, struct stat *status)
+{
+    int file = walk(0, path, false);
+    MUST(file >= 0);
+    *status = (struct stat){.st_ino = rights_to(file) ? (ino_t)file : 0};
+    return 0;
+}
+
+static mode_t fake_umask(mode_t mask)
+{
+    mode_t before = world.umask;
+    world.umask = mask;
+    return before;
+}
+
 static int fake_fchdir(int fd)
 {
     world.cwd = file_of(fd);
@@ -195,7 +221,7 @@ static int fake_fchdir(int fd)
 
 static int act_on(int file, int rights)
 {
-    MUST(world.validated && (files[file].rights & rights) == rights);
+    MUST(world.validated && (rights_to(file) & rights) == rights);
     world.acts++;
     return 0;
 }
@@ -229,7 +255,7 @@ static const char *path_in(int fd, const struct sockaddr_un *address, size_t siz
 /* Landlock judges the place, but couldn't judge an abstract name or another family. */
 static int fake_bind(int fd, const void *address, size_t size)
 {
-    MUST(world.cwd == walk(0, "/proc/7/cwd", true));
+    MUST(world.cwd == walk(0, "/proc/7/cwd", true) && world.umask == 027);
     return walk(world.cwd, path_in(fd, address, size), false) >= 0 ? fail(EADDRINUSE)
                                                                    : act_on(world.cwd, 0);
 }
@@ -301,6 +327,8 @@ static long fake_syscall(long number, ...)
 #define close fake_close
 #define pread fake_pread
 #define readlink fake_readlink
+#define lstat fake_lstat
+#define umask(mask) fake_umask(mask)
 #define fchdir fake_fchdir
 #define chmod fake_chmod
 #define fchownat(fd, path, user, group, flags) change_at(fd, path, flags)
@@ -432,17 +460,21 @@ static void check_answer(int refusal)
          number == SYS_setpgid);
     /* The control: a broker that refused everything would pass the rest. */
     int needed = on_socket ? OWN : WRITABLE;
-    if ((files[world.judged].rights & needed) == needed)
+    if ((rights_to(world.judged) & needed) == needed)
         MUST(performed || world.answer.error == -EFAULT);
 }
 
 static void serve(bool explain)
 {
+    char own[] = "/box/w";
+    char data[] = "/data";
+    const struct abx_place places[] = {
+        {own, 0, (ino_t)walk(0, own, false)}, {data, 0, (ino_t)walk(0, data, false)}, {0}};
     const struct abx_broker broker = {
         .filter = {.in_place = true, .explain = explain},
         .view = {.proc = FIRST_FAKE_FD + walk(0, "/proc", true), .init = INIT},
-        .writable = "/box/w\0/data\0",
-        .sockets = "/box/w",
+        .writable = places,
+        .sockets = own,
     };
     struct abx_calls refused = {0};
     struct abx_calls expected = {0};
@@ -451,8 +483,10 @@ static void serve(bool explain)
     int cwd = world.cwd = walk(0, "/proc/self/cwd", true);
     abx_broker_serve(&broker, LISTENER, &refused);
     check_answer(refusal);
-    MUST(world.descriptors == 0 && world.cwd == cwd);
-    if (explain && refusal && number < ABX_CALL_NUMBERS && number != SYS_clone3)
+    MUST(world.descriptors == 0 && world.cwd == cwd && world.umask == 0);
+    /* No fake gives either of these, so they are the broker's own. */
+    bool denied = refusal || world.answer.error == -EPERM || world.answer.error == -EACCES;
+    if (explain && denied && number < ABX_CALL_NUMBERS && number != SYS_clone3)
         expected.bits[number / 8] = (uint8_t)(1U << number % 8);
     MUST(memcmp(&refused, &expected, sizeof refused) == 0);
 }
@@ -478,6 +512,7 @@ static void make_call(struct input *input)
     char sound[64];
     uint8_t kind = take_byte(input);
     world.withdrawn = kind & 1;
+    world.replaced = kind & 16;
     world.notice = (struct seccomp_notif){.id = 99, .pid = CALLER};
     world.notice.data.nr = take_call_number(input);
     take_call(input, &world.notice.data);

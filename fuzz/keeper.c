@@ -139,6 +139,7 @@ uint64_t abx_scratch_used(const struct abx_guest *guest) { return 0; }
 uint64_t abx_scratch_limits_hit(const struct abx_guest *guest) { return 0; }
 bool abx_scratch_survey(struct abx_guest *guest, uint64_t nameless,
                         int64_t deadline) { return false; }
+bool abx_scratch_is_out_of_hand(const struct abx_guest *guest) { return false; }
 void abx_look_as(const struct abx_ids *ids) {}
 void abx_cgroup_init(struct abx_cgroup *cgroup, const struct abx_cgroup_home *home) {}
 int abx_cgroup_adopt_home(struct abx_cgroup_home *home, const char *path,
