@@ -6,6 +6,8 @@ install(TARGETS agentbox_cli)
 install(TARGETS agentbox-helper DESTINATION ${CMAKE_INSTALL_LIBEXECDIR}/agentbox)
 install(FILES include/agentbox.h TYPE INCLUDE)
 install(FILES LICENSE NOTICE TYPE DOC)
+# Not into /etc/apparmor.d: the profile lifts a restriction, and AppArmor 3 can't parse it.
+install(DIRECTORY deploy/ DESTINATION ${CMAKE_INSTALL_DATADIR}/agentbox)
 
 install(EXPORT agentbox NAMESPACE agentbox:: FILE agentboxConfig.cmake DESTINATION ${package_dir})
 write_basic_package_version_file(agentboxConfigVersion.cmake COMPATIBILITY AnyNewerVersion)
