@@ -12,6 +12,7 @@
 #include "base/error.h"
 #include "base/file.h"
 #include "base/text.h"
+#include "cgroup/systemd.h"
 
 static const char *const controller_names[ABX_CONTROLLERS] = {"memory", "pids", "cpu", "cpuacct"};
 
@@ -55,19 +56,29 @@ static const char *find_membership(char *text, const char *controller)
     return NULL;
 }
 
-/* Opens this process's cgroup in the hierarchy that is mounted at `point` from `root`. */
-static int open_own(const char *controller, const char *root, const char *point)
+/* Finds this process's cgroup in the hierarchy that is mounted at `point` from `root`. */
+static int find_own(const char *controller, const char *root, const char *point,
+                    char path[PATH_MAX])
 {
     char text[8192];
-    char path[2 * PATH_MAX];
     ABX_TRY(abx_read_text_at(AT_FDCWD, "/proc/self/cgroup", text, sizeof text));
     const char *own = find_membership(text, controller);
-    if (!own || !abx_path_within(own, root) || strstr(own, "/..")) {
-        errno = ENOENT;
+    errno = ENOENT;
+    if (!own || !abx_path_within(own, root) || strstr(own, "/..") ||
+        snprintf(path, PATH_MAX, "%s/%s", point, own + strlen(root)) >= PATH_MAX)
         return -1;
-    }
-    (void)snprintf(path, sizeof path, "%s/%s", point, own + strlen(root));
+    return 0;
+}
+
+static int open_writable(const char *path)
+{
     return access(path, W_OK | X_OK) == 0 ? open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC) : -1;
+}
+
+static int open_own(const char *controller, const char *root, const char *point)
+{
+    char path[PATH_MAX];
+    return find_own(controller, root, point, path) < 0 ? -1 : open_writable(path);
 }
 
 static int consider_v1(struct abx_cgroup_home *home, const char *root, const char *point,
@@ -116,8 +127,24 @@ static int settle_in_v2(struct abx_cgroup_home *home, int *folder)
     return 0;
 }
 
+/* Where v2 is mounted and from which root, and this process's folder there. */
+struct unified {
+    char point[PATH_MAX], root[PATH_MAX], own[PATH_MAX];
+};
+
+static int consider_v2(struct unified *unified, const char *root, const char *point)
+{
+    if (unified->point[0])
+        return 0;
+    if (find_own("", root, point, unified->own) < 0)
+        return absent_unless_short();
+    (void)snprintf(unified->point, sizeof unified->point, "%s", point);
+    (void)snprintf(unified->root, sizeof unified->root, "%s", root);
+    return 0;
+}
+
 /* A line of mountinfo reads: id parent device root point options ... - type source options */
-static int consider_mount(struct abx_cgroup_home *home, char *line, int *unified)
+static int consider_mount(struct abx_cgroup_home *home, char *line, struct unified *unified)
 {
     char *tail = strstr(line, " - cgroup");
     char *fields[5];
@@ -129,12 +156,10 @@ static int consider_mount(struct abx_cgroup_home *home, char *line, int *unified
         return 0;
     if (strncmp(tail, " - cgroup2 ", strlen(" - cgroup2 ")) != 0)
         return consider_v1(home, fields[3], fields[4], strrchr(tail, ' ') + 1);
-    if (*unified < 0)
-        *unified = open_own("", fields[3], fields[4]);
-    return *unified < 0 ? absent_unless_short() : 0;
+    return consider_v2(unified, fields[3], fields[4]);
 }
 
-static int consider_mounts(struct abx_cgroup_home *home, int *unified)
+static int consider_mounts(struct abx_cgroup_home *home, struct unified *unified)
 {
     ABX_AUTO_FREE char *line = NULL;
     size_t size = 0;
@@ -146,16 +171,54 @@ static int consider_mounts(struct abx_cgroup_home *home, int *unified)
     return feof(mounts) ? 0 : -1;
 }
 
-int abx_cgroup_find_home(struct abx_cgroup_home *home)
+/* Takes what a search returned: a folder, or -1 with errno. */
+static int try_v2(struct abx_cgroup_home *home, int found)
 {
-    ABX_AUTO_FD unified = -1;
-    ABX_TRY(reset(home));
-    ABX_TRY(consider_mounts(home, &unified));
-    if (home->version != 0 || unified < 0)
-        return 0;
-    if (faccessat(unified, "cgroup.procs", W_OK, 0) < 0 || settle_in_v2(home, &unified) < 0)
+    ABX_AUTO_FD folder = found;
+    if (folder < 0 || faccessat(folder, "cgroup.procs", W_OK, 0) < 0 ||
+        settle_in_v2(home, &folder) < 0)
         return absent_unless_short();
     return 0;
+}
+
+/* On a hybrid machine v2 has no controllers, and a scope would bring nothing. */
+static int check_memory_is_on_v2(const struct unified *unified)
+{
+    char offered[256];
+    ABX_AUTO_FD top = open(unified->point, O_PATH | O_DIRECTORY | O_CLOEXEC);
+    ABX_TRY(top);
+    ABX_TRY(abx_read_text_at(top, "cgroup.controllers", offered, sizeof offered));
+    errno = ENOTSUP;
+    return lists(offered, "memory") ? 0 : -1;
+}
+
+/* Only the spawner is in it, and steps down into a leaf so that the scope itself holds no process.
+ */
+static int open_new_scope(const struct unified *unified)
+{
+    char path[PATH_MAX];
+    ABX_TRY(check_memory_is_on_v2(unified));
+    ABX_TRY(abx_enter_new_scope(unified->own));
+    ABX_TRY(find_own("", unified->root, unified->point, path));
+    ABX_AUTO_FD scope = open_writable(path);
+    ABX_TRY(scope);
+    ABX_TRY(mkdirat(scope, "helpers", 0755));
+    ABX_TRY(abx_write_text_at(scope, "helpers/cgroup.procs", "0"));
+    return abx_take_fd(&scope);
+}
+
+int abx_cgroup_find_home(struct abx_cgroup_home *home)
+{
+    struct unified unified;
+    unified.point[0] = '\0';
+    ABX_TRY(reset(home));
+    ABX_TRY(consider_mounts(home, &unified));
+    if (home->version != 0 || !unified.point[0])
+        return 0;
+    ABX_TRY(try_v2(home, open_writable(unified.own)));
+    if (home->version == 0)
+        ABX_TRY(try_v2(home, abx_open_delegated_unit(unified.own)));
+    return home->version == 0 ? try_v2(home, open_new_scope(&unified)) : 0;
 }
 
 int abx_cgroup_adopt_home(struct abx_cgroup_home *home, const char *path, sandbox_error *err)

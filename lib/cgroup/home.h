@@ -21,8 +21,11 @@ struct abx_cgroup_home {
     char prefix[40];                /* of the names of sandboxes' cgroups; a keeper's pid follows */
 };
 
-/* The caller's own cgroups, as far as it may make children there. Finding none is no failure;
- * being too short of memory or descriptors to look is, with -1 and errno. */
+/*
+ * The caller's own cgroups, as far as it may make children there; else its delegated unit; else a
+ * new scope, to which this process moves. Finding none is no failure; being too short of memory or
+ * descriptors to look is, with -1 and errno.
+ */
 int abx_cgroup_find_home(struct abx_cgroup_home *home);
 
 /* The v2 cgroup that the `cgroup_parent` option names. */
