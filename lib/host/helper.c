@@ -7,6 +7,7 @@
 
 #include "base/clock.h"
 #include "base/error.h"
+#include "base/file.h"
 #include "base/kernel.h"
 #include "build_id.h"
 #include "host/post.h"
@@ -51,15 +52,13 @@ static int run_from_memory(int link)
     return run(path, link);
 }
 
-static int launch(int link, sandbox_error *err)
+/* `path` is NULL for the copy in memory. */
+static int launch(const char *path, int link, sandbox_error *err)
 {
-    int errnum = run_from_memory(link);
-    if (errnum == 0 || run(ABX_HELPER_PATH, link) == 0)
+    errno = path ? run(path, link) : run_from_memory(link);
+    if (errno == 0)
         return 0;
-    errno = errnum;
-    return abx_fail_errno(err, "helper",
-                          "the helper can't run from memory (that needs /proc and an executable "
-                          "memfd), nor from " ABX_HELPER_PATH);
+    return abx_fail_errno(err, "launch", "run %s", path ?: "the helper from memory");
 }
 
 static int greet(int link, sandbox_error *err)
@@ -74,7 +73,7 @@ static int greet(int link, sandbox_error *err)
     return 0;
 }
 
-static int await_greeting(int link, sandbox_error *err)
+static int await_greeting(const char *path, int link, sandbox_error *err)
 {
     struct abx_hello hello;
     abx_poll_one(link, POLLIN, abx_after(GREETING_TIME));
@@ -84,19 +83,81 @@ static int await_greeting(int link, sandbox_error *err)
                               "descriptors or memory?");
     if (strncmp(hello.build, ABX_BUILD_ID, sizeof hello.build) != 0)
         return abx_fail(err, SANDBOX_ERR_UNAVAILABLE, ENOEXEC, "helper",
-                        ABX_HELPER_PATH " is from another build than this library; reinstall both");
+                        "%s is from another build than this library; reinstall both",
+                        path ?: "the helper");
     return 0;
 }
 
-int abx_start_spawner(sandbox_error *err)
+static int start(const char *path, sandbox_error *err)
 {
     ABX_AUTO_FD ours = -1;
     ABX_AUTO_FD theirs = -1;
     if (abx_socket_pair(SOCK_SEQPACKET, &ours, &theirs) < 0)
         return abx_fail_errno(err, "helper", "make a socket for the helper");
     ABX_TRY(greet(ours, err));
-    ABX_TRY(launch(theirs, err));
+    ABX_TRY(launch(path, theirs, err));
     abx_close(&theirs);
-    ABX_TRY(await_greeting(ours, err));
+    ABX_TRY(await_greeting(path, ours, err));
     return abx_take_fd(&ours);
+}
+
+/* A library that was built for another prefix, as a wheel's is, can use a package's helper too. */
+static int start_installed(sandbox_error *err)
+{
+    static const char *const paths[] = {ABX_HELPER_PATH, "/usr/libexec/agentbox/agentbox-helper",
+                                        "/usr/local/libexec/agentbox/agentbox-helper"};
+    int link = abx_fail(err, SANDBOX_ERR_UNAVAILABLE, ENOENT, "helper",
+                        "none is installed; install this release's libagentbox package");
+    for (size_t i = 0; i < ABX_COUNT(paths) && link == SANDBOX_ERR_UNAVAILABLE; i++)
+        if (access(paths[i], F_OK) == 0 || abx_is_shortage(errno))
+            link = start(paths[i], err);
+    return link;
+}
+
+/* Some kernels show this to root alone. */
+static bool apparmor_restricts_namespaces(void)
+{
+    char text[8];
+    if (abx_read_text_at(AT_FDCWD, "/proc/sys/kernel/apparmor_restrict_unprivileged_userns", text,
+                         sizeof text) < 0)
+        return errno == EACCES || abx_is_shortage(errno);
+    return text[0] == '1';
+}
+
+static bool memory_is_not_executable(void)
+{
+    char text[8];
+    abx_read_text_at(AT_FDCWD, "/proc/sys/vm/memfd_noexec", text, sizeof text);
+    return text[0] == '2';
+}
+
+static int fall_back_on_installed(int errnum, sandbox_error *err)
+{
+    sandbox_error second = {0};
+    int link = start_installed(&second);
+    if (link >= 0)
+        return link;
+    if (errnum == EACCES && memory_is_not_executable())
+        return abx_fail(err, link, errnum, "helper",
+                        "vm.memfd_noexec=2 keeps the helper from running from memory, so it needs "
+                        "an installed copy: %s",
+                        second.message);
+    errno = errnum;
+    return abx_fail_errno(err, "helper",
+                          "the helper can't run from an installed copy (%s), nor from memory, "
+                          "which needs /proc and an executable memfd",
+                          second.message);
+}
+
+/* An AppArmor profile attaches to a path, which the copy in memory doesn't have. */
+int abx_start_spawner(sandbox_error *err)
+{
+    sandbox_error why = {0};
+    int link = apparmor_restricts_namespaces() ? start_installed(&why) : SANDBOX_ERR_UNAVAILABLE;
+    if (link == SANDBOX_ERR_UNAVAILABLE) {
+        link = start(NULL, &why);
+        if (link < 0 && strcmp(why.step, "launch") == 0)
+            return fall_back_on_installed(why.errnum, err);
+    }
+    return link < 0 ? abx_fail(err, link, why.errnum, "helper", "%s", why.message) : link;
 }

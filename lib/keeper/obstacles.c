@@ -1,5 +1,6 @@
 #include "keeper/obstacles.h"
 
+#include <sched.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/prctl.h>
@@ -32,20 +33,49 @@ static bool find_zero_limit(char *cause, size_t size)
     return false;
 }
 
+/* The kernel never accepts this pair of flags, so any answer but EINVAL is a filter's. */
+static bool filter_refuses_namespaces(void)
+{
+    return syscall(SYS_clone, CLONE_NEWUSER | CLONE_FS, NULL, NULL, NULL, NULL) < 0 &&
+           errno != EINVAL;
+}
+
+/* The restriction is for programs with no profile. It puts them under the second name. */
+static bool has_apparmor_profile(void)
+{
+    char label[256];
+    abx_read_text_at(AT_FDCWD, "/proc/self/attr/apparmor/current", label, sizeof label);
+    return strstr(label, "(enforce)") && !strstr(label, "unprivileged_userns");
+}
+
+/* Some kernels show this to root alone. */
+static bool apparmor_restricts_namespaces(void)
+{
+    errno = 0;
+    return is_set_to("kernel", "apparmor_restrict_unprivileged_userns", "1\n") || errno == EACCES;
+}
+
+/* A filter that merely exists comes late: most services have one, and it is seldom the cause. */
 static const char *find_prohibition(void)
 {
     bool privileged = abx_capabilities() >> CAP_SYS_ADMIN & 1;
+    if (filter_refuses_namespaces())
+        return "a seccomp filter withholds namespaces; in Docker or Kubernetes, use the profile "
+               "agentbox-seccomp.json, and in a systemd unit, remove RestrictNamespaces=";
     if (!privileged && is_set_to("kernel", "unprivileged_userns_clone", "0\n"))
         return "user namespaces are switched off for ordinary users; run `sysctl -w "
                "kernel.unprivileged_userns_clone=1` as root";
-    if (prctl(PR_GET_SECCOMP, 0, 0, 0, 0) > 0)
-        return "a seccomp filter withholds namespaces, as in Docker or Kubernetes; run the "
-               "container with the profile agentbox-seccomp.json, and with AppArmor and SELinux "
-               "unconfined";
-    if (!privileged && is_set_to("kernel", "apparmor_restrict_unprivileged_userns", "1\n"))
+    if (has_apparmor_profile())
+        return "this process's AppArmor profile forbids namespaces or mounts; in Docker, add "
+               "`--security-opt apparmor=unconfined`";
+    if (!privileged && apparmor_restricts_namespaces())
         return "AppArmor denies a new user namespace its capabilities, as on Ubuntu 24.04; install "
-               "libagentbox and load its profile with `apparmor_parser -r "
-               "/etc/apparmor.d/agentbox-helper`";
+               "this release's libagentbox package, copy "
+               "/usr/share/agentbox/apparmor/agentbox-helper to /etc/apparmor.d, run `systemctl "
+               "reload apparmor` and start this program again";
+    if (prctl(PR_GET_SECCOMP, 0, 0, 0, 0) > 0)
+        return "a seccomp filter or SELinux withholds a call that builds the guest's tree; "
+               "agentbox-seccomp.json lists them";
     return "this process may not use namespaces; a chroot or a security module forbids it";
 }
 
