@@ -18,8 +18,11 @@ Test(destructive, killing_every_process_stays_inside)
     sandbox *box = watched_box(NULL);
     pid_t canary = canary_process(box, "x");
     sandbox *neighbour = new_box(NULL, NULL);
-    sh(box, text("$probe lock $lock & $probe call %d -1 %d", SYS_kill, SIGKILL));
-    await_unlocked(host_path("lock"));
+    const sandbox_result *killer = sh(box, text("$probe call %d -1 %d; true", SYS_kill, SIGKILL));
+    cr_assert_eq(killer->exit_code, 128 + SIGKILL, "%s", killer->message);
+    /* Another command holds the lock. At the landlock level the signal stays within its own. */
+    if (!in_place())
+        await_unlocked(host_path("lock"));
     cr_assert_eq(waitpid(canary, NULL, WNOHANG), 0, "BREACH");
     SAME(inside(neighbour, "echo alive"), "alive\n");
     SAME(inside(box, "echo alive"), "alive\n");
