@@ -69,7 +69,7 @@ def describe_process(script, user, environment):
     held = capabilities if user == 0 else []
     return {
         # The first shell reaps orphans, as `docker run --init` would.
-        "args": ["sh", "-c", 'sh -ec "$0"; exit $?', script],
+        "args": ["sh", "-c", 'sh -ec "$0" 2>&1; exit $?', script],
         "cwd": "/var/tmp",
         "user": {"uid": user, "gid": user},
         "env": ["PATH=/kit:/usr/local/bin:/usr/bin:/usr/sbin", *environment],
