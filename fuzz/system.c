@@ -90,6 +90,19 @@ static int fake_close(int fd)
     return fd >= FIRST_FAKE_FD ? 0 : close(fd);
 }
 
+/* The real ones would look at this machine's cgroups, and talk to its systemd. */
+int abx_open_delegated_unit(const char *own)
+{
+    MUST(strlen(own) < PATH_MAX);
+    errno = ENOTSUP;
+    return -1;
+}
+
+int abx_enter_new_scope(const char *own)
+{
+    return abx_open_delegated_unit(own);
+}
+
 int abx_cpu_count(const struct abx_limits *limits)
 {
     return limits != NULL;

@@ -45,6 +45,9 @@ void apply_policy(struct arguments *arguments, int argc, char **argv);
 int run(struct arguments *arguments);
 int doctor(const struct arguments *arguments);
 
+/* leaf.c */
+void step_into_leaf(void);
+
 /* streams.c: returns a descriptor from which a byte can be read as each output stream ends. */
 int start_streams(sandbox_job *job, const sandbox_command *command);
 /* Takes the last of the output into memory, so that a slow reader can't keep the sandbox alive. */

@@ -138,6 +138,8 @@ static void check_level(struct session *session, const struct arguments *argumen
 static void start(struct session *session, struct arguments *arguments, sandbox_info *info)
 {
     sandbox_error err;
+    if (!arguments->options.cgroup_parent)
+        step_into_leaf();
     if (sandbox_create(&arguments->options, &session->box, &err) < 0)
         fail("%s", err.message);
     if (sandbox_get_info(session->box, info, &err) < 0)

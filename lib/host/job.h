@@ -42,6 +42,7 @@ struct sandbox_job {
     uint64_t late_bytes;
     bool abandoned;    /* the rest of its output never came */
     int poller, timer; /* made on demand */
+    int64_t timer_due;
     unsigned polled;
     sandbox_result *result;
     bool replied;

@@ -151,7 +151,10 @@ static int update_poller(sandbox_job *job)
         return 0;
     int64_t due = is_done(job) ? 1 : job->flush_deadline;
     struct itimerspec alarm = {.it_value = abx_to_timespec(due)};
-    return timerfd_settime(job->timer, TFD_TIMER_ABSTIME, &alarm, NULL);
+    if (due != job->timer_due) /* setting it again would make it unreadable for a moment */
+        ABX_TRY(timerfd_settime(job->timer, TFD_TIMER_ABSTIME, &alarm, NULL));
+    job->timer_due = due;
+    return 0;
 }
 
 static int make_poller(sandbox_job *job)

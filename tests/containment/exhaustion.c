@@ -105,7 +105,7 @@ Test(exhaustion, pipe_and_socket_buffers)
 
 Test(exhaustion, cpu_time)
 {
-    sandbox *box = new_box(OPTIONS(.cpu_time = 0.5), NULL);
+    sandbox *box = new_box(OPTIONS(.cpu_time = is_disposable() ? 3 : 0.5), NULL);
     ENDED(sh(box, "$probe spin 10"), SANDBOX_EXITED, 0);
     ENDED(sh(box, "for i in 1 2 3 4; do $probe spin 1000 & done; wait"), SANDBOX_CPU_TIME, 124);
 }

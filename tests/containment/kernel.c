@@ -51,8 +51,9 @@ Test(kernel, the_filter_refuses_the_kernels_dangerous_surface)
                                   given[1], given[2], given[3]);
         const char *answer = text("%s\n", calls[i].answer);
         cr_assert_str_eq(inside(box, script), answer, "row %zu", i);
-        /* A kernel may lack one of these four, or refuse it by itself. */
-        bool optional = calls[i].number == SYS_io_uring_enter || calls[i].number == SYS_bpf ||
+        /* A kernel may lack one of these four, or refuse it by itself. A container refuses most. */
+        bool optional = prctl(PR_GET_SECCOMP, 0, 0, 0, 0) > 0 ||
+                        calls[i].number == SYS_io_uring_enter || calls[i].number == SYS_bpf ||
                         calls[i].number == SYS_userfaultfd ||
                         calls[i].number == SYS_perf_event_open;
         cr_assert(optional || strcmp(on_host(script), answer) != 0, "row %zu has no control", i);

@@ -70,7 +70,9 @@ Test(processes, the_hosts_terminal_is_out_of_reach)
     HELD(new_box(NULL, NULL), attempt);
     const char *tty = "sh -c '(: </dev/tty) 2>/dev/null && echo ok' </dev/null";
     SAME(on_host(text("script -qec \"%s\" /dev/null", tty)), "ok\r\n");
-    SAME(on_host(text("script -qec \"$agentbox run -- %s\" /dev/null", tty)), "");
+    SAME(on_host(text("script -qec \"$agentbox run --isolation %s -- %s\" /dev/null",
+                      in_place() ? "landlock" : "namespaces", tty)),
+         "");
 }
 
 Test(processes, the_helpers_cannot_be_traced_stopped_or_starved)
