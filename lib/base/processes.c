@@ -192,10 +192,11 @@ bool abx_process_kill(const struct abx_view *view, const struct abx_process *pro
     struct abx_process now;
     (void)snprintf(text, sizeof text, "%d", process->pid);
     ABX_AUTO_FD handle = openat(view->proc, text, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    /* By now the number may be another's. */
-    return handle >= 0 && abx_read_text_at(handle, "stat", text, sizeof text) == 0 &&
-           abx_process_parse(text, &now) && now.started == process->started &&
-           abx_pidfd_kill(handle, SIGKILL) == 0;
+    /* In the host's /proc, the number may by now be a stranger's. */
+    bool same =
+        view->init == 1 || (abx_read_text_at(handle, "stat", text, sizeof text) == 0 &&
+                            abx_process_parse(text, &now) && now.started == process->started);
+    return handle >= 0 && same && abx_pidfd_kill(handle, SIGKILL) == 0;
 }
 
 /* A group dies as one, so a process that keeps forking can't stay a step ahead. Its dead tell which

@@ -19,6 +19,8 @@
 #include "spawner/detach.h"
 #include "spawner/mold.h"
 
+#define LONGEST_DELAY (5 * ABX_MILLISECOND)
+
 struct spawner {
     int link, signals;
     int children;
@@ -26,7 +28,8 @@ struct spawner {
     struct abx_heritage heritage;
     struct abx_create last; /* and so the kind of the spare */
     int spare, molder;      /* sockets, or -1 */
-    bool mold_ordered;
+    bool mold_ordered, spare_is_molded;
+    int64_t last_asked, spare_due;
 };
 
 /* Returns as fork does. A child holds none of the sockets whose closing is a message. */
@@ -76,11 +79,14 @@ static void forget_what_was_made_ahead(struct spawner *spawner)
     abx_close(&spawner->heritage.mold.mounts);
     abx_close(&spawner->heritage.mold.users);
     spawner->mold_ordered = false;
+    spawner->spare_due = ABX_NEVER;
 }
 
 static void make_ahead(struct spawner *spawner)
 {
     ABX_AUTO_FD theirs = -1;
+    spawner->spare_due = ABX_NEVER;
+    spawner->spare_is_molded = spawner->last.plain && spawner->heritage.mold.mounts >= 0;
     if (abx_socket_pair(SOCK_SEQPACKET, &spawner->spare, &theirs) == 0)
         start_keeper(spawner, theirs, true);
     abx_close(&theirs);
@@ -119,14 +125,18 @@ static void serve_host(struct spawner *spawner)
     bool first = spawner->last.type == 0;
     bool again = request.ahead && memcmp(&request, &spawner->last, sizeof request) == 0;
     spawner->last = request;
-    if (!first && abx_host_has_changed())
+    enum abx_change change = first ? ABX_NO_CHANGE : abx_host_change();
+    if (change == ABX_SYSTEM)
         forget_what_was_made_ahead(spawner);
-    if (!again)
+    if (!again || (change == ABX_OTHER_MOUNTS && !spawner->spare_is_molded))
         abx_close(&spawner->spare);
     give_keeper(spawner, fds.fd[0]);
     abx_fds_close(&fds);
-    if (again)
-        make_ahead(spawner);
+    /* If there is time to spare, the next isn't allowed to compete with this one. */
+    int64_t gap = abx_now() - spawner->last_asked;
+    spawner->last_asked += gap;
+    spawner->spare_due =
+        again ? abx_after(gap < LONGEST_DELAY ? 0 : ABX_MIN(gap / 2, LONGEST_DELAY)) : ABX_NEVER;
     if (first)
         start_sweeper(spawner);
 }
@@ -153,7 +163,7 @@ static void serve(struct spawner *spawner)
             {spawner->link >= 0 ? spawner->heritage.owner : -1, POLLIN, 0},
             {spawner->molder, POLLIN, 0},
         };
-        if (abx_poll(watched, ABX_COUNT(watched), ABX_NEVER) < 0)
+        if (abx_poll(watched, ABX_COUNT(watched), spawner->spare_due) < 0)
             return;
         if (watched[3].revents)
             abx_mold_collect(&spawner->molder, &spawner->heritage.mold);
@@ -165,6 +175,8 @@ static void serve(struct spawner *spawner)
             abx_close(&spawner->link);
         if (spawner->link < 0)
             forget_what_was_made_ahead(spawner);
+        if (abx_now() >= spawner->spare_due)
+            make_ahead(spawner);
     }
 }
 
@@ -189,7 +201,8 @@ int main(void)
                               .host = {getppid(), geteuid(), getegid()},
                               .heritage.mold = {-1, -1},
                               .spare = -1,
-                              .molder = -1};
+                              .molder = -1,
+                              .spare_due = ABX_NEVER};
     if (abx_close_range(ABX_LINK_FD + 1, ~0U) < 0 ||
         abx_expect(spawner.link, ABX_HELLO, &hello, sizeof hello, &owner, MSG_DONTWAIT) < 0 ||
         owner.count != 1) {

@@ -7,6 +7,7 @@
 #include <sys/prctl.h>
 #include <sys/stat.h>
 
+#include "base/buffer.h"
 #include "base/clock.h"
 #include "base/error.h"
 #include "base/file.h"
@@ -58,14 +59,11 @@ void abx_mold_collect(int *socket, struct abx_mold *mold)
 
 /* A file that is bound, such as the loader's cache, is replaced by a rename, which touches its
  * folder. */
-bool abx_host_has_changed(void)
+static bool have_folders_changed(void)
 {
     static const char *const folders[] = {"/", "/etc", "/etc/ssl", "/usr", "/usr/local"};
     static struct timespec before[ABX_COUNT(folders)];
-    static int mounts = -1;
-    bool changed = mounts < 0 || abx_poll_one(mounts, POLLPRI, 0) != 0;
-    if (mounts < 0)
-        mounts = open("/proc/self/mounts", O_RDONLY | O_CLOEXEC);
+    bool changed = false;
     for (size_t i = 0; i < ABX_COUNT(folders); i++) {
         struct stat status = {0};
         stat(folders[i], &status);
@@ -73,4 +71,41 @@ bool abx_host_has_changed(void)
         before[i] = status.st_ctim;
     }
     return changed;
+}
+
+/* A line that only seems to be of one costs no more than a new mold. */
+static bool list_system_mounts(struct abx_buffer *lines)
+{
+    static const char *const marks[] = {" /usr", " /etc", " /bin", " /sbin", " /lib"};
+    ABX_AUTO_FILE *mounts = fopen("/proc/self/mountinfo", "re");
+    ABX_AUTO_FREE char *line = NULL;
+    size_t size = 0;
+    bool whole = mounts;
+    for (ssize_t length; whole && (length = getline(&line, &size, mounts)) > 0;)
+        for (size_t i = 0; i < ABX_COUNT(marks); i++)
+            whole &= !strstr(line, marks[i]) || abx_buffer_add(lines, line, (size_t)length);
+    return whole && feof(mounts) && abx_buffer_add(lines, "", 1);
+}
+
+static bool have_system_mounts_changed(void)
+{
+    static struct abx_buffer before;
+    struct abx_buffer now = {0};
+    if (!list_system_mounts(&now))
+        abx_buffer_free(&now);
+    bool same = now.data && before.data && strcmp(now.data, before.data) == 0;
+    abx_buffer_free(&before);
+    before = now;
+    return !same;
+}
+
+enum abx_change abx_host_change(void)
+{
+    static int mounts = -1;
+    bool remounted = mounts < 0 || abx_poll_one(mounts, POLLPRI, 0) != 0;
+    if (mounts < 0)
+        mounts = open("/proc/self/mounts", O_RDONLY | O_CLOEXEC);
+    bool system = have_folders_changed();
+    system |= remounted && have_system_mounts_changed();
+    return system ? ABX_SYSTEM : remounted ? ABX_OTHER_MOUNTS : ABX_NO_CHANGE;
 }

@@ -14,6 +14,11 @@ pid_t abx_mold_order(int *socket);
 /* Closes the socket. If there is no mold to be had here, `mold` stays as it was. */
 void abx_mold_collect(int *socket, struct abx_mold *mold);
 
-/* Whether the host's mounts or system folders have changed since the last call. The first says yes.
- */
-bool abx_host_has_changed(void);
+enum abx_change {
+    ABX_NO_CHANGE,
+    ABX_OTHER_MOUNTS, /* which a copy of the host's whole tree misses, but a mold never had */
+    ABX_SYSTEM,       /* a folder or mount that every guest is shown */
+};
+
+/* What has changed on the host since the last call. The first says everything. */
+enum abx_change abx_host_change(void);
