@@ -93,7 +93,9 @@ def race(title, contestants, rounds, pause=PAUSE):
     rows = [(name, statistics.median(own), p99(own)) for name, own in times.items()]
     print(f"\n{title:<44} {'median ms':>10} {'p99 ms':>9} {'ratio':>7}")
     for (name, median, slow), (_, _, note) in zip(rows, contestants, strict=True):
-        print(f"  {name:<42} {median:10.3f} {slow:9.3f} {median / rows[0][1]:7.3f}  {note}")
+        pairs = zip(times[name], times[rows[0][0]], strict=True)
+        ratio = statistics.median(own / base for own, base in pairs)
+        print(f"  {name:<42} {median:10.3f} {slow:9.3f} {ratio:7.3f}  {note}")
     return rows
 
 
@@ -122,6 +124,11 @@ def life_cycle():
         contestants = [
             bubblewrap(),
             ("libagentbox", Worker("cycle", "namespaces"), layers_at("namespaces")),
+            (
+                "libagentbox, with a mount",
+                Worker("cycle", "namespaces", BENCH_MOUNT=SOURCE),
+                "the same",
+            ),
             ("posix_spawn, no sandbox", Worker("spawn", "/bin/true"), ""),
             ("runc", Worker("spawn", *peers.runc(bundle)), "namespaces read_only_root" + cgroups),
             (
@@ -249,8 +256,9 @@ def crowd():
 def real_work():
     """Outside, too, it has one CPU, and writes to memory."""
     scripts = {
-        "a C build": f"cc -O2 -D_GNU_SOURCE -I{SOURCE}/include -I{SOURCE}/lib -c {SOURCE}/lib/base/*.c {SOURCE}/lib/policy/[a-n]*.c && ar r a.a *.o 2>&1",
-        "a Python test run": "/usr/bin/python3 -m unittest -q test.test_csv test.test_pathlib test.test_argparse 2>&1",
+        "a C build": f"cc -O2 -D_GNU_SOURCE -I{SOURCE}/include -I{SOURCE}/lib "
+        f"-c {SOURCE}/lib/base/[b-f]*.c && ar rc a.a *.o",
+        "a Python test run": "/usr/bin/python3 -m unittest -q test.test_csv 2>&1",
     }
     for title, script in scripts.items():
         whole = f"d=$(mktemp -dp /dev/shm) && cd $d && export TMPDIR=$d && {script} && rm -r $d"
@@ -264,7 +272,7 @@ def real_work():
                 "",
             ),
         ]
-        race(title, contestants, max(ROUNDS // 20, 3))
+        race(title, contestants, ROUNDS // 5 + 1)
 
 
 def main(*chosen):

@@ -2,10 +2,11 @@
  * One contestant of race.py, which does its work when asked and says how long it took.
  *
  *   worker cycle LEVEL        create + exec /bin/true + destroy
- *   worker inside ARGV...     a command in a live sandbox that has $BENCH_MOUNT mounted
+ *   worker inside ARGV...     a command in a live sandbox
  *   worker spawn ARGV...      posix_spawn and wait; an argument "@" becomes a name of its own
  *   worker crowd              one more idle sandbox that has run a command
  *
+ * Each sandbox has $BENCH_MOUNT mounted, if it is set.
  * A request is a line: THREADS ROUNDS. The answer is a line with two times for each round, in
  * milliseconds: of the whole, and of its create.
  */
@@ -130,16 +131,16 @@ int main(int argc, char **argv)
     int null = open("/dev/null", O_RDWR | O_CLOEXEC);
     check(argc > 1 && in && out && dup2(null, STDIN_FILENO) >= 0 && dup2(null, STDOUT_FILENO) >= 0,
           "starting");
+    static sandbox_mount mount = {.size = sizeof mount};
+    mount.spec = getenv("BENCH_MOUNT");
+    options.mounts = &mount;
+    options.mount_count = mount.spec != NULL;
     mode = argv[1];
     arguments = (const char *const *)argv + 2;
     if (strcmp(mode, "cycle") == 0)
         check(sandbox_options_set(&options, "isolation", arguments[0], &err) == 0, "the level");
-    if (strcmp(mode, "inside") == 0) {
-        sandbox_mount mount = {.size = sizeof mount, .spec = getenv("BENCH_MOUNT")};
-        sandbox_options with = {
-            .size = sizeof with, .mounts = &mount, .mount_count = mount.spec != NULL};
-        check(sandbox_create(&with, &live, &err) == 0, "sandbox_create");
-    }
+    if (strcmp(mode, "inside") == 0)
+        check(sandbox_create(&options, &live, &err) == 0, "sandbox_create");
     while (fgets(line, sizeof line, in)) {
         char *rest = line;
         size_t threads = strtoul(rest, &rest, 10);
