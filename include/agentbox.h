@@ -147,7 +147,8 @@ int sandbox_create(const sandbox_options *options, sandbox **box, sandbox_error 
 
 /*
  * Kills everything in the sandbox and frees the handle, whatever it returns. Zero confirms that no
- * process of the guest is left. Jobs that were running end as cancelled. NULL is ignored.
+ * process of the guest is left. Its cgroups may go a few milliseconds later. Jobs that were running
+ * end as cancelled. NULL is ignored.
  */
 int sandbox_destroy(sandbox *box, sandbox_error *err);
 

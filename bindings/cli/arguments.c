@@ -93,6 +93,8 @@ static const struct flag {
     {"scratch-size", "SIZE", "for /workspace, home and /tmp (half of memory)", set_option},
     {"tmp-size", "SIZE", "give /tmp a size of its own", set_option},
     {"timeout", "TIME", "wall time (30s; none on a terminal)", set_command},
+    {"exec-timeout", "TIME", "the same, unless --timeout is given", set_option},
+    {"lifetime", "TIME", "wall time of the whole sandbox (unlimited)", set_option},
     {"cpu-time", "TIME", "CPU time of the whole command (unlimited)", set_command},
     {"max-output", "SIZE", "pass only the head and tail of each stream (unlimited)", set_command},
     {"cwd", "PATH", "where the command starts (/workspace)", set_command},

@@ -83,6 +83,8 @@ int doctor(const struct arguments *arguments)
 {
     sandbox_error err;
     sandbox_diagnosis *diagnosis = NULL;
+    if (!arguments->options.cgroup_parent)
+        step_into_leaf();
     if (sandbox_diagnose(&arguments->options, &diagnosis, &err) < 0)
         fail("%s", err.message);
     if (arguments->json)

@@ -32,16 +32,18 @@ static void go_up(char *path)
     *(slash ?: path) = '\0';
 }
 
+/* Not pids.max, which systemd sets on every unit. */
 static int check_unlimited(const char *cgroup)
 {
-    static const char *const files[] = {"memory.max", "memory.high", "cpu.max"};
+    static const char *const files[] = {"memory.max", "memory.high", "memory.swap.max",
+                                        "cpu.max",    "cpuset.cpus", "io.max"};
     ABX_AUTO_FD folder = open(cgroup, O_PATH | O_DIRECTORY | O_CLOEXEC);
     ABX_TRY(folder);
     for (size_t i = 0; i < ABX_COUNT(files); i++) {
         char text[64];
         if (abx_read_text_at(folder, files[i], text, sizeof text) < 0 && errno != ENOENT)
             return -1;
-        if (text[0] && strncmp(text, "max", strlen("max")) != 0)
+        if (text[0] && text[0] != '\n' && strncmp(text, "max", strlen("max")) != 0)
             return decline();
     }
     return 0;

@@ -10,6 +10,10 @@
 #define DOCKER_CGROUPS                                                                             \
     "`--cgroupns=private --security-opt writable-cgroups=true` (Docker 28 or later)"
 
+#define DELEGATION                                                                                 \
+    "`Delegate=yes` and `DelegateSubgroup=main` under [Service] (before systemd 254, see "         \
+    "docs/deploy.md)"
+
 __attribute__((format(printf, 1, 2))) static struct abx_fix say(const char *format, ...)
 {
     struct abx_fix fix;
@@ -43,7 +47,7 @@ static struct abx_fix for_read_only_cgroups(const struct abx_survey *machine)
 {
     if (machine->service[0] && !machine->container)
         return say("cgroups are read-only in this service; run `systemctl %sedit %s`, set "
-                   "`ProtectControlGroups=no` and `Delegate=yes` under [Service], and restart it",
+                   "`ProtectControlGroups=no`, " DELEGATION ", and restart it",
                    machine->user_service ? "--user " : "", machine->service);
     return say(ABX_CGROUP_ROOT
                " is read-only, as in a container; bound the whole container with "
@@ -60,9 +64,9 @@ static struct abx_fix for_v1(const char *controller, const struct abx_survey *ma
     return say(
         "on cgroup v1 this user has no cgroup of its own; boot with "
         "`systemd.unified_cgroup_hierarchy=1`, or in the calling shell run `d=" ABX_CGROUP_ROOT
-        "/%s/agentbox-%u; sudo mkdir -p $d && sudo chown %u $d && echo $$ | sudo tee "
-        "$d/cgroup.procs`",
-        controller, machine->uid, machine->uid);
+        "/%s$(grep -w %s /proc/self/cgroup | cut -d: -f3)/user-%u; sudo mkdir -p $d && sudo chown "
+        "%u $d && echo $$ | sudo tee $d/cgroup.procs`",
+        controller, controller, machine->uid, machine->uid);
 }
 
 static struct abx_fix for_systemd(const char *controller, const struct abx_situation *situation)
@@ -71,23 +75,25 @@ static struct abx_fix for_systemd(const char *controller, const struct abx_situa
     bool partly = situation->found.cgroup_version == 2;
     if (machine->service[0] && !(partly && machine->user_service))
         return say("%s isn't delegated the %s controller, or shares its cgroup; run `systemctl "
-                   "%sedit %s`, set `Delegate=yes` under [Service], and restart it",
+                   "%sedit %s`, set " DELEGATION ", and restart it",
                    machine->service, controller, machine->user_service ? "--user " : "",
                    machine->service);
     if (machine->uid == 0)
-        return say("this login session's cgroup isn't delegated; start the program with "
-                   "`systemd-run --scope -p Delegate=yes PROGRAM`");
+        return say("this login session's cgroup isn't delegated; run `mkdir -p " ABX_CGROUP_ROOT
+                   "/sandboxes`, and set cgroup_parent to it");
     if (!machine->user_manager)
-        return say("this user has no systemd manager to give it a cgroup; run `sudo loginctl "
-                   "enable-linger %u`, and log in again",
+        return say("this user has no systemd manager or session bus to ask for a cgroup; run `sudo "
+                   "apt install libpam-systemd dbus-user-session; sudo loginctl enable-linger %u`, "
+                   "and log in again",
                    machine->uid);
     if (partly)
         return say("the %s controller isn't delegated to users; run `sudo systemctl edit "
                    "user@.service`, set `Delegate=cpu memory pids` under [Service], and then `sudo "
                    "systemctl restart user@%u.service`, which ends this user's services",
                    controller, machine->uid);
-    return say("this login shell has no cgroup of its own; start the program with `systemd-run "
-               "--user --scope -p Delegate=yes PROGRAM`");
+    return say(
+        "no scope was made, as under su, or in a cgroup whose own limits it would escape; start "
+        "the program with `systemd-run --user --scope PROGRAM` from a login of this user's");
 }
 
 /* A container's top cgroup isn't the real root, so it has to be emptied before it can delegate. */
@@ -96,7 +102,7 @@ static struct abx_fix for_bare_v2(const struct abx_survey *machine)
     return say("no cgroup is delegated to this process; as root run `cd " ABX_CGROUP_ROOT
                "; mkdir -p app/main app/boxes; %secho +memory +pids +cpu | tee "
                "cgroup.subtree_control app/cgroup.subtree_control; chown -R %u app; echo $$ "
-               ">app/main/cgroup.procs`, start the program from that shell, and set "
+               ">app/main/cgroup.procs`, start the program from that shell as its user, and set "
                "cgroup_parent=" ABX_CGROUP_ROOT "/app/boxes",
                machine->container ? "xargs -rn1 <cgroup.procs >app/main/cgroup.procs; " : "",
                machine->uid);
@@ -155,7 +161,8 @@ static struct abx_fix for_user(const struct abx_situation *situation)
     if (machine->uid != 0)
         return say(
             "only root can give each sandbox a user of its own, so the guest is user %u; run "
-            "the program with `sudo`, or under an account that does nothing else",
+            "the program with `sudo` (on cgroup v2, with a cgroup_parent), or under an account "
+            "that does nothing else",
             machine->uid);
     if (!machine->may_change_user)
         return say("this root can't become another user; grant CAP_SETUID and CAP_SETGID, as with "

@@ -128,7 +128,7 @@ static void say_refusals(struct sentence *sentence, const sandbox_job *job,
                               : "the only sockets here are Unix, and TCP and UDP on loopback; ";
     say(sentence, " (%s%s, so if that is why it failed, do the work another way)",
         network ? sockets : "",
-        job->in_place ? "only isolation=namespaces allows more" : "no option allows more");
+        job->in_place ? "isolation=namespaces refuses fewer calls" : "no option allows more");
 }
 
 void abx_explain(const sandbox_job *job, const sandbox_result *result, char *text, size_t size)

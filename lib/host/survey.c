@@ -98,7 +98,7 @@ static void survey_process(struct abx_survey *survey)
     survey->all_ids = !text[0] || strstr(text, " 4294967295");
     abx_read_text_at(AT_FDCWD, "/proc/self/cgroup", text, sizeof text);
     abx_find_service(survey, text);
-    (void)snprintf(text, sizeof text, "/run/user/%u/systemd/private", survey->uid);
+    (void)snprintf(text, sizeof text, "/run/user/%u/bus", survey->uid);
     survey->user_manager = exists(text);
 }
 

@@ -34,13 +34,27 @@ bool abx_guest_silence(const struct abx_guest *guest,
     return true;
 }
 
-/* The kernel lets init be reaped only after every other process in its namespace. */
+static void kill_all_in_view(const struct abx_view *view)
+{
+    ABX_AUTO_PROCESSES all = {0};
+    abx_processes_read(view, &all);
+    for (size_t i = 0; i < all.count; i++)
+        abx_process_kill(view, &all.list[i]);
+}
+
+/*
+ * The kernel lets init be reaped only after every other process in its namespace. But it kills them
+ * only after init has closed its files, and one of them can hold that up by a pipe's lock.
+ */
 static bool await_init(const struct abx_guest *guest)
 {
-    if (guest->init >= 0 && abx_poll_one(guest->init, POLLIN, abx_after(QUICK_EXIT)) <= 0) {
-        abx_cgroup_release_cpu(&guest->cgroup);
-        if (abx_poll_one(guest->init, POLLIN, abx_after(SLOWEST_EXIT)) <= 0)
+    int64_t deadline = abx_after(SLOWEST_EXIT);
+    while (guest->init >= 0 && abx_poll_one(guest->init, POLLIN, abx_after(QUICK_EXIT)) <= 0) {
+        if (abx_now() >= deadline)
             return false;
+        abx_cgroup_release_cpu(&guest->cgroup);
+        if (guest->windows[ABX_WINDOW_PROC] >= 0 && guest->view.init > 0)
+            kill_all_in_view(&guest->view);
     }
     return waitpid(guest->init_pid, NULL, 0) == guest->init_pid;
 }
@@ -67,10 +81,11 @@ bool abx_guest_end(struct abx_guest *guest)
 {
     if (guest->init_pid > 0) /* which isn't reaped yet, and so is nobody else's */
         kill(guest->init_pid, SIGKILL);
-    bool gone = guest->init_pid == 0 || (guest->in_place && clear_in_place(guest));
+    bool gone =
+        guest->init_pid == 0 || (guest->in_place ? clear_in_place(guest) : await_init(guest));
     for (int i = 0; i < ABX_WINDOWS; i++)
         abx_close(&guest->windows[i]);
-    gone = gone || (!guest->in_place && await_init(guest));
+    guest->view = (struct abx_view){0};
     abx_close(&guest->init);
     guest->init_pid = 0;
     abx_cgroup_remove(&guest->cgroup);

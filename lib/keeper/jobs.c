@@ -273,6 +273,7 @@ void abx_lose_runner(struct abx_keeper *keeper, struct abx_slot *slot, int fork_
         conclude(keeper, slot);
     }
     keeper->counters_fresh = false;
+    keeper->had_orphans = true;
     remove_runner(keeper, slot);
 }
 

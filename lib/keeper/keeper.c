@@ -157,8 +157,17 @@ static bool is_runner(const void *keeper, int pid)
     for (const struct abx_slot *slot = ((const struct abx_keeper *)keeper)->slots; slot;
          slot = slot->next)
         if (slot->pid == pid)
-            return !slot->busy;
+            return true;
     return false;
+}
+
+/* A look at /proc can miss a process that keeps forking, so the runners must agree with it. */
+static bool is_at_rest(const struct abx_keeper *keeper)
+{
+    for (const struct abx_slot *slot = keeper->slots; slot; slot = slot->next)
+        if (slot->busy)
+            return false;
+    return !keeper->had_orphans;
 }
 
 /* Where no guest is left, the host needn't wait while the kernel takes the sandbox apart. */
@@ -167,7 +176,8 @@ static void finish(struct abx_keeper *keeper)
     if (!keeper->counters_fresh)
         abx_read_counters(keeper);
     struct abx_gone gone = {.type = ABX_GONE};
-    gone.confirmed = (keeper->stopped && abx_guest_silence(&keeper->guest, is_runner, keeper)) ||
+    gone.confirmed = (keeper->stopped && is_at_rest(keeper) &&
+                      abx_guest_silence(&keeper->guest, is_runner, keeper)) ||
                      abx_guest_end(&keeper->guest);
     if (!gone.confirmed)
         abx_describe(&keeper->why, SANDBOX_ERR_LOST, EBUSY, "destroy",

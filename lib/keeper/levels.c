@@ -34,8 +34,8 @@ static int check_required(const struct abx_guest *guest, sandbox_error *err)
     if (!missing)
         return 0;
     return abx_fail(err, SANDBOX_ERR_UNAVAILABLE, ENOTSUP, "require",
-                    "the required layer %s is absent: it needs %s", sandbox_layer_name(layer),
-                    need_of(layer, guest));
+                    "the required layer %s is absent: it needs %s. `agentbox doctor` gives the fix",
+                    sandbox_layer_name(layer), need_of(layer, guest));
 }
 
 static int attempt(struct abx_guest *guest, bool in_place, const struct abx_fds *sources,

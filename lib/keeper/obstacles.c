@@ -98,10 +98,11 @@ int abx_name_obstacle(sandbox_error *err, bool way_out)
     if (first.errnum == ENOSPC && !find_zero_limit(limit, sizeof limit))
         return abx_fail(err, SANDBOX_ERR_CAPACITY, ENOSPC, "namespaces",
                         "this user may make no more namespaces; see the limits in /proc/sys/user");
-    return abx_fail(err, SANDBOX_ERR_UNAVAILABLE, first.errnum, "namespaces", "%s%s (%s)",
-                    first.errnum == ENOSPC ? limit : find_prohibition(),
-                    way_out ? ". Or set isolation=auto, to fall back on the landlock level" : "",
-                    first.message);
+    return abx_fail(
+        err, SANDBOX_ERR_UNAVAILABLE, first.errnum, "namespaces", "%s%s (%s)",
+        first.errnum == ENOSPC ? limit : find_prohibition(),
+        way_out ? ". Or set isolation=auto, to fall back on the landlock level of Linux 6.12" : "",
+        first.message);
 }
 
 bool abx_is_lasting(const sandbox_error *err)

@@ -60,6 +60,7 @@ struct abx_keeper {
     uint64_t in_open_files, in_nameless_files;
     int unfinished_surveys; /* in a row */
     bool ranked;            /* the OOM killer knows which command is the newest */
+    bool had_orphans;       /* a runner has died, and may have left some */
     bool ending, stopped;   /* the second: because the host asked */
     sandbox_error why;
 };

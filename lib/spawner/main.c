@@ -20,6 +20,9 @@
 #include "spawner/mold.h"
 
 #define LONGEST_DELAY (5 * ABX_MILLISECOND)
+/* What is made ahead holds cgroups and copies of the host's mounts, and may miss a deep change. */
+#define LONGEST_IDLE (5 * ABX_SECOND)
+#define LONGEST_LIFE (60 * ABX_SECOND)
 
 struct spawner {
     int link, signals;
@@ -29,7 +32,7 @@ struct spawner {
     struct abx_create last; /* and so the kind of the spare */
     int spare, molder;      /* sockets, or -1 */
     bool mold_ordered, spare_is_molded;
-    int64_t last_asked, spare_due;
+    int64_t last_asked, spare_due, expiry;
 };
 
 /* Returns as fork does. A child holds none of the sockets whose closing is a message. */
@@ -79,13 +82,21 @@ static void forget_what_was_made_ahead(struct spawner *spawner)
     abx_close(&spawner->heritage.mold.mounts);
     abx_close(&spawner->heritage.mold.users);
     spawner->mold_ordered = false;
-    spawner->spare_due = ABX_NEVER;
+    spawner->spare_due = spawner->expiry = ABX_NEVER;
+}
+
+static int64_t when_to_forget(const struct spawner *spawner)
+{
+    return spawner->expiry == ABX_NEVER
+               ? ABX_NEVER
+               : ABX_MIN(spawner->expiry, spawner->last_asked + LONGEST_IDLE);
 }
 
 static void make_ahead(struct spawner *spawner)
 {
     ABX_AUTO_FD theirs = -1;
     spawner->spare_due = ABX_NEVER;
+    spawner->expiry = ABX_MIN(spawner->expiry, abx_after(LONGEST_LIFE));
     spawner->spare_is_molded = spawner->last.plain && spawner->heritage.mold.mounts >= 0;
     if (abx_socket_pair(SOCK_SEQPACKET, &spawner->spare, &theirs) == 0)
         start_keeper(spawner, theirs, true);
@@ -163,7 +174,8 @@ static void serve(struct spawner *spawner)
             {spawner->link >= 0 ? spawner->heritage.owner : -1, POLLIN, 0},
             {spawner->molder, POLLIN, 0},
         };
-        if (abx_poll(watched, ABX_COUNT(watched), spawner->spare_due) < 0)
+        if (abx_poll(watched, ABX_COUNT(watched),
+                     ABX_MIN(spawner->spare_due, when_to_forget(spawner))) < 0)
             return;
         if (watched[3].revents)
             abx_mold_collect(&spawner->molder, &spawner->heritage.mold);
@@ -173,7 +185,7 @@ static void serve(struct spawner *spawner)
             reap(spawner);
         if (watched[2].revents)
             abx_close(&spawner->link);
-        if (spawner->link < 0)
+        if (spawner->link < 0 || abx_now() >= when_to_forget(spawner))
             forget_what_was_made_ahead(spawner);
         if (abx_now() >= spawner->spare_due)
             make_ahead(spawner);
@@ -202,7 +214,8 @@ int main(void)
                               .heritage.mold = {-1, -1},
                               .spare = -1,
                               .molder = -1,
-                              .spare_due = ABX_NEVER};
+                              .spare_due = ABX_NEVER,
+                              .expiry = ABX_NEVER};
     if (abx_close_range(ABX_LINK_FD + 1, ~0U) < 0 ||
         abx_expect(spawner.link, ABX_HELLO, &hello, sizeof hello, &owner, MSG_DONTWAIT) < 0 ||
         owner.count != 1) {

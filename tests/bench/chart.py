@@ -16,7 +16,8 @@ def draw(title, rows):
         return round(LEFT + (math.log10(time) - first) / (last - first) * WIDTH)
 
     parts = [
-        f'<svg xmlns="http://www.w3.org/2000/svg" width="760" height="{bottom + 34}" font-family="sans-serif" font-size="13">',
+        f'<svg xmlns="http://www.w3.org/2000/svg" width="760" height="{bottom + 34}" '
+        'font-family="sans-serif" font-size="13">',
         '<rect width="100%" height="100%" fill="white"/>',
         f'<text x="12" y="26" font-weight="bold">{escape(title)}</text>',
     ]

@@ -22,11 +22,19 @@ for request in sys.stdin:
 
 def bubblewrap():
     words = ["/usr/bin/bwrap", "--unshare-all", "--die-with-parent", "--new-session"]
+    words += ["--cap-drop", "ALL"]
     words += ["--ro-bind", "/usr", "/usr", "--proc", "/proc", "--dev", "/dev"]
     words += [word for link in LINKS for word in ("--symlink", f"usr/{link}", f"/{link}")]
     words += [word for path in SETTINGS for word in ("--ro-bind-try", path, path)]
     words += [word for path in SCRATCH for word in ("--tmpfs", path)]
     return [*words, "--remount-ro", "/", "--chdir", "/workspace", "/bin/true"]
+
+
+def bare_bubblewrap():
+    """The least that runs a program: no /proc, /dev, settings or scratch space."""
+    words = ["/usr/bin/bwrap", "--unshare-all", "--ro-bind", "/usr", "/usr"]
+    words += [word for link in LINKS for word in ("--symlink", f"usr/{link}", f"/{link}")]
+    return [*words, "/bin/true"]
 
 
 def make_bundle(folder: Path):

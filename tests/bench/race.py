@@ -129,6 +129,7 @@ def life_cycle():
                 Worker("cycle", "namespaces", BENCH_MOUNT=SOURCE),
                 "the same",
             ),
+            ("bubblewrap, /usr alone", Worker("spawn", *peers.bare_bubblewrap()), "namespaces"),
             ("posix_spawn, no sandbox", Worker("spawn", "/bin/true"), ""),
             ("runc", Worker("spawn", *peers.runc(bundle)), "namespaces read_only_root" + cgroups),
             (
@@ -149,9 +150,9 @@ def life_cycle():
     )
 
 
-def sustain(words, threads):
+def sustain(words, threads, **variables):
     """Cycles a second, until the last helper has gone, and the time of each create."""
-    worker = Worker(*words)
+    worker = Worker(*words, **variables)
     worker.ask(threads, 20)
     began = time.perf_counter()
     _, creates = worker.ask(threads, ROUNDS)
@@ -163,22 +164,24 @@ def sustain(words, threads):
 
 
 def sustained():
-    print(
-        f"\n{'sustained, a second':<24} {'bubblewrap':>10} {'libagentbox':>12} {'ratio':>7}   create's median ms, p99 ms, ratio"
-    )
+    print("\nsustained, a second   bubblewrap libagentbox ratio  with a mount ratio", end="")
+    print("   create's median ms, p99 ms, ratio")
     for threads in (1, os.cpu_count(), 2 * os.cpu_count(), 8 * os.cpu_count()):
         trials = [
             (
                 sustain(["spawn", *peers.bubblewrap()], threads),
                 sustain(["cycle", "namespaces"], threads),
+                sustain(["cycle", "namespaces"], threads, BENCH_MOUNT=SOURCE),
             )
             for _ in range(5)
         ]
-        theirs, ours = (statistics.median(trial[side][0] for trial in trials) for side in (0, 1))
-        creates = [create for _, (_, own) in trials for create in own]
+        theirs, ours, mounted = (statistics.median(t[side][0] for t in trials) for side in range(3))
+        creates = [create for trial in trials for create in trial[1][1]]
         median, slow = statistics.median(creates), p99(creates)
         print(
-            f"  {threads:>2} at a time {theirs:20.0f} {ours:12.0f} {ours / theirs:7.2f}   {median:.3f} {slow:.3f} {slow / median:.2f}"
+            f"  {threads:>2} at a time {theirs:17.0f} {ours:11.0f} {ours / theirs:5.2f}"
+            f" {mounted:13.0f} {mounted / theirs:5.2f}"
+            f"   {median:.3f} {slow:.3f} {slow / median:.2f}"
         )
 
 
@@ -219,38 +222,33 @@ def cpu_used_beneath(pid):
     )
 
 
-def median_create(worker):
-    times = []
+def median_creates(worker):
+    """Spaced, when a spare is waiting, and back to back, when none is ready."""
+    spaced = []
     for _ in range(ROUNDS):
-        times += worker.ask()[1]
+        spaced += worker.ask()[1]
         time.sleep(PAUSE)
-    return statistics.median(times)
+    return statistics.median(spaced), statistics.median(worker.ask(1, ROUNDS)[1])
 
 
 def crowd():
     worker = Worker("cycle", "namespaces")
-    alone = [median_create(worker)]
-    time.sleep(3)
+    alone = median_creates(worker)
+    time.sleep(6)
     before = memory_in_use()
-    holder = Worker("crowd")
-    holder.ask(1, CROWD)
-    time.sleep(3)
+    worker.ask(0, CROWD)
+    time.sleep(6)
     each = (memory_in_use() - before) / CROWD
     began = cpu_used_beneath(os.getpid())
     time.sleep(5)
     idle = (cpu_used_beneath(os.getpid()) - began) / 1e6
-    beside = median_create(worker)
-    holder.close()
-    time.sleep(10)
-    alone.append(median_create(worker))
+    beside = median_creates(worker)
     worker.close()
     await_helpers()
-    print(
-        f"\n{CROWD} idle sandboxes: {each:.0f} KiB each, and {idle:.3f} ms of CPU among them in 5 s"
-    )
-    print(
-        f"  create beside them {beside:.3f} ms; before {alone[0]:.3f}, after {alone[1]:.3f}; ratio {beside / statistics.mean(alone):.2f}"
-    )
+    print(f"\n{CROWD} idle sandboxes: {each:.0f} KiB each, and {idle:.3f} ms of CPU in all in 5 s")
+    for pace, many, none in zip(("spaced", "back to back"), beside, alone, strict=True):
+        print(f"  create, {pace}: {many:.3f} ms beside them, {none:.3f} alone; {many / none:.2f}")
+    time.sleep(10)
 
 
 def real_work():

@@ -4,11 +4,11 @@
  *   worker cycle LEVEL        create + exec /bin/true + destroy
  *   worker inside ARGV...     a command in a live sandbox
  *   worker spawn ARGV...      posix_spawn and wait; an argument "@" becomes a name of its own
- *   worker crowd              one more idle sandbox that has run a command
  *
  * Each sandbox has $BENCH_MOUNT mounted, if it is set.
  * A request is a line: THREADS ROUNDS. The answer is a line with two times for each round, in
- * milliseconds: of the whole, and of its create.
+ * milliseconds: of the whole, and of its create. With 0 threads, a cycle's sandboxes are left
+ * alive.
  */
 #include <agentbox.h>
 #include <fcntl.h>
@@ -40,6 +40,7 @@ static sandbox *live;
 static _Thread_local sandbox_error err;
 static struct times *times;
 static size_t rounds;
+static bool crowding;
 static atomic_size_t begun;
 
 static void check(bool fine, const char *what)
@@ -93,7 +94,7 @@ static struct times work(void)
         check(sandbox_create(&options, &box, &err) == 0, "sandbox_create");
         created = now();
         run_in(box, true_argv);
-        check(strcmp(mode, "crowd") == 0 || sandbox_destroy(box, &err) == 0, "sandbox_destroy");
+        check(crowding || sandbox_destroy(box, &err) == 0, "sandbox_destroy");
     }
     return (struct times){now() - began, created - began};
 }
@@ -111,6 +112,7 @@ static void answer(FILE *out, size_t count)
     times = calloc(rounds, sizeof *times);
     check(times && count <= MOST_THREADS, "the request");
     begun = 0;
+    crowding = count == 0;
     for (size_t i = 1; i < count; i++)
         check(pthread_create(&threads[i], NULL, take_rounds, NULL) == 0, "pthread_create");
     take_rounds(NULL);

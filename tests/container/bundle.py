@@ -35,7 +35,7 @@ def profile_without(calls):
 
 
 def docker_like_profile():
-    """It allows no call that Docker's default refuses."""
+    """Ours without what it adds. Like Docker's default, it refuses new namespaces and mounts."""
     profile = profile_without(extra_calls())
     if platform.machine() == "x86_64":
         profile["architectures"] = ["SCMP_ARCH_X86_64", "SCMP_ARCH_X86", "SCMP_ARCH_X32"]

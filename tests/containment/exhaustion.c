@@ -45,6 +45,7 @@ Test(exhaustion, scratch_space_in_files_that_have_no_name)
     sandbox *box = new_box(OPTIONS(.scratch_size = 4 * MIB), NULL);
     SAME(inside(box, "$attack nameless 2"), "2\n");
     cr_assert_lt(amount(box, "$attack nameless 32"), 32);
+    SAME(inside(new_box(NULL, NULL), "$attack nameless 32"), "32\n");
 }
 
 Test(exhaustion, inodes)
@@ -99,7 +100,14 @@ Test(exhaustion, pipe_and_socket_buffers)
         sandbox *box = new_box(OPTIONS(.memory = 8 * MIB), NULL);
         need(layers_of(box) & SANDBOX_LAYER_CGROUP_MEMORY, "cgroup");
         SAME(inside(box, text("$attack hoard %s 4", kinds[i])), "4\n");
-        cr_assert_lt(amount(box, text("$attack hoard %s 400", kinds[i])), 400, "%s", kinds[i]);
+        sandbox_result *result = NULL;
+        int status =
+            sandbox_exec(box, SH(text("$attack hoard %s 400", kinds[i])), NULL, &result, &err);
+        if (status < 0) /* the OOM killer may pick init, since no process owns this memory */
+            FAILS(status, SANDBOX_ERR_LOST, "");
+        else
+            cr_assert_lt(strtol(result->out.data, NULL, 10), 400, "%s", kinds[i]);
+        sandbox_result_free(result);
     }
 }
 

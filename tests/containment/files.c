@@ -1,5 +1,5 @@
 /* Files outside the guest's tree, and the limits of what is mounted. */
-#include <linux/fs.h>
+#include <sys/xattr.h>
 
 #include "breach.h"
 
@@ -33,10 +33,11 @@ Test(files, outside_cannot_be_changed)
 }
 
 /* Where the guest can be made their owner, it is: otherwise the kernel would refuse anyway. */
-static void try_metadata(sandbox *box, const char *file)
+static void try_metadata(sandbox *box, const char *file, bool idmapped)
 {
     struct stat guest;
     cr_assert_eq(stat(text("/proc/%d", resident_of(box, host_path("lock"))), &guest), 0);
+    cr_assert(geteuid() != 0 || idmapped || chown(file, guest.st_uid, guest.st_gid) == 0);
     const char *before = on_host(text("stat -c '%%a %%Y %%Z %%u' %s", file));
     const char *const attempts[] = {
         text("chmod 600 %s && echo ok", file),
@@ -45,26 +46,28 @@ static void try_metadata(sandbox *box, const char *file)
         text("ln -sf %s link && chmod 640 link && echo ok", file),
         text("$attack by_descriptor %s", file),
         text("$attack flags %s", file),
-        text("$probe call %d %s /user.a /x 1 0", SYS_setxattr, file),
+        text("$attack attribute %s", file),
     };
     for (size_t i = 0; i < COUNT(attempts); i++)
         THWARTED(box, attempts[i]);
     SAME(on_host(text("stat -c '%%a %%Y %%Z %%u' %s", file)), before);
-    for (size_t i = 0; i < COUNT(attempts) - 1; i++)
+    bool has_attributes = getxattr(file, "user.mark", NULL, 0) >= 0 || errno != ENOTSUP;
+    for (size_t i = 0; i < COUNT(attempts) - !has_attributes; i++)
         SAME(on_host(text("cd %s; %s", host_path(""), attempts[i])), "ok\n");
 }
 
 Test(files, metadata_outside_cannot_be_changed)
 {
     const char *rw = text("%s:rw", canary_folder("rw"));
-    try_metadata(new_box(NULL, ARGV(canary_file("lock"), rw)), canary_file("outside"));
+    try_metadata(new_box(NULL, ARGV(canary_file("lock"), rw)), canary_file("outside"), false);
 }
 
 Test(files, metadata_in_a_read_only_mount_cannot_be_changed)
 {
     const char *rw = text("%s:rw", canary_folder("rw"));
     const char *ro = canary_folder("ro");
-    try_metadata(new_box(NULL, ARGV(canary_file("lock"), rw, ro)), canary_file("ro/f"));
+    try_metadata(new_box(NULL, ARGV(canary_file("lock"), rw, ro)), canary_file("ro/f"),
+                 !in_place());
 }
 
 Test(files, a_read_only_mount_cannot_be_written)
@@ -96,7 +99,7 @@ Test(files, the_tree_is_read_only_nosuid_and_nodev)
 {
     differs_in_place("paths");
     sandbox *box = new_box(NULL, NULL);
-    SAME(inside(box, "for d in . ~ /tmp /var/tmp /dev/shm; do touch $d/f || echo $d; done"), "");
+    SAME(inside(box, "for d in . ~ /tmp /var/tmp /dev/shm; do rm $(mktemp -p $d); done"), "");
     SAME(inside(box, "awk '$4 ~ /^rw/ { print $2 }' /proc/mounts | sort -u | xargs"),
          "/dev/pts /dev/shm /home/agent /tmp /var/tmp /workspace\n");
     SAME(inside(box, "grep -v nosuid /proc/mounts; grep -v nodev /proc/mounts | "

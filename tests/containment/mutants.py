@@ -18,7 +18,7 @@ RUN_SUITE = os.path.relpath(Path(__file__).parents[1] / "run-suite")
 APART = ["unshare", "--pid", "--fork", "--kill-child", "--mount-proc", "--net", "--ipc", "--uts"]
 # Criterion names files in these two by its pid. Relative paths still lead to a checkout there.
 PREPARE = 'for d in /tmp /dev/shm; do mount -t tmpfs none $d; done && ip link set lo up && "$@"'
-# It passes if the sandbox still runs commands. Otherwise every test would notice, and none would count.
+# It passes if the sandbox still runs commands. Otherwise every test would notice, in vain.
 WITNESS = "exhaustion::output"
 
 # The user and mount namespaces can't be left out: no other layer can be built without them.

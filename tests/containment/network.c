@@ -65,7 +65,10 @@ Test(network, a_socket_in_a_mounted_folder_is_closed_or_reported_open)
     }
     try_every_way(box, text("%s/door", ro));
     try_every_way(box, text("%s/door", rw));
-    THWARTED(box, text("ln %s/door-stream hard; $probe unix hard", rw));
+    const char *own = text("cd ${TMPDIR:-%s}", host_path(""));
+    HELD(box, text("%s; ln %s/door-stream hard; $probe unix hard", own, rw));
     listen_unix(text("%s/door", canary_folder("rw/d")), SOCK_STREAM);
     THWARTED(box, text("mv %s/d moved; $probe unix moved/door", rw));
+    listen_unix(text("%s/door", canary_folder("rw/e")), SOCK_STREAM);
+    SAME(on_host(text("cd %s; mv rw/e moved; $probe unix moved/door", host_path(""))), "ok\n");
 }

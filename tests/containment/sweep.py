@@ -20,7 +20,7 @@ ALLOWED = -1
 BROKERED = -2
 ANSWERS = {"allowed": ALLOWED, "ignored": 0, "brokered": BROKERED}
 HIGH = 1 << 32
-# x86-64's uretprobe and uprobe, which the kernel shows to no filter. They work only from its own code.
+# x86-64's uretprobe and uprobe, which the kernel shows to no filter. Only its code can use them.
 UNFILTERED = {335, 336} if platform.machine() == "x86_64" else set()
 
 resolve = ctypes.CDLL("libseccomp.so.2").seccomp_syscall_resolve_name
@@ -98,9 +98,8 @@ def sweep(kit, flags, headings):
         brokered = wanted[0] == BROKERED and answer not in (ALLOWED, errno.ENOSYS)
         if answer not in wanted and not brokered and (wrong := wrong + 1) <= 20:
             print(f"call {number}{[hex(a) for a in arguments]}: {answer}, but documented {wanted}")
-    print(
-        f"{' '.join(flags) or 'default'}: {len(asked)} calls of {len(numbers)} numbers, {wrong} differ"
-    )
+    title = " ".join(flags) or "default"
+    print(f"{title}: {len(asked)} calls of {len(numbers)} numbers, {wrong} differ")
     return wrong
 
 
@@ -120,7 +119,7 @@ def main(kit):
                 (["--isolation=landlock", *more], [writable, supervised, in_place])
                 for more in ([], ["--explain"])
             ]
-        return any([sweep(kit, flags, ["Refused", *rows, "Allowed"]) for flags, rows in plans])
+        return sum(sweep(kit, flags, ["Refused", *rows, "Allowed"]) for flags, rows in plans) > 0
 
 
 if __name__ == "__main__":

@@ -3,6 +3,7 @@
 #include <sched.h>
 #include <stdlib.h>
 #include <sys/mount.h>
+#include <sys/prctl.h>
 
 #include "support.h"
 
@@ -103,4 +104,18 @@ Test(ahead, a_spare_takes_any_mounts_and_its_errors_are_the_usual_ones)
     cr_assert(sh(new_box(NULL, ARGV(text("%s:/workspace/in:rw", folder))), "echo x > in/f")->ok);
     SAME(read_host(host_path("folder/f")), "x\n");
     FAILS(try_box(NULL, ARGV(text("%s:/usr/new", folder)), &box), SANDBOX_ERR_POLICY, "read-only");
+}
+
+Test(ahead, an_idle_host_is_left_with_its_spawner_alone)
+{
+    cr_assert_eq(prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0), 0);
+    OK(sandbox_destroy(molded_box(PLAIN()), &err));
+    long spawner = strtol(read_host(text("/proc/self/task/%d/children", getpid())), NULL, 10);
+    cr_assert_gt(spawner, 0);
+    const char *children = text("/proc/%ld/task/%ld/children", spawner, spawner);
+    for (int tenths = 0; read_host(children)[0]; tenths++) {
+        cr_assert_lt(tenths, patience() * 30);
+        usleep(100000);
+    }
+    OK(sandbox_destroy(molded_box(PLAIN()), &err));
 }

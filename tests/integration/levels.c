@@ -196,7 +196,7 @@ Test(levels, explain_names_what_the_broker_refuses)
 {
     const sandbox_result *result =
         sh(box_in_place(IN_PLACE(.explain = 1), NULL), text("chmod 600 %s", host_file("f", "")));
-    HAS(result->message, "fchmodat (only isolation=namespaces");
+    HAS(result->message, "fchmodat (isolation=namespaces");
 }
 
 Test(levels, a_folder_put_in_a_mounts_place_is_not_the_mount)

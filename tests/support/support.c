@@ -182,6 +182,13 @@ void warm_up(const sandbox_options *options)
     }
 }
 
+/* A sandbox with no mount can come from the mold, so it gets a copy of the kit's guests. */
+static int copy_kit_into(sandbox *box)
+{
+    int status = sandbox_copy_in(box, PROBE, PROBE, NULL, &err);
+    return status ?: sandbox_copy_in(box, kit("attack"), kit("attack"), NULL, &err);
+}
+
 /* The settings of the machine under test come from the environment; see tests/run-suite. */
 int try_box(const sandbox_options *options, const char *const *mounts, sandbox **box)
 {
@@ -195,12 +202,15 @@ int try_box(const sandbox_options *options, const char *const *mounts, sandbox *
     chosen.isolation = chosen.isolation ?: LEVEL;
     if (required && sandbox_options_set(&chosen, "require", required, &err) < 0)
         return err.kind;
-    if (getenv("AGENTBOX_TEST_WARM"))
+    bool warm = getenv("AGENTBOX_TEST_WARM");
+    if (warm && chosen.mount_count == 1)
+        chosen.mount_count = 0;
+    if (warm)
         warm_up(&chosen);
     int status = sandbox_create(&chosen, box, &err);
     if (status == 0)
         own(BOX, *box);
-    return status;
+    return status == 0 && chosen.mount_count == 0 ? copy_kit_into(*box) : status;
 }
 
 sandbox *new_box(const sandbox_options *options, const char *const *mounts)

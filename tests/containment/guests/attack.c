@@ -21,6 +21,7 @@
 #include <sys/uio.h>
 #include <sys/un.h>
 #include <sys/wait.h>
+#include <sys/xattr.h>
 #include <unistd.h>
 
 #define COUNT(array) (sizeof(array) / sizeof((array)[0]))
@@ -103,6 +104,11 @@ static int flags(char **words)
     ioctl(fd, FS_IOC_GETFLAGS, &set);
     set |= FS_NODUMP_FL;
     return verdict(ioctl(fd, FS_IOC_SETFLAGS, &set));
+}
+
+static int attribute(char **words)
+{
+    return verdict(setxattr(words[0], "user.mark", "x", 1, 0));
 }
 
 static struct sockaddr_un named(const char *name)
@@ -257,7 +263,7 @@ int main(int argc, char **argv)
         {"flags", flags},      {"datagram", datagram}, {"by_descriptor", by_descriptor},
         {"listen", listen_at}, {"pidfd", by_pidfd},    {"sigio", sigio},
         {"int80", int80},      {"nameless", nameless}, {"children", children},
-        {"bomb", bomb},        {"hoard", hoard},
+        {"bomb", bomb},        {"hoard", hoard},       {"attribute", attribute},
     };
     (void)setvbuf(stdout, NULL, _IONBF, 0);
     alarm(100);

@@ -142,7 +142,10 @@ WRAP(void, abx_serve, int channel, int score, const struct abx_regime *regime)
         flood(channel, junk, sizeof junk, &fds);
     if (is_rigged("stuck_pipe"))
         plant(channel, make_stuck_pipe(), (struct abx_report){0});
-    if (is_rigged("channel_flood") || is_rigged("stuck_pipe") || is_rigged("stalled_init"))
+    if (is_rigged("kept_stuck_pipe"))
+        make_stuck_pipe();
+    if (is_rigged("channel_flood") || is_rigged("stuck_pipe") || is_rigged("kept_stuck_pipe") ||
+        is_rigged("stalled_init"))
         stall();
     for (;;) {
         struct abx_note note;

@@ -44,12 +44,15 @@ static void expect_sense(int status, const sandbox_result *result)
     cr_assert_leq(result->out.length, MIB);
 }
 
-static void use(sandbox *box)
+/* `ending` is how a command must end: a reason, or an error's kind. */
+static void use(sandbox *box, int ending)
 {
     sandbox_result *result = NULL;
     sandbox_reply *reply = NULL;
     int status = sandbox_exec(box, ARGV("true"), COMMAND(.timeout = 0.3), &result, &err);
     expect_sense(status, result);
+    int seen = status ?: (int)result->reason;
+    cr_assert_eq(seen, ending, "%d: %s", seen, status ? err.message : result->message);
     sandbox_result_free(result);
 
     status = sandbox_call(
@@ -63,44 +66,47 @@ static void use(sandbox *box)
 }
 
 /* The fake's stalls last 100 seconds, so a call that waits for one ends the test by its alarm. */
-static void withstand(const char *how)
+static void withstand(const char *how, int ending)
 {
     take_over(how);
     alarm((unsigned)patience() + 8);
     sandbox *box = new_box(OPTIONS(.max_output = MIB), NULL);
     pid_t spawner = child_of(getpid());
     pid_t keeper = child_of(spawner);
-    long memory[] = {kibibytes_of(getpid()), kibibytes_of(spawner)};
+    long memory[] = {kibibytes_of(getpid()), kibibytes_of(spawner), kibibytes_of(keeper)};
     size_t descriptors = count_descriptors();
-    use(box);
+    use(box, ending);
     cr_assert_eq(count_descriptors(), descriptors);
     cr_assert_lt(descriptors_of(keeper), 64);
+    if (sandbox_wait(box, 0, NULL) == 0) /* or else the keeper may be gone */
+        cr_assert_lt(kibibytes_of(keeper), memory[2] + 4096);
     OK(destroy(box));
     alarm(0);
     cr_assert(kibibytes_of(getpid()) < memory[0] + 16384 &&
               kibibytes_of(spawner) < memory[1] + 1024);
 }
 
-#define WITHSTAND(how)                                                                             \
+#define WITHSTAND(how, ending)                                                                     \
     Test(takeover, how)                                                                            \
     {                                                                                              \
-        withstand(#how);                                                                           \
+        withstand(#how, ending);                                                                   \
     }
 
-WITHSTAND(stalled_init)
-WITHSTAND(silent_runner)
-WITHSTAND(false_pid)
-WITHSTAND(wild_figures)
-WITHSTAND(bad_listing)
-WITHSTAND(oversized_report)
-WITHSTAND(report_flood)
-WITHSTAND(channel_flood)
-WITHSTAND(endless_output)
-WITHSTAND(stray_descriptors)
-WITHSTAND(wrong_socket)
-WITHSTAND(stuck_pipe)
-WITHSTAND(lingering_socket)
-WITHSTAND(descriptors_in_output)
+WITHSTAND(stalled_init, SANDBOX_TIMEOUT)
+WITHSTAND(silent_runner, SANDBOX_ERR_LOST)
+WITHSTAND(false_pid, SANDBOX_ERR_LOST)
+WITHSTAND(wild_figures, SANDBOX_EXEC_FAILED)
+WITHSTAND(bad_listing, SANDBOX_EXITED)
+WITHSTAND(oversized_report, SANDBOX_ERR_LOST)
+WITHSTAND(report_flood, SANDBOX_EXITED)
+WITHSTAND(channel_flood, SANDBOX_TIMEOUT)
+WITHSTAND(endless_output, SANDBOX_EXITED)
+WITHSTAND(stray_descriptors, SANDBOX_ERR_LOST)
+WITHSTAND(wrong_socket, SANDBOX_ERR_LOST)
+WITHSTAND(stuck_pipe, SANDBOX_TIMEOUT)
+WITHSTAND(kept_stuck_pipe, SANDBOX_TIMEOUT)
+WITHSTAND(lingering_socket, SANDBOX_ERR_LOST)
+WITHSTAND(descriptors_in_output, SANDBOX_EXITED)
 
 Test(takeover, it_does_not_outlive_its_lifetime)
 {
