@@ -135,7 +135,8 @@ int abx_start_tree(struct abx_tree *tree, bool molded, sandbox_error *err)
 {
     if (!molded)
         ABX_TRY(add_skeleton(err));
-    /* The mold's own /proc is covered next. It can't be read-only in the mold, or every new one would have to be. */
+    /* The mold's own /proc is covered next. It can't be read-only in the mold, or every new one
+     * would have to be. */
     if ((molded && restrict_all(MOUNT_ATTR_RDONLY) < 0) || abx_add_proc(tree) < 0)
         return abx_fail_errno(err, "proc", "give the guest a /proc");
     if (abx_mount("devpts", "dev/pts", "devpts", MS_NOSUID | MS_NOEXEC,

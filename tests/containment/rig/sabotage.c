@@ -81,6 +81,8 @@ WRAP(long, syscall, long number, ...)
     for (int i = 0; i < 6; i++)
         given[i] = va_arg(list, char *);
     va_end(list);
+    if (number == SYS_fsopen && is_rigged("ipc_namespace") && strcmp(given[0], "mqueue") == 0)
+        given[0] = (char *)"absent"; /* the host's queues can't be mounted */
     long result = tamper(number, given) ? 0
                                         : __real_syscall(number, given[0], given[1], given[2],
                                                          given[3], given[4], given[5]);
