@@ -41,6 +41,9 @@ function(add_checked_test name)
 endfunction()
 
 add_checked_test(unit unit)
+if(AGENTBOX_TSAN) # they have no threads, and use more of Criterion than its stand-in has
+  set_target_properties(unit PROPERTIES EXCLUDE_FROM_ALL ON)
+endif()
 # add_suite(NAME PROGRAM FILTER LEVEL...): as the caller and as an ordinary user, at each level.
 function(add_suite name program filter)
   foreach(level IN LISTS ARGN)

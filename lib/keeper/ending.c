@@ -76,9 +76,21 @@ static bool clear_in_place(struct abx_guest *guest)
     return true;
 }
 
+/* Once init is killed, nobody would clear up after a keeper that dies. So init gets to go first. */
+static void let_init_clear_up(const struct abx_guest *guest)
+{
+    if (shutdown(guest->channel, SHUT_WR) < 0 || guest->init < 0 ||
+        abx_poll_one(guest->init, POLLIN, abx_after(QUICK_EXIT)) != 0)
+        return;
+    abx_cgroup_release_cpu(&guest->cgroup);
+    abx_poll_one(guest->init, POLLIN, abx_after(ABX_SECOND));
+}
+
 /* The channel stays open, for the reason in strays.h. */
 bool abx_guest_end(struct abx_guest *guest)
 {
+    if (guest->init_pid > 0 && guest->in_place)
+        let_init_clear_up(guest);
     if (guest->init_pid > 0) /* which isn't reaped yet, and so is nobody else's */
         kill(guest->init_pid, SIGKILL);
     bool gone =
