@@ -3,7 +3,8 @@ set(package_dir ${CMAKE_INSTALL_LIBDIR}/cmake/agentbox)
 
 install(TARGETS agentbox agentbox_static EXPORT agentbox)
 install(TARGETS agentbox_cli)
-install(TARGETS agentbox-helper DESTINATION ${CMAKE_INSTALL_LIBEXECDIR}/agentbox)
+install(TARGETS agentbox-helper agentbox-proxy agentbox-tracer
+        DESTINATION ${CMAKE_INSTALL_LIBEXECDIR}/agentbox)
 install(FILES include/agentbox.h TYPE INCLUDE)
 install(FILES LICENSE NOTICE TYPE DOC)
 # Not into /etc/apparmor.d: the profile lifts a restriction, and AppArmor 3 can't parse it.

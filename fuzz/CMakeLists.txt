@@ -7,7 +7,7 @@ include_directories(${PROJECT_SOURCE_DIR}/include ${PROJECT_SOURCE_DIR}/lib
 # Archives, so that a target can fake a whole file by defining its functions. If it misses one that
 # is called, the real file is pulled in and the link fails on the duplicates.
 add_library(fuzz_support STATIC target.c)
-add_library(helper_parts STATIC $<TARGET_OBJECTS:helper>)
+add_library(helper_parts STATIC $<TARGET_OBJECTS:helper> $<TARGET_OBJECTS:confine>)
 target_link_libraries(helper_parts INTERFACE ${CAP_NG})
 
 file(GLOB seed_files CONFIGURE_DEPENDS *.seeds)
@@ -31,7 +31,9 @@ endforeach()
 
 target_sources(fuzz_cli PRIVATE ../bindings/cli/screen.c)
 target_sources(fuzz_keeper PRIVATE
-  ../lib/keeper/jobs.c ../lib/keeper/outcome.c ../lib/keeper/patrol.c ../lib/keeper/watchdog.c)
+  ../lib/keeper/jobs.c ../lib/keeper/outcome.c ../lib/keeper/patrol.c ../lib/keeper/watchdog.c
+  ../lib/keeper/chronicle.c ../lib/audit/log.c ../lib/audit/policy.c ../lib/audit/record.c
+  ../lib/ledger/streaks.c)
 
 target_sources(fuzz_broker PRIVATE unshrunk.c ../lib/confine/syscalls.c)
 target_include_directories(fuzz_broker PRIVATE ${PROJECT_BINARY_DIR}/lib)

@@ -9,6 +9,7 @@
 #include <sys/eventfd.h>
 #include <time.h>
 
+#include "cgroup/tenant.h"
 #include "keeper/memory.h"
 #include "keeper/scratch.h"
 #include "target.h"
@@ -132,6 +133,19 @@ int abx_kill_descendants(const struct abx_view *view, int branch)
 // clang-format off
 // NOLINTBEGIN(misc-unused-parameters)
 void abx_processes_free(struct abx_processes *processes) {}
+bool abx_cgroup_was_full(const struct abx_cgroup *cgroup) { return true; }
+uint64_t abx_tenant_refused_forks(const struct abx_cgroup_home *home) { return 0; }
+int abx_start_sentries(struct abx_keeper *keeper, int route, sandbox_error *err) { return 0; }
+void abx_hear_sentries(struct abx_keeper *keeper) {}
+void abx_stop_sentries(struct abx_keeper *keeper) {}
+int abx_join_tenant(struct abx_keeper *keeper, const struct abx_cgroup_home **home,
+                    sandbox_error *err) { return 0; }
+int abx_spend_exec(struct abx_keeper *keeper, sandbox_error *err) { return 0; }
+void abx_refund_exec(struct abx_keeper *keeper) {}
+bool abx_charge_cpu(struct abx_keeper *keeper, const struct abx_processes *all) { return false; }
+bool abx_tenant_caps(const struct abx_keeper *keeper, enum abx_term term) { return false; }
+void abx_vacate_seat(struct abx_keeper *keeper) {}
+void abx_leave_tenant(struct abx_keeper *keeper) {}
 void abx_cgroup_limit_tasks(struct abx_cgroup *cgroup, uint64_t tasks) {}
 bool abx_cgroup_has(const struct abx_cgroup *cgroup, enum abx_gauge gauge) { return false; }
 uint64_t abx_cgroup_read(const struct abx_cgroup *cgroup, enum abx_gauge gauge) { return 0; }
@@ -359,7 +373,7 @@ static void send_policy(struct input *input)
 }
 
 /* A real keeper leaves this to its exit. */
-static void clear_away(struct abx_keeper *keeper)
+static void close_all(struct abx_keeper *keeper)
 {
     for (struct abx_slot *slot; (slot = keeper->slots); free(slot)) {
         keeper->slots = slot->next;
@@ -409,7 +423,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     MUST(abx_socket_pair(SOCK_SEQPACKET, &world.control, &fixed[CONTROL].fd) == 0);
     send_policy(&world.input);
     live(&world.keeper);
-    clear_away(&world.keeper);
+    close_all(&world.keeper);
     MUST(count_descriptors() == before);
     return 0;
 }

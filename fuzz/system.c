@@ -203,7 +203,8 @@ static void find_cgroups(struct input *input)
     world = (struct world){mountinfo, membership, controllers};
     errno = ENOENT; /* as the fakes fail */
     MUST(abx_cgroup_find_home(&home) == 0);
-    MUST(home.count <= ABX_CONTROLLERS && home.count == world.opened - world.closed);
+    MUST(home.count <= ABX_CONTROLLERS &&
+         home.count + home.has_unified == world.opened - world.closed);
     MUST((home.version == 0) == (home.count == 0));
     MUST(world.opened == 0 || strstr(membership, ":/"));
     MUST(home.version != 2 || (home.count == 1 && strstr(controllers, "memory")));

@@ -43,8 +43,8 @@ enum sandbox_status {
     SANDBOX_OK = 0,
     SANDBOX_ERR_POLICY = -1,      /* a bad option or argument */
     SANDBOX_ERR_UNAVAILABLE = -2, /* this machine lacks a facility, or withholds it */
-    SANDBOX_ERR_CAPACITY = -3,    /* the host is short of something; not the guest's fault */
-    SANDBOX_ERR_BUDGET = -4,      /* an allowance is spent: the sandbox's lifetime */
+    SANDBOX_ERR_CAPACITY = -3,    /* the host or the tenant is short; not the guest's fault */
+    SANDBOX_ERR_BUDGET = -4,      /* the sandbox's lifetime or a tenant's budget is spent */
     SANDBOX_ERR_LOST = -5,        /* the sandbox is gone; make a new one */
     SANDBOX_ERR_FILE = -6,        /* a file, port or stream said no; see errnum */
     SANDBOX_ERR_AGAIN = -7,       /* not finished within `wait` */
@@ -55,6 +55,8 @@ typedef struct sandbox_error {
     int32_t errnum;    /* the errno behind it, or 0 */
     char step[32];     /* the option or step that failed, such as "memory" or "mount" */
     char message[472]; /* one line of valid UTF-8, with no control characters */
+    char id[24];       /* of the sandbox that it concerns, or empty */
+    char labels[488];  /* that sandbox's, as a JSON object of strings, or empty */
 } sandbox_error;
 
 /* ---- Sandboxes ------------------------------------------------------------------------------ */
@@ -74,6 +76,16 @@ typedef struct sandbox_mount {
     uint64_t mode;     /* enum sandbox_mount_mode */
     const char *spec;  /* HOST[:GUEST][:ro|rw] */
 } sandbox_mount;
+
+/*
+ * A host that the guest may connect to, by TCP. `name` is a name, "*.domain" for every name beneath
+ * that one, or an address such as "10.0.0.5" or "[fd00::5]", and may end in ":PORT".
+ */
+typedef struct sandbox_host {
+    size_t size; /* the first element's is the stride of an array */
+    const char *name;
+    uint64_t port; /* default: the one in `name`, or else both 80 and 443 */
+} sandbox_host;
 
 enum sandbox_isolation {
     SANDBOX_ISOLATION_NAMESPACES = 1, /* the default */
@@ -129,12 +141,41 @@ typedef struct sandbox_options {
      * it needs is mounted read-only: its library and packages, but no pip.conf and no project. */
     const char *python;
     uint64_t explain; /* non-zero: each result names the system calls that were refused */
+
+    /* The network, which docs/network.md describes. With no hosts there is none. */
+    const sandbox_host *allow_hosts;
+    size_t allow_host_count;    /* at most 256 */
+    uint64_t max_connections;   /* 10,000 attempts in the sandbox's life, refused ones included */
+    uint64_t max_traffic;       /* 4 GiB, both ways together */
+    const char *upstream_proxy; /* http://[USER:PASSWORD@]HOST[:PORT], or "env" for https_proxy */
+    uint64_t upstream_resolves; /* non-zero: it is sent names, and must refuse private addresses */
+    uint64_t trace_network;     /* non-zero: BPF notes attempts that miss the proxy; takes root */
+
+    /* The audit log, which docs/audit.md describes. Give at most one of the first two. */
+    const char *audit; /* a file to append to */
+    uint64_t audit_fd; /* a descriptor to write to; the sandbox keeps a copy of its own */
+    /* NAME=VALUE, for every record and error; ends with NULL. Some 400 bytes in all. */
+    const char *const *labels;
+
+    /* A group that shares caps and budgets among this user's processes; see docs/tenants.md. A
+     * setting stays with the tenant, so zero leaves it as it was: at first, unlimited. */
+    const char *tenant;
+    uint64_t tenant_memory;
+    double tenant_cpus;
+    uint64_t tenant_pids;
+    uint64_t tenant_sandboxes;          /* alive at once */
+    uint64_t tenant_cpu_weight;         /* 1 to 10,000; at first 100 */
+    uint64_t tenant_memory_reservation; /* reclaimed last; at first none */
+    double tenant_cpu_budget;           /* CPU time, until sandbox_tenant_reset */
+    uint64_t tenant_exec_budget;        /* commands, likewise */
+    const char *state_folder; /* for tenants and sessions; default: /tmp/agentbox-state-UID */
 } sandbox_options;
 
 /*
  * Sets the option `name` from text as people type it: "512m", "30s", "0.5", "unlimited", "yes", or
- * for `require` a list such as "landlock,cgroup_memory". It covers every option but `env` and
- * `mounts`. For an option that is a string, `options` keeps the pointer `value`.
+ * for `require` a list such as "landlock,cgroup_memory". It covers every option but `env`,
+ * `mounts`, `allow_hosts` and `labels`. For an option that is a string, `options` keeps the pointer
+ * `value`.
  */
 int sandbox_options_set(sandbox_options *options, const char *name, const char *value,
                         sandbox_error *err);
@@ -174,6 +215,7 @@ typedef struct sandbox_info {
     uint32_t cgroup_version; /* 1, 2, or 0 without cgroups */
     const char *workspace;   /* where commands start; valid until sandbox_destroy */
     uint64_t isolation;      /* enum sandbox_isolation: the level in force, so never AUTO */
+    const char *id; /* 16 hexadecimal digits, as in records and errors; valid like `workspace` */
 } sandbox_info;
 
 int sandbox_get_info(sandbox *box, sandbox_info *info, sandbox_error *err);
@@ -197,6 +239,23 @@ typedef struct sandbox_usage {
 
 /* Measures a live sandbox from outside. It never waits on the guest. */
 int sandbox_get_usage(sandbox *box, sandbox_usage *usage, sandbox_error *err);
+
+/* ---- Tenants -------------------------------------------------------------------------------- */
+
+typedef struct sandbox_tenant_usage {
+    size_t size;
+    uint64_t sandboxes; /* alive now */
+    uint64_t execs;     /* these two since the last reset */
+    double cpu_time;
+} sandbox_tenant_usage;
+
+/*
+ * Read what a tenant has used, and make its budgets whole again. `state_folder` may be NULL. A
+ * tenant that has never had a sandbox is SANDBOX_ERR_FILE, with ENOENT.
+ */
+int sandbox_tenant_get_usage(const char *tenant, const char *state_folder,
+                             sandbox_tenant_usage *usage, sandbox_error *err);
+int sandbox_tenant_reset(const char *tenant, const char *state_folder, sandbox_error *err);
 
 /* ---- Commands ------------------------------------------------------------------------------- */
 
@@ -248,6 +307,10 @@ enum sandbox_limit {
     SANDBOX_LIMIT_TMP_SIZE = 1 << 3,
     SANDBOX_LIMIT_MAX_OUTPUT = 1 << 4,
     SANDBOX_LIMIT_LIFETIME = 1 << 5,
+    SANDBOX_LIMIT_TENANT_MEMORY =
+        1 << 6, /* a process was killed, perhaps through no fault of its own */
+    SANDBOX_LIMIT_TENANT_PIDS = 1 << 7,
+    SANDBOX_LIMIT_TENANT_CPU_BUDGET = 1 << 8,
 };
 
 /* "exited", "timeout" and so on, and the option behind one limit. NULL if there is none such. */
@@ -260,6 +323,15 @@ typedef struct sandbox_output {
     uint64_t total; /* all that the command wrote */
     size_t cut;     /* where in `data` the middle is missing; `length` if nothing is */
 } sandbox_output;
+
+/* A lookup or a connection that didn't go through. Made by the library. */
+typedef struct sandbox_refusal {
+    const char *name; /* or an address; chosen by the guest, and escaped like a message */
+    /* "not_listed", "not_public", "name_mismatch", "bad_protocol", "unreachable", "max_connections"
+     * or "max_traffic" */
+    const char *cause;
+    uint32_t port; /* 0 for a lookup */
+} sandbox_refusal;
 
 /* Made by the library. Later versions may add fields at the end. */
 typedef struct sandbox_result {
@@ -278,6 +350,8 @@ typedef struct sandbox_result {
     const char *message; /* how it ended, and which option to raise, as one line of text */
     /* With `explain`: the system calls refused until the main process ended. Ends with NULL. */
     const char *const *refused_calls;
+    /* The first 8 different ones in the sandbox while it ran. Ends with NULL. */
+    const sandbox_refusal *const *refused_hosts;
 } sandbox_result;
 
 /*
@@ -314,8 +388,8 @@ typedef struct sandbox_policy {
  * file is read, which for a pipe is a second at most. On failure `*policy` is NULL.
  *
  * What the file leaves out stays zero. `timeout`, `cpu_time` and `max_output` are set in both
- * structs, the first as `exec_timeout` unless the file has that too. `env` is never NULL, and each
- * mount has an absolute `host` and a `guest` with no ".", ".." or needless slash.
+ * structs, the first as `exec_timeout` unless the file has that too. `env` and `labels` are never
+ * NULL, and each mount has an absolute `host` and a `guest` with no ".", ".." or needless slash.
  */
 int sandbox_policy_load(const char *path, sandbox_policy **policy, sandbox_error *err);
 void sandbox_policy_free(sandbox_policy *policy);

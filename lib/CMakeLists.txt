@@ -1,5 +1,5 @@
-# Three programs' worth of code: the filter compiler, which runs during the build; the helper, which
-# is spawner, keeper, init and runner; and the library, which carries the helper inside it.
+# The filter compiler, which runs during the build; the proxy and the tracer; the helper, which is
+# spawner, keeper, init and runner, and carries those two; and the library, which carries the helper.
 
 function(sources_of variable)
   list(TRANSFORM ARGN APPEND "/*.c")
@@ -22,15 +22,31 @@ add_custom_command(OUTPUT build_id.h DEPENDS ${everything}
   COMMAND ${CMAKE_COMMAND} -DROOT=${PROJECT_SOURCE_DIR} -DOUTPUT=build_id.h
           -P ${PROJECT_SOURCE_DIR}/cmake/BuildId.cmake)
 
-sources_of(common_sources base wire)
+sources_of(common_sources base wire net ledger)
+list(FILTER common_sources EXCLUDE REGEX "ledger/streaks\\.c$")
 add_library(common OBJECT ${common_sources} policy/names.c)
 
-sources_of(helper_sources spawner keeper cgroup init confine runner broker)
-list(FILTER helper_sources EXCLUDE REGEX "confine/(compile_filters|shrink|syscalls)\\.c$")
-add_library(helper OBJECT ${helper_sources} filters.h build_id.h)
-target_include_directories(helper SYSTEM PRIVATE ${CAP_NG_HEADERS})
+add_library(confine OBJECT confine/confine.c confine/filter.c confine/landlock.c filters.h)
+target_include_directories(confine SYSTEM PRIVATE ${CAP_NG_HEADERS})
+
+foreach(sentry proxy tracer)
+  sources_of(sentry_sources sentry ${sentry})
+  add_own_program(agentbox-${sentry} ${sentry_sources} $<TARGET_OBJECTS:confine>)
+  add_carrier(${sentry}_carrier agentbox-${sentry} abx_${sentry}_image)
+endforeach()
+target_link_libraries(agentbox-proxy PRIVATE -pthread)
+target_link_libraries(agentbox-tracer PRIVATE ${BPF})
+target_include_directories(agentbox-tracer SYSTEM PRIVATE ${BPF_HEADERS})
+
+sources_of(helper_sources spawner keeper cgroup audit init runner broker)
+add_library(helper OBJECT ${helper_sources} ledger/streaks.c build_id.h)
+add_dependencies(helper confine)
+if(AGENTBOX_TSAN)
+  target_compile_options(helper PRIVATE -fno-sanitize=thread)
+  target_compile_options(confine PRIVATE -fno-sanitize=thread)
+endif()
 add_helper(agentbox-helper)
-add_carrier(carrier agentbox-helper)
+add_carrier(carrier agentbox-helper abx_helper_image)
 
 sources_of(host_sources host policy)
 list(FILTER host_sources EXCLUDE REGEX "policy/(names|file|settings)\\.c$")
@@ -39,26 +55,33 @@ add_dependencies(host helper)
 set_source_files_properties(host/helper.c PROPERTIES COMPILE_DEFINITIONS
   "ABX_HELPER_PATH=\"${CMAKE_INSTALL_FULL_LIBEXECDIR}/agentbox/agentbox-helper\"")
 
-# inih goes inside both libraries under names of our own, so that their users need nothing more,
-# and a host with its own inih shares neither code nor settings with this one.
-set(inih_symbols ini_parse_stream ini_allow_inline_comments ini_allow_multiline ini_initial_alloc
-                 ini_use_stack)
-foreach(symbol IN LISTS inih_symbols)
-  list(APPEND inih_kept --keep-global-symbol ${symbol})
-  list(APPEND inih_renamed --redefine-sym ${symbol}=abx_${symbol})
-endforeach()
-set(inih_object ${CMAKE_CURRENT_BINARY_DIR}/inih.o)
-add_custom_command(OUTPUT ${inih_object} DEPENDS ${INIH} VERBATIM
-  COMMAND ${CMAKE_LINKER} -r --whole-archive ${INIH} -o ${inih_object}
-  COMMAND ${CMAKE_OBJCOPY} ${inih_kept} ${inih_object} # apart: GNU and LLVM order these differently
-  COMMAND ${CMAKE_OBJCOPY} ${inih_renamed} ${inih_object})
-add_custom_target(private_inih DEPENDS ${inih_object})
+# These go inside both libraries under names of our own, so that their users need nothing more, and a
+# host with its own copy shares neither code nor settings with this one.
+function(take_in name archive)
+  foreach(symbol IN LISTS ARGN)
+    list(APPEND wanted -u ${symbol})
+    list(APPEND kept --keep-global-symbol ${symbol})
+    list(APPEND renamed --redefine-sym ${symbol}=abx_${symbol})
+  endforeach()
+  set(object ${CMAKE_CURRENT_BINARY_DIR}/${name}.o)
+  add_custom_command(OUTPUT ${object} DEPENDS ${archive} VERBATIM
+    COMMAND ${CMAKE_LINKER} -r ${wanted} ${archive} -o ${object}
+    COMMAND ${CMAKE_OBJCOPY} ${kept} ${object} # apart: GNU and LLVM order these differently
+    COMMAND ${CMAKE_OBJCOPY} ${renamed} ${object})
+  add_custom_target(private_${name} DEPENDS ${object})
+  set(${name}_object ${object} PARENT_SCOPE)
+endfunction()
+take_in(inih ${INIH} ini_parse_stream ini_allow_inline_comments ini_allow_multiline ini_initial_alloc
+        ini_use_stack)
+take_in(sha256 ${MD} SHA256Init SHA256Update SHA256Final)
+add_dependencies(host private_sha256)
+target_include_directories(host SYSTEM PRIVATE ${MD_HEADERS})
 add_library(policy_files OBJECT policy/file.c policy/settings.c)
 add_dependencies(policy_files private_inih)
 target_include_directories(policy_files SYSTEM PRIVATE ${INIH_HEADERS})
 
 set(objects $<TARGET_OBJECTS:host> $<TARGET_OBJECTS:common> $<TARGET_OBJECTS:carrier>
-            $<TARGET_OBJECTS:policy_files> ${inih_object})
+            $<TARGET_OBJECTS:policy_files> ${inih_object} ${sha256_object})
 add_library(agentbox SHARED ${objects})
 add_library(agentbox_static STATIC ${objects})
 set_target_properties(agentbox PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION 0

@@ -8,6 +8,20 @@
 
 #define ELLIPSIS "..."
 
+static _Thread_local const struct abx_tag *current_tag;
+
+const struct abx_tag *abx_swap_tag(const struct abx_tag *tag)
+{
+    const struct abx_tag *outer = current_tag;
+    current_tag = tag;
+    return outer;
+}
+
+void abx_restore_tag(const struct abx_tag **outer)
+{
+    current_tag = *outer;
+}
+
 const char *abx_errno_text(int errnum)
 {
     if (errnum == ETOOMANYREFS)
@@ -45,6 +59,10 @@ __attribute__((format(printf, 6, 0))) static void fill(sandbox_error *err, int k
     *err = (sandbox_error){.kind = kind, .errnum = errnum};
     abx_escape(err->step, sizeof err->step, step, strlen(step), ABX_ONE_LINE, NULL);
     set_message(err, text);
+    if (current_tag) {
+        memcpy(err->id, current_tag->id, sizeof err->id);
+        memcpy(err->labels, current_tag->labels, sizeof err->labels);
+    }
 }
 
 void abx_describe(sandbox_error *err, int kind, int errnum, const char *step, const char *format,

@@ -5,6 +5,8 @@
 #include <errno.h>
 #include <stdbool.h>
 
+#include "base/cleanup.h"
+
 #define ABX_TRY(call)                                                                              \
     do {                                                                                           \
         int abx_status = (int)(call);                                                              \
@@ -44,3 +46,17 @@ int abx_relay_error(sandbox_error *err, const sandbox_error *received);
 
 /* strerror, safe from any thread and in any locale. */
 const char *abx_errno_text(int errnum);
+
+/* Whose a sandbox is, as errors and audit records say it. */
+struct abx_tag {
+    char id[sizeof((sandbox_error *)0)->id];
+    char labels[sizeof((sandbox_error *)0)->labels];
+};
+
+/* Every error that this thread describes until the scope ends carries `tag`, which may be NULL. */
+#define ABX_TAG_ERRORS(tag)                                                                        \
+    __attribute__((unused)) ABX_CLEANUP(abx_restore_tag) const struct abx_tag *outer_tag =         \
+        abx_swap_tag(tag)
+
+const struct abx_tag *abx_swap_tag(const struct abx_tag *tag);
+void abx_restore_tag(const struct abx_tag **outer);

@@ -123,3 +123,26 @@ void abx_normalise_path(char *path)
     }
     *end = '\0';
 }
+
+size_t abx_quote(char *out, size_t size, const char *text)
+{
+    size_t used = 0;
+    out[used++] = '"';
+    for (size_t left = strlen(text), taken = 0; left > 0; text += taken, left -= taken) {
+        char piece[24];
+        size_t length = abx_escape(piece, sizeof piece, text, left, ABX_ONE_LINE, &taken);
+        size_t needed = length;
+        for (size_t i = 0; i < length; i++)
+            needed += piece[i] == '"' || piece[i] == '\\';
+        if (used + needed + 2 > size)
+            break;
+        for (size_t i = 0; i < length; i++) {
+            if (piece[i] == '"' || piece[i] == '\\')
+                out[used++] = '\\';
+            out[used++] = piece[i];
+        }
+    }
+    out[used++] = '"';
+    out[used] = '\0';
+    return used;
+}

@@ -28,3 +28,7 @@ bool abx_path_within(const char *path, const char *folder);
 /* Removes ".", ".." and doubled slashes from an absolute path, by its text alone. "/" becomes "".
  */
 void abx_normalise_path(char *path);
+
+/* Writes `text`, escaped as one line, as a JSON string. What doesn't fit in `size` bytes, at least
+ * 3, is left out. Returns the length. */
+size_t abx_quote(char *out, size_t size, const char *text);

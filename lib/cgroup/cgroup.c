@@ -176,6 +176,28 @@ int abx_cgroup_open_doors(const struct abx_cgroup *cgroup, struct abx_fds *doors
     return 0;
 }
 
+int abx_cgroup_open_v2(struct abx_cgroup *cgroup, pid_t init)
+{
+    if (cgroup->home.version == 2)
+        return fcntl(cgroup->folders[0], F_DUPFD_CLOEXEC, 0);
+    errno = EACCES;
+    if (!cgroup->home.has_unified ||
+        (mkdirat(cgroup->home.unified, cgroup->name, 0755) < 0 && errno != EEXIST))
+        return -1;
+    cgroup->made_unified = true;
+    ABX_AUTO_FD folder =
+        openat(cgroup->home.unified, cgroup->name, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    return folder < 0 || set(folder, "cgroup.procs", (uint64_t)init) < 0 ? -1
+                                                                         : abx_take_fd(&folder);
+}
+
+bool abx_cgroup_was_full(const struct abx_cgroup *cgroup)
+{
+    char text[32];
+    return abx_read_text_at(folder_of(cgroup, ABX_CG_PIDS), "pids.peak", text, sizeof text) < 0 ||
+           abx_number_after(text, "") >= cgroup->max_tasks;
+}
+
 bool abx_cgroup_has(const struct abx_cgroup *cgroup, enum abx_gauge gauge)
 {
     return cgroup->gauges[gauge] >= 0;
@@ -219,6 +241,9 @@ void abx_cgroup_remove(struct abx_cgroup *cgroup)
 {
     for (int i = 0; i < ABX_GAUGES; i++)
         abx_close(&cgroup->gauges[i]);
+    if (cgroup->made_unified)
+        remove_folder(cgroup->home.unified, cgroup->name);
+    cgroup->made_unified = false;
     while (cgroup->made > 0) {
         abx_close(&cgroup->folders[--cgroup->made]);
         remove_folder(cgroup->home.folders[cgroup->made], cgroup->name);

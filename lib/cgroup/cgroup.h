@@ -23,6 +23,7 @@ struct abx_cgroup {
     int gauges[ABX_GAUGES];
     uint64_t layers;
     uint64_t max_tasks;
+    bool made_unified;
 };
 
 void abx_cgroup_init(struct abx_cgroup *cgroup, const struct abx_cgroup_home *home);
@@ -36,6 +37,13 @@ int abx_cgroup_limit(struct abx_cgroup *cgroup, const struct abx_limits *limits,
 /* Opens the files to which a process writes "0" to enter. */
 int abx_cgroup_open_doors(const struct abx_cgroup *cgroup, struct abx_fds *doors,
                           sandbox_error *err);
+
+/* Opens a v2 cgroup that holds the sandbox alone. If there is none yet, `init` is moved to a new
+ * one. Failure is -1 with errno set. */
+int abx_cgroup_open_v2(struct abx_cgroup *cgroup, pid_t init);
+
+/* Whether it has ever had as many tasks as it may. */
+bool abx_cgroup_was_full(const struct abx_cgroup *cgroup);
 
 bool abx_cgroup_has(const struct abx_cgroup *cgroup, enum abx_gauge gauge);
 uint64_t abx_cgroup_read(const struct abx_cgroup *cgroup, enum abx_gauge gauge);

@@ -207,18 +207,27 @@ static int open_new_scope(const struct unified *unified)
     return abx_take_fd(&scope);
 }
 
+static int find_v2_home(struct abx_cgroup_home *home, const struct unified *unified)
+{
+    ABX_TRY(try_v2(home, open_writable(unified->own)));
+    if (home->version == 0)
+        ABX_TRY(try_v2(home, abx_open_delegated_unit(unified->own)));
+    return home->version == 0 ? try_v2(home, open_new_scope(unified)) : 0;
+}
+
 int abx_cgroup_find_home(struct abx_cgroup_home *home)
 {
     struct unified unified;
     unified.point[0] = '\0';
     ABX_TRY(reset(home));
     ABX_TRY(consider_mounts(home, &unified));
-    if (home->version != 0 || !unified.point[0])
+    if (home->version == 0 && unified.point[0])
+        ABX_TRY(find_v2_home(home, &unified));
+    if (home->version == 2 || !unified.point[0])
         return 0;
-    ABX_TRY(try_v2(home, open_writable(unified.own)));
-    if (home->version == 0)
-        ABX_TRY(try_v2(home, abx_open_delegated_unit(unified.own)));
-    return home->version == 0 ? try_v2(home, open_new_scope(&unified)) : 0;
+    home->unified = open_writable(unified.own);
+    home->has_unified = home->unified >= 0;
+    return home->has_unified ? 0 : absent_unless_short();
 }
 
 int abx_cgroup_adopt_home(struct abx_cgroup_home *home, const char *path, sandbox_error *err)
@@ -238,19 +247,41 @@ int abx_cgroup_adopt_home(struct abx_cgroup_home *home, const char *path, sandbo
     return 0;
 }
 
+struct sweep {
+    const char *prefix;
+    int removed, busy;
+};
+
+/* A tenant's own cgroup goes only with a dead keeper's, since a live one may be about to enter. */
+// NOLINTNEXTLINE(misc-no-recursion): a tenant's holds no other tenant's
+static void sweep_folder(struct sweep *sweep, int parent, const char *name)
+{
+    size_t length = strlen(sweep->prefix);
+    ABX_AUTO_DIR *listing = abx_open_dir_at(parent, name, 0);
+    for (struct dirent *entry; listing && (entry = abx_next_entry(listing));) {
+        int before = sweep->removed;
+        if (strncmp(entry->d_name, ABX_TENANT_PREFIX, strlen(ABX_TENANT_PREFIX)) == 0)
+            sweep_folder(sweep, dirfd(listing), entry->d_name);
+        if (sweep->removed > before)
+            unlinkat(dirfd(listing), entry->d_name, AT_REMOVEDIR);
+        if (strncmp(entry->d_name, sweep->prefix, length) != 0)
+            continue;
+        pid_t keeper = (pid_t)strtol(entry->d_name + length, NULL, 10);
+        if (keeper <= 0 || kill(keeper, 0) == 0 || errno != ESRCH)
+            continue;
+        if (unlinkat(dirfd(listing), entry->d_name, AT_REMOVEDIR) == 0)
+            sweep->removed++;
+        else
+            sweep->busy += errno == EBUSY;
+    }
+}
+
 int abx_cgroup_sweep(const struct abx_cgroup_home *home)
 {
-    size_t length = strlen(home->prefix);
-    int busy = 0;
-    for (int i = 0; i < home->count; i++) {
-        ABX_AUTO_DIR *listing = abx_open_dir_at(home->folders[i], ".", 0);
-        for (struct dirent *entry; listing && (entry = abx_next_entry(listing));) {
-            if (strncmp(entry->d_name, home->prefix, length) != 0)
-                continue;
-            pid_t keeper = (pid_t)strtol(entry->d_name + length, NULL, 10);
-            if (keeper > 0 && kill(keeper, 0) < 0 && errno == ESRCH)
-                busy += unlinkat(dirfd(listing), entry->d_name, AT_REMOVEDIR) < 0 && errno == EBUSY;
-        }
-    }
-    return busy;
+    struct sweep sweep = {home->prefix};
+    for (int i = 0; i < home->count; i++)
+        sweep_folder(&sweep, home->folders[i], ".");
+    if (home->has_unified)
+        sweep_folder(&sweep, home->unified, ".");
+    return sweep.busy;
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <agentbox.h>
+#include <stdbool.h>
 #include <sys/types.h>
 
 enum abx_controller {
@@ -19,7 +20,11 @@ struct abx_cgroup_home {
     int folders[ABX_CONTROLLERS];
     int folder_of[ABX_CONTROLLERS]; /* an index into `folders`, or -1 */
     char prefix[40];                /* of the names of sandboxes' cgroups; a keeper's pid follows */
+    bool has_unified;               /* where `version` isn't 2: the caller's v2 cgroup, for BPF */
+    int unified;
 };
+
+#define ABX_TENANT_PREFIX "agentbox-tenant-"
 
 /*
  * The caller's own cgroups, as far as it may make children there; else its delegated unit; else a

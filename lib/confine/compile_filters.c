@@ -80,6 +80,16 @@ static void append_refusals(struct abx_program *program, const struct abx_rule *
                 (struct sock_filter)BPF_STMT(BPF_JMP | BPF_JA, (uint32_t)(program->length - i - 1));
 }
 
+static void write_program(FILE *out, const char *name, const struct abx_program *program)
+{
+    check(fprintf(out, "static const struct sock_filter %s[] = {\n", name), "write");
+    for (const struct sock_filter *step = program->code; step < program->code + program->length;
+         step++)
+        check(fprintf(out, "    {%#x, %u, %u, %#x},\n", step->code, step->jt, step->jf, step->k),
+              "write");
+    check(fputs("};\n", out), "write");
+}
+
 static void write_filter(FILE *out, const char *name, const struct abx_rule *more_refusals,
                          bool in_place)
 {
@@ -93,12 +103,14 @@ static void write_filter(FILE *out, const char *name, const struct abx_rule *mor
     append(&program, SCMP_ACT_ERRNO(ENOSYS), abx_allowed_calls, NULL);
     abx_shrink(&program, seccomp_arch_native());
 
-    check(fprintf(out, "static const struct sock_filter %s[] = {\n", name), "write");
-    for (const struct sock_filter *step = program.code; step < program.code + program.length;
-         step++)
-        check(fprintf(out, "    {%#x, %u, %u, %#x},\n", step->code, step->jt, step->jf, step->k),
-              "write");
-    check(fputs("};\n", out), "write");
+    write_program(out, name, &program);
+}
+
+static void write_sentry_filter(FILE *out)
+{
+    static struct abx_program program;
+    append(&program, SCMP_ACT_ERRNO(ENOSYS), abx_sentry_calls, NULL);
+    write_program(out, "sentry_filter", &program);
 }
 
 static void write_names(FILE *out)
@@ -121,6 +133,7 @@ int main(int argc, char **argv)
     write_filter(filters, "usual_filter", NULL, false);
     write_filter(filters, "no_setuid_filter", abx_refused_setuid_calls, false);
     write_filter(filters, "in_place_filter", abx_refused_setuid_calls, true);
+    write_sentry_filter(filters);
     write_names(names);
     check(fclose(filters) | fclose(names), "write");
     return 0;

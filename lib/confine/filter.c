@@ -15,6 +15,8 @@ struct program {
 
 static struct program program_of(const struct abx_filter *filter)
 {
+    if (filter->sentry)
+        return (struct program){sentry_filter, ABX_COUNT(sentry_filter)};
     if (filter->in_place)
         return (struct program){in_place_filter, ABX_COUNT(in_place_filter)};
     if (filter->host_writable)

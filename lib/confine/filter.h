@@ -11,6 +11,7 @@ struct abx_filter {
     bool in_place;      /* the landlock level: no namespace stands between guest and host */
     bool host_writable; /* the guest can write to something of the host's */
     bool explain;       /* refusals go to the runner too, to be noted */
+    bool sentry;        /* not for a guest at all, but for the proxy or the tracer */
 };
 
 static inline bool abx_is_supervised(const struct abx_filter *filter)

@@ -9,6 +9,7 @@
 #include <netinet/tcp.h>
 #include <sched.h>
 #include <sys/ioctl.h>
+#include <sys/mman.h>
 #include <sys/personality.h>
 #include <sys/prctl.h>
 #include <sys/ptrace.h>
@@ -230,5 +231,22 @@ const struct abx_rule abx_brokered_calls[] = {
     {"chmod fchmod fchmodat ?fchmodat2 chown fchown lchown fchownat utimensat bind connect kill "
      "setsid setpgid",
      ABX_BROKERED, ALWAYS},
+    {0},
+};
+
+const struct abx_rule abx_sentry_calls[] = {
+    {"read write close lseek fstat newfstatat poll ppoll pipe2 splice accept4 connect shutdown "
+     "getsockname getsockopt setsockopt recvfrom recvmsg sendto sendmsg sendmmsg "
+     "brk munmap mremap madvise futex set_robust_list rseq rt_sigaction rt_sigprocmask "
+     "rt_sigreturn sigaltstack restart_syscall sched_getaffinity sched_yield clock_gettime "
+     "getpid gettid getrandom uname exit exit_group", 0, ALWAYS},
+    {"mmap mprotect", 0, {LACKS(2, PROT_EXEC)}},
+    {"openat", 0, {LACKS(2, O_ACCMODE | O_CREAT | O_TRUNC)}},
+    {"clone", 0, {HAS(0, CLONE_THREAD)}},
+    {"ioctl", 0, {IS(1, FIONREAD)}},
+    {"fcntl", 0, {IS(1, F_SETPIPE_SZ)}},
+    {"fcntl", 0, {IS(1, F_SETFL)}},
+    {"socket", 0, {IS(0, AF_INET), IS(2, 0)}},
+    {"socket", 0, {IS(0, AF_INET6), IS(2, 0)}},
     {0},
 };

@@ -28,3 +28,6 @@ extern const struct abx_rule abx_refused_in_place[];
 
 /* Checked after that, at the landlock level. */
 extern const struct abx_rule abx_brokered_calls[];
+
+/* All that the proxy and the tracer may call. */
+extern const struct abx_rule abx_sentry_calls[];

@@ -122,6 +122,20 @@ static int choose_streams(sandbox_job *job, const sandbox *box, const sandbox_co
     return 0;
 }
 
+static void prepare_for_audit(sandbox_job *job, const char *const *argv)
+{
+    job->audited = true;
+    job->asked.argv = abx_digest_of_strings(argv);
+    abx_hasher_start(&job->streamed);
+    abx_hasher_add(&job->streamed, job->input, job->input_left);
+    job->asked.input = abx_digest_so_far(job->streamed);
+    for (int i = SANDBOX_STDOUT; i <= SANDBOX_STDERR; i++) {
+        bool kept =
+            job->streams[i].mode == SANDBOX_CAPTURE || job->streams[i].mode == SANDBOX_STREAM;
+        job->asked.max_output[i - SANDBOX_STDOUT] = kept ? job->streams[i].cap : SANDBOX_UNLIMITED;
+    }
+}
+
 /* Whatever it returns, `*job` is the caller's to free. */
 static int start(sandbox *box, const char *const *argv, const sandbox_command *given, bool blocking,
                  sandbox_job **job, sandbox_error *err)
@@ -141,12 +155,15 @@ static int start(sandbox *box, const char *const *argv, const sandbox_command *g
     asked->cpu_time = abx_from_seconds(command.cpu_time > 0 ? command.cpu_time : box->cpu_time);
     ABX_TRY(choose_streams(*job, box, &command, blocking, err));
     ABX_TRY(pack(&strings, box, argv, &command, &asked->argument_count, err));
+    if (box->audited)
+        prepare_for_audit(*job, argv);
     return abx_job_start(box, *job, &strings, err);
 }
 
 int sandbox_spawn(sandbox *box, const char *const *argv, const sandbox_command *command,
                   sandbox_job **job, sandbox_error *err)
 {
+    ABX_ERRORS_OF(box);
     if (!job)
         return abx_refuse(err, "spawn", "the place for the new job is NULL");
     *job = NULL;
@@ -161,6 +178,7 @@ int sandbox_spawn(sandbox *box, const char *const *argv, const sandbox_command *
 int sandbox_exec(sandbox *box, const char *const *argv, const sandbox_command *command,
                  sandbox_result **result, sandbox_error *err)
 {
+    ABX_ERRORS_OF(box);
     ABX_AUTO_JOB *job = NULL;
     if (!result)
         return abx_refuse(err, "exec", "the place for the result is NULL");

@@ -7,6 +7,7 @@
 #include "base/file.h"
 #include "host/copy.h"
 #include "host/job.h"
+#include "host/sandbox.h"
 
 static int copy_entry(struct abx_copier *copier, int folder, const char *name, sandbox_error *err);
 
@@ -133,6 +134,7 @@ static int copy_entry(struct abx_copier *copier, int folder, const char *name, s
 int sandbox_copy_in(sandbox *box, const char *host_path, const char *guest_path, sandbox_copy *copy,
                     sandbox_error *err)
 {
+    ABX_ERRORS_OF(box);
     ABX_AUTO_COPIER copier = {.box = box, .step = "copy_in"};
     sandbox_copy usual = {
         .max_size = SANDBOX_UNLIMITED, .max_files = SANDBOX_UNLIMITED, .timeout = SANDBOX_FOREVER};

@@ -13,6 +13,7 @@
 #include "base/file.h"
 #include "host/copy.h"
 #include "host/job.h"
+#include "host/sandbox.h"
 #include "policy/quantity.h"
 
 #define AUTO_REPLY ABX_CLEANUP(release_reply) sandbox_reply
@@ -197,6 +198,7 @@ static int copy_top(struct abx_copier *copier, const char *host_path, sandbox_er
 int sandbox_copy_out(sandbox *box, const char *guest_path, const char *host_path,
                      sandbox_copy *copy, sandbox_error *err)
 {
+    ABX_ERRORS_OF(box);
     ABX_AUTO_COPIER copier = {.box = box, .step = "copy_out"};
     sandbox_copy usual = {.max_size = ABX_GIB, .max_files = 100000, .timeout = 300};
     ABX_TRY(abx_copier_begin(&copier, guest_path, host_path, copy, usual, err));

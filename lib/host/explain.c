@@ -64,8 +64,11 @@ static void say_ending(struct sentence *sentence, const sandbox_job *job,
             say(sentence, "timed out after %s (raise timeout)", show_time(job->asked.timeout).text);
         break;
     case SANDBOX_CPU_TIME:
-        say(sentence, "killed after %s of CPU time (raise cpu_time)",
-            show_time(job->asked.cpu_time).text);
+        if (result->limits_hit & SANDBOX_LIMIT_TENANT_CPU_BUDGET)
+            say(sentence, "killed when its tenant's CPU time was spent (raise tenant_cpu_budget)");
+        else
+            say(sentence, "killed after %s of CPU time (raise cpu_time)",
+                show_time(job->asked.cpu_time).text);
         break;
     case SANDBOX_MEMORY:
         say(sentence, "killed at the memory limit of %s (raise memory)",
@@ -104,6 +107,40 @@ static void say_limits(struct sentence *sentence, const sandbox_job *job, uint64
                 abx_show_quantity(table[i].quantity, (double)table[i].value).text, table[i].remedy);
 }
 
+static void say_shortages(struct sentence *sentence, uint64_t hit)
+{
+    if (hit & SANDBOX_LIMIT_TENANT_MEMORY)
+        say(sentence,
+            "; a process was killed when its tenant ran out of memory (raise tenant_memory)");
+    if (hit & SANDBOX_LIMIT_TENANT_PIDS)
+        say(sentence, "; its tenant ran out of processes and threads (raise tenant_pids)");
+}
+
+static void say_refused_hosts(struct sentence *sentence, const sandbox_job *job,
+                              const sandbox_refusal *const *refusals)
+{
+    static const char *const events[ABX_CAUSES] = {
+        [ABX_NOT_LISTED] = "was refused (it isn't in allow_hosts)",
+        [ABX_NOT_PUBLIC] =
+            "was refused (it leads to a private address, which allow_hosts doesn't name)",
+        [ABX_NAME_MISMATCH] =
+            "was refused (the TLS server name or HTTP Host was missing or another)",
+        [ABX_BAD_PROTOCOL] = "was refused (what was sent was neither TLS nor strict HTTP/1)",
+        [ABX_UNREACHABLE] = "is allowed, but couldn't be reached",
+        [ABX_MAX_CONNECTIONS] = "was refused (raise max_connections)",
+        [ABX_MAX_TRAFFIC] = "was cut off (raise max_traffic)",
+    };
+    for (size_t i = 0; refusals[i]; i++) {
+        bool v6 = strchr(refusals[i]->name, ':');
+        say(sentence, "; %s %s%.64s%s", refusals[i]->port ? "a connection to" : "a lookup of",
+            v6 ? "[" : "", refusals[i]->name, v6 ? "]" : "");
+        if (refusals[i]->port)
+            say(sentence, ":%u", refusals[i]->port);
+        say(sentence, " %s",
+            events[job->outcome.refusals.list[i].cause % ABX_CAUSES] ?: "was refused");
+    }
+}
+
 static void say_refusals(struct sentence *sentence, const sandbox_job *job,
                          const char *const *calls)
 {
@@ -139,6 +176,8 @@ void abx_explain(const sandbox_job *job, const sandbox_result *result, char *tex
     say_limits(&sentence, job, result->limits_hit & ~told);
     if (result->truncated && !(result->limits_hit & SANDBOX_LIMIT_MAX_OUTPUT))
         say(&sentence, "; the end of its output never arrived");
+    say_shortages(&sentence, result->limits_hit);
     say_refusals(&sentence, job, result->refused_calls);
+    say_refused_hosts(&sentence, job, result->refused_hosts);
     abx_escape(text, size, sentence.text, strlen(sentence.text), ABX_ONE_LINE, NULL);
 }

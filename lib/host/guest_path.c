@@ -43,6 +43,7 @@ static const char *find_mount(const struct abx_buffer *mounts, const char *path)
 int sandbox_guest_path(sandbox *box, const char *host_path, char *path, size_t size,
                        sandbox_error *err)
 {
+    ABX_ERRORS_OF(box);
     const char *step = "guest_path";
     char real[2 * PATH_MAX];
     ABX_TRY(abx_sandbox_check(box, err));

@@ -19,7 +19,7 @@ static void identify_groups(struct abx_identity *identity)
 void abx_identify(struct abx_identity *identity)
 {
     static const char *const places[] = {"/", "/proc/thread-self/ns/user",
-                                         "/proc/thread-self/ns/mnt"};
+                                         "/proc/thread-self/ns/mnt", "/proc/thread-self/ns/net"};
     *identity = (struct abx_identity){
         .pid = (uint32_t)getpid(),
         .no_new_privs = (uint32_t)prctl(PR_GET_NO_NEW_PRIVS, 0, 0, 0, 0),

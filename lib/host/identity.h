@@ -10,7 +10,7 @@ struct abx_identity {
     uint32_t group_count;
     uint64_t group_digest;
     uint64_t capabilities;
-    uint64_t places[3][2]; /* device and inode of its root and its user and mount namespaces */
+    uint64_t places[4][2]; /* device and inode of its root and three of its namespaces */
 };
 
 void abx_identify(struct abx_identity *identity);

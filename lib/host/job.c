@@ -31,6 +31,7 @@ int abx_job_new(sandbox *box, const char *subject, const char *place, sandbox_jo
         .status = -1,
         .asked = {.type = ABX_JOB, .cpu_time = ABX_NEVER},
         .limits = box->limits,
+        .tag = box->tag,
         .in_place = abx_is_in_place(box),
         .subject = strndup(subject, 1024),
         .place = strndup(place, 1024),
@@ -103,6 +104,7 @@ static int send_order(sandbox_job *job, struct abx_order order, sandbox_error *e
 
 int sandbox_job_signal(sandbox_job *job, int signal, sandbox_error *err)
 {
+    ABX_ERRORS_OF(job);
     if (signal < 1 || signal >= NSIG)
         return abx_refuse(err, "signal", "there is no signal %d", signal);
     return send_order(job, (struct abx_order){.kind = ABX_SIGNAL, .signal = (uint32_t)signal}, err);
@@ -110,6 +112,7 @@ int sandbox_job_signal(sandbox_job *job, int signal, sandbox_error *err)
 
 int sandbox_job_resize(sandbox_job *job, uint32_t rows, uint32_t columns, sandbox_error *err)
 {
+    ABX_ERRORS_OF(job);
     if (job && !job->asked.terminal)
         return abx_refuse(err, "resize", "%s has no terminal to resize", job->subject);
     if (rows < 1 || rows > UINT16_MAX || columns < 1 || columns > UINT16_MAX)
@@ -120,6 +123,7 @@ int sandbox_job_resize(sandbox_job *job, uint32_t rows, uint32_t columns, sandbo
 
 int sandbox_job_cancel(sandbox_job *job, sandbox_error *err)
 {
+    ABX_ERRORS_OF(job);
     return send_order(job, (struct abx_order){.kind = ABX_KILL}, err);
 }
 

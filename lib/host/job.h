@@ -5,7 +5,8 @@
 #include <pthread.h>
 
 #include "host/capture.h"
-#include "wire/messages.h"
+#include "host/sandbox.h"
+#include "policy/digest.h"
 
 #define ABX_STREAMS 3
 #define ABX_AUTO_JOB ABX_CLEANUP(abx_job_release) sandbox_job
@@ -28,13 +29,15 @@ struct sandbox_job {
     int status; /* orders go to the keeper, and the outcome comes back */
     struct abx_job asked;
     struct abx_limits limits;
-    bool in_place;
+    struct abx_tag tag;
+    bool in_place, audited;
     char *subject, *place; /* for messages: the program and its folder, or a request's paths */
 
     pthread_mutex_t lock; /* over all that follows, and over each stream's capture */
     struct abx_stream streams[ABX_STREAMS];
     const char *input;
     size_t input_left;
+    struct abx_hasher streamed; /* to stdin, if it is audited */
     bool ended;
     struct abx_outcome outcome;
     int socket; /* from a CONNECT */

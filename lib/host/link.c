@@ -68,7 +68,7 @@ static struct abx_create describe(const struct abx_policy *policy)
 {
     struct abx_create request = {ABX_CREATE};
     const char *parent = policy->text + policy->cgroup_parent;
-    if (policy->isolation == SANDBOX_ISOLATION_LANDLOCK ||
+    if (policy->isolation == SANDBOX_ISOLATION_LANDLOCK || policy->tenant ||
         strlen(parent) >= sizeof request.cgroup_parent)
         return request;
     request.ahead = true;

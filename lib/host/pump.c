@@ -173,6 +173,7 @@ static int make_poller(sandbox_job *job)
 
 int sandbox_job_fd(sandbox_job *job, sandbox_error *err)
 {
+    ABX_ERRORS_OF(job);
     ABX_TRY(abx_job_check(job, err));
     pthread_mutex_lock(&job->lock);
     int fd = job->poller >= 0 || make_poller(job) == 0

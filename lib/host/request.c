@@ -120,6 +120,7 @@ static int start(sandbox *box, const sandbox_request *given, sandbox_job **job, 
 int sandbox_submit(sandbox *box, const sandbox_request *request, sandbox_job **job,
                    sandbox_error *err)
 {
+    ABX_ERRORS_OF(box);
     if (!job)
         return abx_refuse(err, "request", "the place for the new job is NULL");
     *job = NULL;
@@ -218,6 +219,7 @@ static int take_reply(sandbox_job *job, sandbox_reply **reply, sandbox_error *er
 
 int sandbox_job_reply(sandbox_job *job, double wait, sandbox_reply **reply, sandbox_error *err)
 {
+    ABX_ERRORS_OF(job);
     if (reply)
         *reply = NULL;
     ABX_TRY(abx_job_check(job, err));
@@ -233,6 +235,7 @@ int sandbox_job_reply(sandbox_job *job, double wait, sandbox_reply **reply, sand
 int sandbox_call(sandbox *box, const sandbox_request *request, sandbox_reply **reply,
                  sandbox_error *err)
 {
+    ABX_ERRORS_OF(box);
     ABX_AUTO_JOB *job = NULL;
     if (reply)
         *reply = NULL;

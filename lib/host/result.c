@@ -1,8 +1,10 @@
 /* A finished command's result, which the job and each caller that waited for it share. */
 #include <stdatomic.h>
+#include <string.h>
 
 #include "base/clock.h"
 #include "base/error.h"
+#include "base/text.h"
 #include "call_names.h" /* made by libseccomp when the library is built */
 #include "host/explain.h"
 #include "host/job.h"
@@ -11,26 +13,14 @@ struct shared_result {
     sandbox_result result;
     atomic_uint holders;
     struct abx_buffer out, err;
-    char message[1024];
+    char message[2048];
+    struct refusal {
+        sandbox_refusal public;
+        char name[ABX_NAME_SIZE];
+    } refusals[ABX_MAX_REFUSALS];
+    const sandbox_refusal *refused_hosts[ABX_MAX_REFUSALS + 1];
     const char *refused_calls[];
 };
-
-static int32_t exit_code_of(const struct abx_outcome *outcome)
-{
-    switch (outcome->reason) {
-    case SANDBOX_EXITED:
-        return outcome->exit_status;
-    case SANDBOX_SIGNALED:
-        return 128 + outcome->signal;
-    case SANDBOX_EXEC_FAILED:
-        return outcome->stage == ABX_STAGE_EXEC && outcome->errnum == ENOENT ? 127 : 126;
-    case SANDBOX_TIMEOUT:
-    case SANDBOX_CPU_TIME:
-        return 124;
-    default:
-        return 137;
-    }
-}
 
 /* Moves one stream's bytes from the job to the result. */
 static void take_output(sandbox_job *job, int index, sandbox_output *output,
@@ -68,6 +58,18 @@ static size_t name_calls(const struct abx_calls *calls, const char **names)
     return count;
 }
 
+static void list_refusals(struct shared_result *shared, const struct abx_refusals *given)
+{
+    for (size_t i = 0; i < ABX_MIN(given->count, ABX_MAX_REFUSALS); i++) {
+        const struct abx_refusal *one = &given->list[i];
+        struct refusal *made = &shared->refusals[i];
+        abx_escape(made->name, sizeof made->name, one->name, strnlen(one->name, sizeof one->name),
+                   ABX_ONE_LINE, NULL);
+        made->public = (sandbox_refusal){made->name, abx_cause_name(one->cause) ?: "", one->port};
+        shared->refused_hosts[i] = &made->public;
+    }
+}
+
 static int make_result(sandbox_job *job, sandbox_error *err)
 {
     const struct abx_outcome *outcome = &job->outcome;
@@ -80,7 +82,7 @@ static int make_result(sandbox_job *job, sandbox_error *err)
     sandbox_result *result = &shared->result;
     *result = (sandbox_result){
         .reason = outcome->reason,
-        .exit_code = exit_code_of(outcome),
+        .exit_code = abx_exit_code_of(outcome),
         .signal = outcome->signal,
         .ok = outcome->reason == SANDBOX_EXITED && outcome->exit_status == 0,
         .truncated = job->abandoned,
@@ -91,7 +93,9 @@ static int make_result(sandbox_job *job, sandbox_error *err)
         .cpu_time = abx_to_seconds(outcome->cpu_time),
         .message = shared->message,
         .refused_calls = shared->refused_calls,
+        .refused_hosts = shared->refused_hosts,
     };
+    list_refusals(shared, &outcome->refusals);
     name_calls(&outcome->refused, shared->refused_calls);
     take_output(job, SANDBOX_STDOUT, &result->out, &shared->out, result);
     take_output(job, SANDBOX_STDERR, &result->err, &shared->err, result);
@@ -102,6 +106,7 @@ static int make_result(sandbox_job *job, sandbox_error *err)
 
 int sandbox_job_wait(sandbox_job *job, double wait, sandbox_result **result, sandbox_error *err)
 {
+    ABX_ERRORS_OF(job);
     if (result)
         *result = NULL;
     ABX_TRY(abx_job_check(job, err));

@@ -5,6 +5,7 @@
 #include "host/forks.h"
 #include "host/link.h"
 #include "host/post.h"
+#include "policy/labels.h"
 #include "policy/options.h"
 #include "policy/policy.h"
 #include "policy/sized.h"
@@ -54,7 +55,8 @@ static int start(sandbox *box, const sandbox_options *options, sandbox_error *er
     ABX_AUTO_FREE struct abx_policy *policy = malloc(sizeof *policy);
     if (!policy)
         return abx_no_memory(err);
-    ABX_TRY(abx_make_policy(policy, &sources, &box->outlook, options, err));
+    ABX_TRY(abx_make_policy(policy, &sources, &box->outlook, options, &box->tag, err));
+    box->audited = policy->audited;
     box->limits = policy->limits;
     return send_policy(box, policy, &sources, err);
 }
@@ -62,9 +64,13 @@ static int start(sandbox *box, const sandbox_options *options, sandbox_error *er
 int sandbox_begin(const sandbox_options *options, sandbox **box, sandbox_error *err)
 {
     sandbox_options settled;
+    struct abx_tag tag = {0};
     if (!box)
         return abx_refuse(err, "create", "the place for the new sandbox is NULL");
     *box = NULL;
+    ABX_TAG_ERRORS(&tag);
+    ABX_TRY(abx_read_sized(&settled, sizeof settled, options, "sandbox_options", err));
+    ABX_TRY(abx_make_tag(&tag, &settled, err));
     ABX_TRY(abx_read_options(&settled, options, err));
 
     sandbox *made = malloc(sizeof *made);
@@ -73,6 +79,7 @@ int sandbox_begin(const sandbox_options *options, sandbox **box, sandbox_error *
     *made = (sandbox){
         .owner = getpid(),
         .control = -1,
+        .tag = tag,
         .answer_lock = PTHREAD_MUTEX_INITIALIZER,
         .exec_timeout = settled.exec_timeout,
         .cpu_time = settled.cpu_time,
@@ -135,6 +142,7 @@ static int explain_absence(sandbox *box, sandbox_error *err)
 
 int sandbox_wait(sandbox *box, double wait, sandbox_error *err)
 {
+    ABX_ERRORS_OF(box);
     struct abx_gone gone;
     int64_t deadline = abx_after(abx_from_seconds(wait));
     ABX_TRY(check_handle(box, err));
@@ -149,6 +157,7 @@ int sandbox_wait(sandbox *box, double wait, sandbox_error *err)
 
 int sandbox_stop(sandbox *box, sandbox_error *err)
 {
+    ABX_ERRORS_OF(box);
     ABX_TRY(check_handle(box, err));
     box->stopping = true;
     /* Unlike close, this reaches the keeper even if a forked child holds the socket too. */
@@ -168,6 +177,7 @@ int sandbox_destroy(sandbox *box, sandbox_error *err)
 static int create_once(const sandbox_options *options, sandbox **box, sandbox_error *err)
 {
     ABX_TRY(sandbox_begin(options, box, err));
+    ABX_ERRORS_OF(*box);
     int status = await_ready(*box, ABX_NEVER, err);
     if (status < 0) {
         release(*box);
@@ -207,6 +217,7 @@ int abx_sandbox_send(sandbox *box, const void *message, size_t length, const str
 
 int sandbox_get_info(sandbox *box, sandbox_info *info, sandbox_error *err)
 {
+    ABX_ERRORS_OF(box);
     ABX_TRY(abx_sandbox_check(box, err));
     sandbox_info ours = {
         .layers = box->answer.layers,
@@ -214,6 +225,7 @@ int sandbox_get_info(sandbox *box, sandbox_info *info, sandbox_error *err)
         .cgroup_version = box->answer.cgroup_version,
         .workspace = abx_workspace_of(box),
         .isolation = box->answer.isolation,
+        .id = box->tag.id,
     };
     return abx_write_sized(info, &ours, sizeof ours, "sandbox_info", err);
 }
@@ -230,6 +242,7 @@ static int ask_for_usage(sandbox *box, int *ours, sandbox_error *err)
 
 int sandbox_get_usage(sandbox *box, sandbox_usage *usage, sandbox_error *err)
 {
+    ABX_ERRORS_OF(box);
     struct abx_usage answer;
     ABX_AUTO_FD ours = -1;
     ABX_TRY(abx_sandbox_check(box, err));

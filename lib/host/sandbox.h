@@ -15,11 +15,16 @@ struct sandbox {
     pthread_mutex_t answer_lock;
     struct abx_ready answer; /* constant once `answered` */
 
+    struct abx_tag tag;
+    bool audited;
     struct abx_limits limits;
     struct abx_outlook outlook;
     double exec_timeout, cpu_time;
     uint64_t max_output;
 };
+
+/* At the top of each public call. `handle` is a sandbox or a job, or NULL. */
+#define ABX_ERRORS_OF(handle) ABX_TAG_ERRORS((handle) ? &(handle)->tag : NULL)
 
 /* These are for a sandbox that is ready. */
 static inline bool abx_is_in_place(const sandbox *box)

@@ -5,10 +5,14 @@
 #include "base/error.h"
 #include "host/job.h"
 
+/* What a socket that polls as writable is all but sure to take. */
+#define LONGEST_AUDITED_WRITE ((size_t)64 << 10)
+
 static const char *const names[ABX_STREAMS] = {"stdin", "stdout", "stderr"};
 
 int sandbox_job_stream_fd(sandbox_job *job, int stream, sandbox_error *err)
 {
+    ABX_ERRORS_OF(job);
     ABX_TRY(abx_job_check(job, err));
     if (stream < 0 || stream >= ABX_STREAMS)
         return abx_refuse(err, "stream", "there is no stream %d", stream);
@@ -88,6 +92,7 @@ static int check_whole(sandbox_job *job, int index, sandbox_error *err)
 ptrdiff_t sandbox_job_read(sandbox_job *job, int stream, void *buffer, size_t size, double wait,
                            sandbox_error *err)
 {
+    ABX_ERRORS_OF(job);
     int64_t deadline = abx_after(abx_from_seconds(wait));
     ABX_TRY(sandbox_job_stream_fd(job, stream, err));
     if (stream == SANDBOX_STDIN || !buffer || size == 0)
@@ -100,16 +105,57 @@ ptrdiff_t sandbox_job_read(sandbox_job *job, int stream, void *buffer, size_t si
     }
 }
 
+static int tell_of_input(const sandbox_job *job, const struct abx_hasher *input)
+{
+    struct abx_order order = {ABX_ORDER, ABX_INPUT, .input = abx_digest_so_far(*input)};
+    return abx_send(job->status, &order, sizeof order, NULL, 0) < 0 && errno != EPIPE ? -1 : 0;
+}
+
+/* Like send. The keeper hears of the bytes first, since the command may end as soon as it has them.
+ */
+static ssize_t send_audited(sandbox_job *job, int fd, const void *data, size_t length)
+{
+    struct abx_hasher offered = job->streamed;
+    if (abx_poll_one(fd, POLLOUT, 0) == 0) {
+        errno = EAGAIN;
+        return -1;
+    }
+    length = ABX_MIN(length, LONGEST_AUDITED_WRITE);
+    abx_hasher_add(&offered, data, length);
+    ABX_TRY(tell_of_input(job, &offered));
+    ssize_t sent = send(fd, data, length, MSG_DONTWAIT | MSG_NOSIGNAL);
+    if (sent == (ssize_t)length) {
+        job->streamed = offered;
+        return sent;
+    }
+    int errnum = errno;
+    abx_hasher_add(&job->streamed, data, sent < 0 ? 0 : (size_t)sent);
+    tell_of_input(job, &job->streamed);
+    errno = errnum;
+    return sent;
+}
+
+static ssize_t send_input(sandbox_job *job, int fd, const void *data, size_t length)
+{
+    if (!job->audited)
+        return send(fd, data, length, MSG_DONTWAIT | MSG_NOSIGNAL);
+    pthread_mutex_lock(&job->lock);
+    ssize_t sent = send_audited(job, fd, data, length);
+    pthread_mutex_unlock(&job->lock);
+    return sent;
+}
+
 ptrdiff_t sandbox_job_write(sandbox_job *job, const void *data, size_t length, double wait,
                             sandbox_error *err)
 {
+    ABX_ERRORS_OF(job);
     int64_t deadline = abx_after(abx_from_seconds(wait));
     int fd = sandbox_job_stream_fd(job, SANDBOX_STDIN, err);
     ABX_TRY(fd);
     if (!data && length > 0)
         return abx_refuse(err, "write", "the data to write is NULL");
     for (;;) {
-        ssize_t sent = send(fd, data, length, MSG_DONTWAIT | MSG_NOSIGNAL);
+        ssize_t sent = send_input(job, fd, data, length);
         if (sent >= 0)
             return sent;
         if (errno == ECONNRESET)
@@ -120,6 +166,7 @@ ptrdiff_t sandbox_job_write(sandbox_job *job, const void *data, size_t length, d
 
 int sandbox_job_close(sandbox_job *job, int stream, sandbox_error *err)
 {
+    ABX_ERRORS_OF(job);
     int fd = sandbox_job_stream_fd(job, stream, err);
     ABX_TRY(fd);
     job->streams[stream].closed = true;

@@ -16,6 +16,7 @@ struct abx_blueprint {
     struct abx_fds sources; /* one for each of the policy's mounts */
     /* The source is a tree of mounts ready to attach, and not just the host's descriptor. */
     bool detached[ABX_MAX_MOUNTS];
+    struct abx_fds listeners; /* init's own, for the proxy */
 };
 
 /*

@@ -13,6 +13,7 @@
 #include "base/file.h"
 #include "base/kernel.h"
 #include "init/folder.h"
+#include "init/listeners.h"
 #include "init/mounts.h"
 #include "init/serve.h"
 #include "init/walls.h"
@@ -99,6 +100,7 @@ static int build_in_namespaces(struct abx_blueprint *blueprint, struct abx_tree 
     if (spare)
         ABX_TRY(await_policy(blueprint, err));
     ABX_TRY(abx_finish_tree(tree, blueprint, err));
+    ABX_TRY(abx_make_listeners(blueprint->policy, &blueprint->listeners, err));
     if (!tree->own_proc && plan->landlock_abi < 2)
         return abx_fail(err, SANDBOX_ERR_UNAVAILABLE, EPERM, "proc",
                         "this container masks its /proc, so the guest can have none of its own, "
@@ -218,7 +220,10 @@ void abx_init_main(struct abx_blueprint *blueprint)
     int score = blueprint->score;
     int status = set_up(blueprint, &tree, &regime, &ready);
     if (abx_send(channel, &ready, sizeof ready, status == 0 ? &tree.windows : NULL, 0) == 0 &&
-        status == 0 && keep_only(channel, score, &regime) == 0)
+        status == 0 &&
+        (blueprint->listeners.count == 0 ||
+         abx_send_note(channel, ABX_LISTENERS, &blueprint->listeners, 0) == 0) &&
+        keep_only(channel, score, &regime) == 0)
         abx_serve(channel, score, &regime);
     if (blueprint->in_place && (status < 0 || abx_kill_children(&regime.broker.view, ABX_NEVER)))
         abx_folder_remove(blueprint->policy);

@@ -45,6 +45,7 @@ static const struct {
     {"etc/group", "root:x:0:\n" ABX_GUEST_USER ":x:" GUEST_ID ":\nnogroup:x:65534:\n"},
     {"etc/hosts", "127.0.0.1 localhost\n127.0.1.1 " HOST_NAMES "\n::1 localhost\n"},
     {"etc/hostname", ABX_HOST_NAME "\n"},
+    {"etc/resolv.conf", "nameserver 127.0.0.1\n"},
     {"etc/nsswitch.conf", "passwd: files\ngroup: files\nhosts: files dns\n"},
 };
 

@@ -138,6 +138,12 @@ static int choose_ids(const struct abx_blueprint *blueprint, struct abx_ids *ids
 
 int abx_prepare_in_place(struct abx_blueprint *blueprint, struct abx_ids *ids, sandbox_error *err)
 {
+    const char *networked = blueprint->policy->listener_count > 0 ? "allow_hosts" : "trace_network";
+    if (blueprint->policy->listener_count > 0 || blueprint->policy->traced)
+        return cannot(err, networked,
+                      "%s needs the namespaces level: at the landlock level the guest shares the "
+                      "host's network, and so gets no socket for it",
+                      networked);
     ABX_TRY(check_kernel(blueprint->landlock_abi, err));
     for (size_t i = 0; i < blueprint->sources.count; i++)
         ABX_TRY(check_mount(blueprint, i, err));

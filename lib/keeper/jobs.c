@@ -111,7 +111,7 @@ static void begin_errand(struct abx_keeper *keeper, struct abx_slot *slot,
         alone &= is_idle(other) || other->errand.action != ABX_RUN;
         other->errand.alone &= job->action != ABX_RUN;
     }
-    if (!keeper->counters_fresh)
+    if (!keeper->counters_fresh || abx_tenant_caps(keeper, ABX_TERM_PIDS))
         abx_read_counters(keeper);
     keeper->counters_fresh = false;
     slot->errand = (struct abx_errand){
@@ -123,6 +123,8 @@ static void begin_errand(struct abx_keeper *keeper, struct abx_slot *slot,
         .alone = alone,
         .before = keeper->counters,
         .socket = -1,
+        .number = keeper->chronicle.commands,
+        .asked = *job,
     };
     keeper->ranked &= job->action != ABX_RUN;
     abx_plan_patrol(keeper, (alone ? 20 : 1) * ABX_MILLISECOND);
@@ -171,26 +173,62 @@ static int hand_over(struct abx_keeper *keeper, struct abx_job *job, struct abx_
     return 0;
 }
 
-void abx_start_job(struct abx_keeper *keeper, struct abx_job *job, struct abx_fds *fds)
+static int start(struct abx_keeper *keeper, struct abx_job *job, struct abx_fds *fds,
+                 sandbox_error *err)
 {
     /* EPIPE: the guest had just killed that idle runner. */
     for (int tries = 0; tries <= MAX_IDLE_RUNNERS; tries++) {
         if (hand_over(keeper, job, fds) == 0)
-            return;
+            return 0;
         if (errno != EPIPE)
             break;
     }
+    return abx_describe_errno(err, errno == EPIPE ? SANDBOX_ERR_LOST : 0, "start",
+                              "start a job beside the %zu that this sandbox has",
+                              keeper->slot_count);
+}
+
+/* Nothing runs before it is in the log. */
+static int start_command(struct abx_keeper *keeper, struct abx_job *job, struct abx_fds *fds,
+                         sandbox_error *err)
+{
+    ABX_TRY(abx_check_log(keeper, err));
+    keeper->chronicle.commands++;
+    int status = abx_spend_exec(keeper, err);
+    if (status == 0 &&
+        (status = abx_record_start(keeper, job, err) ?: start(keeper, job, fds, err)) < 0)
+        abx_refund_exec(keeper);
+    if (status < 0)
+        abx_record_error(keeper, keeper->chronicle.commands, err);
+    return status;
+}
+
+void abx_start_job(struct abx_keeper *keeper, struct abx_job *job, struct abx_fds *fds)
+{
     sandbox_error error;
-    abx_describe_errno(&error, errno == EPIPE ? SANDBOX_ERR_LOST : 0, "start",
-                       "start a job beside the %zu that this sandbox has", keeper->slot_count);
-    abx_send_failure(fds->fd[0], &error);
+    if ((job->action == ABX_RUN ? start_command : start)(keeper, job, fds, &error) < 0)
+        abx_send_failure(fds->fd[0], &error);
+}
+
+/* The host tells of input before it sends it, so none that the command read is missed. */
+static void take_last_orders(struct abx_slot *slot)
+{
+    struct abx_order order;
+    while (abx_expect(slot->host.fd, ABX_ORDER, &order, sizeof order, NULL, MSG_DONTWAIT) == 0)
+        if (order.kind == ABX_INPUT)
+            slot->errand.asked.input = order.input;
 }
 
 static void conclude(struct abx_keeper *keeper, struct abx_slot *slot)
 {
     abx_read_counters(keeper);
-    if (slot->errand.action == ABX_RUN)
+    if (slot->errand.action == ABX_RUN) {
         abx_glance_at_folder(keeper);
+        abx_hear_sentries(keeper);
+        abx_charge_cpu(keeper, NULL);
+    }
+    if (keeper->chronicle.log.open && slot->errand.asked.streams & 1U << SANDBOX_STDIN)
+        take_last_orders(slot);
     abx_send_outcome(keeper, slot);
     abx_close_warily(&slot->errand.socket);
     abx_unwatch(keeper, &slot->host);
@@ -230,6 +268,8 @@ static void on_host(struct abx_keeper *keeper, struct abx_slot *slot)
     }
     if (order.kind == ABX_KILL)
         abx_condemn(keeper, slot, SANDBOX_CANCELLED);
+    else if (order.kind == ABX_INPUT)
+        slot->errand.asked.input = order.input;
     else
         abx_send(slot->runner.fd, &order, sizeof order, NULL, MSG_DONTWAIT);
 }

@@ -1,5 +1,6 @@
 #include "keeper/keeper.h"
 
+#include <string.h>
 #include <sys/epoll.h>
 #include <sys/prctl.h>
 
@@ -96,9 +97,7 @@ static int start_watching(struct abx_keeper *keeper, const struct abx_heritage *
     int status = keeper->events = epoll_create1(EPOLL_CLOEXEC);
     for (int i = 0; i < FIXED_WATCHES && status >= 0; i++)
         status = abx_watch(keeper, &fixed[i]);
-    if (status < 0 || !abx_add_runner(keeper))
-        return abx_fail_errno(err, "keeper", "start watching the sandbox");
-    return 0;
+    return status < 0 ? abx_fail_errno(err, "keeper", "start watching the sandbox") : 0;
 }
 
 /* One event at a time, since handling it may free what the next would point to. */
@@ -128,6 +127,8 @@ static void settle_errands(struct abx_keeper *keeper, bool gone)
         if (!abx_has_errand(slot))
             continue;
         if (!gone || (!expired && !keeper->stopped)) {
+            if (slot->errand.action == ABX_RUN)
+                abx_record_error(keeper, slot->errand.number, &keeper->why);
             abx_send_failure(slot->host.fd, &keeper->why);
             continue;
         }
@@ -183,9 +184,14 @@ static void finish(struct abx_keeper *keeper)
         abx_describe(&keeper->why, SANDBOX_ERR_LOST, EBUSY, "destroy",
                      "a guest's process has been killed but is stuck in the kernel, perhaps on a "
                      "mount that doesn't answer");
+    abx_stop_sentries(keeper);
+    abx_charge_cpu(keeper, NULL);
+    abx_vacate_seat(keeper);
     turn_away_queued_jobs(keeper);
     settle_errands(keeper, gone.confirmed);
     gone.why = keeper->why;
+    gone.confirmed &=
+        abx_record_destroy(keeper, gone.confirmed, gone.confirmed ? &gone.why : NULL) == 0;
     if (keeper->guest.folder_left) {
         gone.confirmed = false;
         abx_describe(&gone.why, SANDBOX_ERR_LOST, EBUSY, "destroy",
@@ -195,17 +201,42 @@ static void finish(struct abx_keeper *keeper)
     abx_send(fixed[CONTROL].fd, &gone, sizeof gone, NULL, MSG_DONTWAIT);
 }
 
-static bool is_well_formed(const struct abx_policy *policy, ssize_t length, size_t sources)
+static bool is_well_formed(const struct abx_policy *policy, ssize_t length, size_t descriptors)
 {
     size_t head = offsetof(struct abx_policy, text);
-    if (length <= (ssize_t)head || policy->type != ABX_POLICY || policy->mount_count != sources ||
-        policy->text_length != (size_t)length - head || policy->text[policy->text_length - 1])
+    if (length <= (ssize_t)head || policy->type != ABX_POLICY ||
+        policy->mount_count > ABX_MAX_MOUNTS || policy->listener_count > ABX_MAX_LISTENERS ||
+        policy->mount_count + (policy->listener_count > 0) + (policy->audited != 0) !=
+            descriptors ||
+        policy->text_length != (size_t)length - head || policy->text[policy->text_length - 1] ||
+        policy->tag.id[sizeof policy->tag.id - 1] ||
+        policy->tag.labels[sizeof policy->tag.labels - 1])
         return false;
-    uint32_t farthest = ABX_MAX(ABX_MAX(policy->python, policy->private_folder),
-                                ABX_MAX(policy->cgroup_parent, policy->hidden_folder));
-    for (size_t i = 0; i < sources; i++)
+    const uint32_t offsets[] = {
+        policy->python, policy->private_folder, policy->cgroup_parent, policy->hidden_folder,
+        policy->tenant, policy->state_folder,   policy->audit};
+    size_t farthest = policy->hosts;
+    for (size_t i = 1; i < policy->host_count && farthest < policy->text_length; i++)
+        farthest += strlen(policy->text + farthest) + 1;
+    for (size_t i = 0; i < ABX_COUNT(offsets); i++)
+        farthest = ABX_MAX(farthest, offsets[i]);
+    for (size_t i = 0; i < policy->mount_count; i++)
         farthest = ABX_MAX(farthest, ABX_MAX(policy->mounts[i].host, policy->mounts[i].guest));
     return farthest < policy->text_length;
+}
+
+/* The tracer moves init, so it comes before the first runner. */
+static int build(struct abx_keeper *keeper, struct abx_fds *sources,
+                 const struct abx_heritage *heritage, sandbox_error *err)
+{
+    const struct abx_cgroup_home *home = &heritage->home;
+    ABX_AUTO_FD route =
+        keeper->guest.policy->listener_count > 0 ? sources->fd[--sources->count] : -1;
+    ABX_TRY(abx_join_tenant(keeper, &home, err));
+    ABX_TRY(abx_start_at_best_level(&keeper->guest, sources, home, err));
+    ABX_TRY(start_watching(keeper, heritage, err));
+    ABX_TRY(abx_start_sentries(keeper, route, err));
+    return abx_add_runner(keeper) ? 0 : abx_fail_errno(err, "keeper", "ask for the first runner");
 }
 
 static int create(struct abx_keeper *keeper, const struct abx_heritage *heritage,
@@ -222,8 +253,22 @@ static int create(struct abx_keeper *keeper, const struct abx_heritage *heritage
     keeper->guest.policy = &policy;
     keeper->guest.limits = &policy.limits;
     keeper->guest.control = fixed[CONTROL].fd;
-    ABX_TRY(abx_start_at_best_level(&keeper->guest, &sources, &heritage->home, err));
-    return start_watching(keeper, heritage, err);
+    int log = policy.audited ? sources.fd[--sources.count] : -1;
+    int status = build(keeper, &sources, heritage, err);
+    if (log >= 0) /* only now, or init would inherit the ignored signals */
+        abx_log_open(&keeper->chronicle.log, log, policy.text + policy.audit);
+    status = status < 0 ? status : abx_record_create(keeper, err);
+    if (status < 0)
+        abx_record_error(keeper, 0, err);
+    return status;
+}
+
+static void clear_away(struct abx_keeper *keeper)
+{
+    abx_guest_end(&keeper->guest);
+    abx_stop_sentries(keeper);
+    abx_vacate_seat(keeper);
+    abx_leave_tenant(keeper);
 }
 
 static void start_ahead(struct abx_guest *guest, bool spare, const struct abx_create *kind,
@@ -254,14 +299,17 @@ static void keep(struct abx_keeper *keeper, int control, const struct abx_herita
     fixed[CONTROL] = (struct abx_watch){control, on_control, NULL};
     int status = create(keeper, heritage, &ready.error);
     if (status < 0)
-        abx_guest_end(&keeper->guest);
+        clear_away(keeper);
     ready.layers = keeper->guest.layers;
     ready.isolation =
         keeper->guest.in_place ? SANDBOX_ISOLATION_LANDLOCK : SANDBOX_ISOLATION_NAMESPACES;
     ready.landlock_abi = (uint32_t)keeper->guest.landlock_abi;
     ready.cgroup_version = keeper->guest.cgroup.home.version;
     /* A host that isn't told would wait for ever. */
-    if (abx_send(control, &ready, sizeof ready, NULL, MSG_DONTWAIT) == 0 && status == 0) {
+    if (abx_send(control, &ready, sizeof ready, NULL, MSG_DONTWAIT) < 0)
+        abx_end_sandbox(keeper, SANDBOX_ERR_LOST, "sandbox",
+                        "the sandbox's owner couldn't be told of it");
+    if (status == 0) {
         serve(keeper);
         finish(keeper);
     }
@@ -278,5 +326,5 @@ void abx_keeper_main(int socket, bool spare, const struct abx_create *kind,
     int control = spare ? await_host(socket) : socket;
     if (control >= 0)
         keep(&keeper, control, heritage);
-    abx_guest_end(&keeper.guest);
+    clear_away(&keeper);
 }

@@ -63,7 +63,7 @@ int abx_start_at_best_level(struct abx_guest *guest, const struct abx_fds *sourc
         return 0;
     if (guest->init_pid > 0)
         abx_guest_end(guest);
-    if (policy->cgroup_parent) {
+    if (policy->cgroup_parent && !policy->tenant) { /* whose cgroup lies beneath it already */
         ABX_TRY(abx_cgroup_adopt_home(&chosen, policy->text + policy->cgroup_parent, err));
         abx_cgroup_sweep(&chosen);
         home = &chosen;

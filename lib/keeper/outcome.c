@@ -3,6 +3,7 @@
 #include <sys/wait.h>
 
 #include "base/clock.h"
+#include "cgroup/tenant.h"
 #include "keeper/memory.h"
 #include "keeper/scratch.h"
 #include "keeper/state.h"
@@ -13,6 +14,8 @@ void abx_read_counters(struct abx_keeper *keeper)
     struct abx_counters *counters = &keeper->counters;
     counters->cpu = abx_cgroup_read(cgroup, ABX_GAUGE_CPU);
     counters->refused_forks = abx_cgroup_read(cgroup, ABX_GAUGE_REFUSED_FORKS);
+    if (abx_tenant_caps(keeper, ABX_TERM_PIDS))
+        counters->tenant_refused_forks = abx_tenant_refused_forks(&keeper->tenancy.home);
     if (keeper->guest.layers & SANDBOX_LAYER_CGROUP_MEMORY) { /* else the patrol keeps these two */
         counters->peak_memory = abx_cgroup_read(cgroup, ABX_GAUGE_PEAK_MEMORY);
         counters->oom_kills = abx_cgroup_read(cgroup, ABX_GAUGE_OOM_KILLS);
@@ -24,11 +27,18 @@ static uint64_t limits_hit(const struct abx_keeper *keeper, const struct abx_err
     const struct abx_counters *now = &keeper->counters;
     uint64_t limit = keeper->guest.limits->memory;
     uint64_t hit = errand->limits_hit | abx_scratch_limits_hit(&keeper->guest);
-    /* The kernel also counts kills made because the whole machine was short of memory. */
-    if (now->oom_kills > errand->before.oom_kills && now->peak_memory >= limit - limit / 10)
+    /* The kernel also counts kills made because the tenant or the whole machine was short. */
+    bool killed = now->oom_kills > errand->before.oom_kills;
+    if (killed && now->peak_memory >= limit - limit / 10)
         hit |= SANDBOX_LIMIT_MEMORY;
+    else if (killed && abx_tenant_caps(keeper, ABX_TERM_MEMORY))
+        hit |= SANDBOX_LIMIT_TENANT_MEMORY;
     if (now->refused_forks > errand->before.refused_forks)
-        hit |= SANDBOX_LIMIT_PIDS;
+        hit |= !abx_tenant_caps(keeper, ABX_TERM_PIDS) || abx_cgroup_was_full(&keeper->guest.cgroup)
+                   ? SANDBOX_LIMIT_PIDS
+                   : SANDBOX_LIMIT_TENANT_PIDS;
+    if (now->tenant_refused_forks > errand->before.tenant_refused_forks)
+        hit |= SANDBOX_LIMIT_TENANT_PIDS;
     return hit;
 }
 
@@ -77,11 +87,13 @@ void abx_send_outcome(struct abx_keeper *keeper, struct abx_slot *slot)
         .type = ABX_OUTCOME,
         .written = {errand->report.written[0], errand->report.written[1]},
         .refused = errand->report.refused,
+        .refusals = errand->refusals,
     };
     struct abx_fds socket = {0};
     abx_fds_add(&socket, errand->socket);
     measure(keeper, slot, &outcome);
     judge(errand, &outcome);
+    abx_record_exec(keeper, errand, &outcome);
     abx_send(slot->host.fd, &outcome, sizeof outcome, &socket, MSG_DONTWAIT);
 }
 
@@ -99,14 +111,17 @@ uint64_t abx_guest_tasks(const struct abx_processes *all)
     return tasks;
 }
 
-static uint64_t cpu_used(const struct abx_keeper *keeper, const struct abx_processes *all)
+uint64_t abx_cpu_used(const struct abx_keeper *keeper, const struct abx_processes *all)
 {
+    int64_t seen = 0;
+    int64_t reported = 0;
     if (abx_cgroup_has(&keeper->guest.cgroup, ABX_GAUGE_CPU))
-        return keeper->counters.cpu;
-    int64_t total = keeper->retired_cpu;
-    for (size_t i = 0; i < all->count; i++)
-        total += all->list[i].cpu + all->list[i].reaped_cpu;
-    return (uint64_t)total;
+        return abx_cgroup_read(&keeper->guest.cgroup, ABX_GAUGE_CPU);
+    for (size_t i = 0; all && i < all->count; i++)
+        seen += all->list[i].cpu + all->list[i].reaped_cpu;
+    for (const struct abx_slot *slot = keeper->slots; slot; slot = slot->next)
+        reported += slot->reaped_cpu;
+    return ABX_MAX(keeper->counters.cpu, (uint64_t)(keeper->retired_cpu + ABX_MAX(seen, reported)));
 }
 
 void abx_send_usage(struct abx_keeper *keeper, int host)
@@ -124,7 +139,7 @@ void abx_send_usage(struct abx_keeper *keeper, int host)
     struct abx_usage answer = {
         .type = ABX_USAGE,
         .usage = {.age = abx_to_seconds(abx_now() - keeper->born),
-                  .cpu_time = abx_to_seconds((int64_t)cpu_used(keeper, &all)),
+                  .cpu_time = abx_to_seconds((int64_t)abx_cpu_used(keeper, &all)),
                   .memory = memory,
                   .peak_memory = keeper->counters.peak_memory,
                   .scratch = abx_scratch_used(guest),

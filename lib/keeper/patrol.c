@@ -20,7 +20,9 @@ void abx_plan_patrol(struct abx_keeper *keeper, int64_t delay)
 /* Whether this round has to look at every process. */
 static bool needs_census(const struct abx_keeper *keeper)
 {
-    bool needed = abx_watchdog_needs_census(keeper);
+    bool needed =
+        abx_watchdog_needs_census(keeper) ||
+        (keeper->tenancy.ledger.accounts && !abx_cgroup_has(&keeper->guest.cgroup, ABX_GAUGE_CPU));
     for (const struct abx_slot *slot = keeper->slots; slot; slot = slot->next)
         needed |= abx_has_errand(slot) && slot->errand.cpu_limit != ABX_NEVER;
     return needed;
@@ -96,6 +98,20 @@ static void visit_errand(struct abx_keeper *keeper, struct abx_slot *slot,
         watch_cpu(keeper, slot, all);
 }
 
+/* The files stay, and can still be read. */
+static void stop_all_commands(struct abx_keeper *keeper)
+{
+    for (struct abx_slot *slot = keeper->slots; slot; slot = slot->next) {
+        if (!abx_has_errand(slot) && slot->busy) {
+            abx_kill_descendants(&keeper->guest.view, slot->pid);
+        } else if (abx_has_errand(slot) && slot->errand.action == ABX_RUN &&
+                   !slot->errand.verdict) {
+            slot->errand.limits_hit |= SANDBOX_LIMIT_TENANT_CPU_BUDGET;
+            abx_condemn(keeper, slot, SANDBOX_CPU_TIME);
+        }
+    }
+}
+
 static int64_t time_to_next_round(const struct abx_keeper *keeper)
 {
     int64_t delay = ABX_NEVER;
@@ -143,6 +159,10 @@ void abx_patrol(struct abx_keeper *keeper)
             visit_errand(keeper, slot, &all, hit);
     }
 
+    if (abx_charge_cpu(keeper, &all))
+        stop_all_commands(keeper);
+    if (abx_log_flush(&keeper->chronicle.log, 0) < 0)
+        abx_plan_patrol(keeper, errno == EAGAIN ? ROUND : SLOW_ROUND);
     abx_request_forks(keeper);
     ask_for_balance(keeper);
     /* A costly round earns a longer pause, within bounds, so a guest can't make the keeper spin. */

@@ -1,9 +1,10 @@
-/* What a keeper knows, shared by its files: jobs.c, outcome.c, patrol.c and the loop in keeper.c.
- */
+/* What a keeper knows, shared by the files named at the end. */
 #pragma once
 
+#include "audit/log.h"
 #include "base/processes.h"
 #include "keeper/guest.h"
+#include "ledger/ledger.h"
 
 struct abx_keeper;
 struct abx_slot;
@@ -17,7 +18,7 @@ struct abx_watch {
 
 /* Figures for the whole sandbox that only ever rise. */
 struct abx_counters {
-    uint64_t cpu, peak_memory, oom_kills, refused_forks;
+    uint64_t cpu, peak_memory, oom_kills, refused_forks, tenant_refused_forks;
 };
 
 /* A job while the host waits for its outcome. */
@@ -33,6 +34,9 @@ struct abx_errand {
     bool reported;
     struct abx_report report;
     int socket;
+    uint64_t number; /* of a command, in the log */
+    struct abx_job asked;
+    struct abx_refusals refusals;
 };
 
 /* One runner. */
@@ -48,8 +52,38 @@ struct abx_slot {
     struct abx_errand errand;
 };
 
+enum abx_sentry_role {
+    ABX_PROXY,
+    ABX_TRACER,
+    ABX_SENTRIES
+};
+
+struct abx_sentry {
+    pid_t pid; /* 0 if there is none */
+    struct abx_watch channel;
+    uint32_t syncs;
+};
+
+struct abx_tenancy {
+    struct abx_ledger ledger;
+    struct abx_tenant_place place;
+    struct abx_cgroup_home home;
+    uint64_t cpu_charged;
+};
+
+struct abx_chronicle {
+    struct abx_log log;
+    int streaks;       /* the sessions' table, if the policy has a session */
+    uint32_t failures; /* in a row, if it has none */
+    uint64_t commands, attempts, sent, received;
+    bool gapped; /* a record has been dropped */
+};
+
 struct abx_keeper {
     struct abx_guest guest;
+    struct abx_sentry sentries[ABX_SENTRIES];
+    struct abx_tenancy tenancy;
+    struct abx_chronicle chronicle;
     int events;
     struct abx_slot *slots; /* the most recently used first */
     size_t slot_count;
@@ -99,6 +133,8 @@ void abx_send_outcome(struct abx_keeper *keeper, struct abx_slot *slot);
 void abx_send_failure(int host, const sandbox_error *error);
 void abx_send_usage(struct abx_keeper *keeper, int host);
 uint64_t abx_guest_tasks(const struct abx_processes *all);
+/* `all` may be NULL, and then without a cgroup only what has ended counts. */
+uint64_t abx_cpu_used(const struct abx_keeper *keeper, const struct abx_processes *all);
 
 /* patrol.c */
 void abx_plan_patrol(struct abx_keeper *keeper, int64_t delay);
@@ -110,3 +146,30 @@ bool abx_watchdog_needs_census(const struct abx_keeper *keeper);
 uint64_t abx_watchdog_round(struct abx_keeper *keeper,
                             struct abx_processes *all); /* the limits hit */
 void abx_glance_at_folder(struct abx_keeper *keeper);
+
+/* sentries.c. `route` is the host's file, or -1. */
+int abx_start_sentries(struct abx_keeper *keeper, int route, sandbox_error *err);
+void abx_hear_sentries(struct abx_keeper *keeper); /* all that has happened so far */
+void abx_stop_sentries(struct abx_keeper *keeper);
+
+/* tenancy.c. With no tenant these do nothing. The first may change `*home`. */
+int abx_join_tenant(struct abx_keeper *keeper, const struct abx_cgroup_home **home,
+                    sandbox_error *err);
+int abx_spend_exec(struct abx_keeper *keeper, sandbox_error *err);
+void abx_refund_exec(struct abx_keeper *keeper);
+bool abx_charge_cpu(struct abx_keeper *keeper,
+                    const struct abx_processes *all); /* true: all is spent */
+bool abx_tenant_caps(const struct abx_keeper *keeper, enum abx_term term);
+void abx_vacate_seat(struct abx_keeper *keeper);
+void abx_leave_tenant(struct abx_keeper *keeper); /* once the sandbox's cgroups are gone */
+
+/* chronicle.c. With no log these do nothing. Those that can fail do so if the log can't be written.
+ */
+int abx_record_create(struct abx_keeper *keeper, sandbox_error *err);
+int abx_check_log(struct abx_keeper *keeper, sandbox_error *err);
+int abx_record_start(struct abx_keeper *keeper, const struct abx_job *job, sandbox_error *err);
+void abx_record_exec(struct abx_keeper *keeper, const struct abx_errand *errand,
+                     const struct abx_outcome *outcome);
+void abx_record_error(struct abx_keeper *keeper, uint64_t command, const sandbox_error *error);
+void abx_record_attempt(struct abx_keeper *keeper, const struct abx_attempt *attempt);
+int abx_record_destroy(struct abx_keeper *keeper, bool confirmed, sandbox_error *err);

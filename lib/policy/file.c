@@ -6,8 +6,10 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "policy/environment.h"
+#include "policy/labels.h"
 #include "policy/mounts.h"
 #include "policy/nearest.h"
+#include "policy/network.h"
 #include "policy/options.h"
 #include "policy/settings.h"
 #include "policy/textfile.h"
@@ -22,8 +24,9 @@ struct loaded {
     sandbox_options options;
     sandbox_command command;
     sandbox_mount mounts[ABX_MAX_MOUNTS];
-    struct abx_buffer env;     /* of pointers */
-    struct abx_buffer strings; /* of pointers: all that is to be freed */
+    sandbox_host hosts[ABX_MAX_HOSTS];
+    struct abx_buffer env, labels; /* of pointers */
+    struct abx_buffer strings;     /* of pointers: all that is to be freed */
 };
 
 struct name {
@@ -128,26 +131,55 @@ static int keep_variable(struct loaded *policy, const char *name, const char *si
                : abx_no_memory(err);
 }
 
-/* Quotes may stand around the whole, as in TOML, or around the variable's value, as in a shell. */
-static int set_variable(struct loader *loader, const struct abx_setting *setting,
-                        sandbox_error *err)
+/* Quotes may stand around the whole, as in TOML, or around the value, as in a shell. */
+static int split_pair(char *name, const char *option, char **rest, sandbox_error *err)
 {
-    char *name = setting->value;
     bool quoted = abx_is_quote(name[0]);
     if (quoted)
-        ABX_TRY(unwrap(name, "env", err));
+        ABX_TRY(unwrap(name, option, err));
     size_t length = strcspn(name, "= \t\"'[{#\xe2");
     char *value = name + length + strspn(name + length, " \t");
     if (length == 0 || *value++ != '=')
-        return abx_refuse(err, "env", "env: write env = NAME=VALUE, one variable a line");
+        return abx_refuse(err, option, "%s: write %s = NAME=VALUE, one a line", option, option);
     name[length] = '\0';
     if (!quoted && value[0] == '#')
-        return abx_refuse(err, "env", "env: put a value that starts with # in quotes");
-    if (!quoted) {
-        value += strspn(value, " \t");
-        ABX_TRY(abx_unwrap_value(value, "env", err));
-    }
-    return keep_variable(loader->policy, name, "=", value, err);
+        return abx_refuse(err, option, "%s: put a value that starts with # in quotes", option);
+    *rest = value + (quoted ? 0 : strspn(value, " \t"));
+    return quoted ? 0 : abx_unwrap_value(*rest, option, err);
+}
+
+static int set_variable(struct loader *loader, const struct abx_setting *setting,
+                        sandbox_error *err)
+{
+    char *value = NULL;
+    ABX_TRY(split_pair(setting->value, "env", &value, err));
+    return keep_variable(loader->policy, setting->value, "=", value, err);
+}
+
+static int add_label(struct loader *loader, const struct abx_setting *setting, sandbox_error *err)
+{
+    char *value = NULL;
+    ABX_TRY(split_pair(setting->value, "label", &value, err));
+    const char *kept = keep(loader->policy, setting->value, "=", value);
+    if (!kept || !abx_buffer_add(&loader->policy->labels, (const void *)&kept, sizeof kept))
+        return abx_no_memory(err);
+    return abx_check_label(kept, err);
+}
+
+static int add_host(struct loader *loader, const struct abx_setting *setting, sandbox_error *err)
+{
+    struct loaded *policy = loader->policy;
+    struct abx_host checked;
+    ABX_TRY(abx_unwrap_value(setting->value, "allow_host", err));
+    if (strpbrk(setting->value, ", \"'"))
+        return abx_refuse(err, "allow_hosts", "allow_host: give one host a line");
+    if (policy->options.allow_host_count == ABX_MAX_HOSTS)
+        return abx_refuse(err, "allow_hosts", "a sandbox takes at most %d hosts", ABX_MAX_HOSTS);
+    sandbox_host made = {sizeof made, keep(policy, setting->value, "", "")};
+    if (!made.name)
+        return abx_no_memory(err);
+    policy->hosts[policy->options.allow_host_count++] = made;
+    return abx_read_host(&checked, &made, err);
 }
 
 static int unset_variable(struct loader *loader, const struct abx_setting *setting,
@@ -162,7 +194,11 @@ static int unset_variable(struct loader *loader, const struct abx_setting *setti
 static const struct list {
     const char *name;
     int (*add)(struct loader *loader, const struct abx_setting *setting, sandbox_error *err);
-} lists[] = {{"mount", add_mount}, {"env", set_variable}, {"unset_env", unset_variable}};
+} lists[] = {{"mount", add_mount},
+             {"env", set_variable},
+             {"unset_env", unset_variable},
+             {"allow_host", add_host},
+             {"label", add_label}};
 
 static int set_scalar(struct loader *loader, struct name *name, const struct abx_setting *setting,
                       sandbox_error *err)
@@ -176,8 +212,9 @@ static int set_scalar(struct loader *loader, struct name *name, const struct abx
     if (strcmp(name->text, "cgroup_parent") == 0 && setting->value[0] != '/')
         return abx_refuse(err, name->text, "cgroup_parent: '%s' must be an absolute path",
                           setting->value);
-    if (strcmp(name->text, "python") == 0)
-        ABX_TRY(keep_path(loader, "python", setting->value, &value, err));
+    if (strcmp(name->text, "python") == 0 || strcmp(name->text, "audit") == 0 ||
+        strcmp(name->text, "state_folder") == 0)
+        ABX_TRY(keep_path(loader, name->text, setting->value, &value, err));
     else
         value = keep(policy, setting->value, "", "");
     if (!value)
@@ -198,13 +235,14 @@ static bool is_name(const char *typed, const char *name)
 /* What follows a name's first word may be a secret, as in `env KEY secret=`. */
 static int refuse_name(const struct loader *loader, const char *typed, sandbox_error *err)
 {
-    static const char *const flags_only[] = {"result", "publish", "policy", "json"};
+    static const char *const flags_only[] = {"result", "publish", "policy", "json", "audit_fd"};
     struct abx_nearest nearest = {typed + strspn(typed, "-")};
     int shown = (int)ABX_MIN(strcspn(typed, " \t"), 40);
     for (size_t i = 0; i < ABX_COUNT(flags_only); i++)
         if (is_name(typed, flags_only[i]))
             return abx_refuse(err, "policy", "%s can't be set in a file; give the flag --%s",
-                              flags_only[i], flags_only[i]);
+                              flags_only[i],
+                              strchr(flags_only[i], '_') ? "audit-fd" : flags_only[i]);
     for (const struct name *name = loader->names; name->text; name++)
         abx_offer_name(&nearest, name->text);
     for (size_t i = 0; i < ABX_COUNT(lists); i++)
@@ -252,15 +290,18 @@ static int load(struct loaded *policy, const char *path, sandbox_error *err)
     const char *end = NULL;
     struct loader loader = {policy};
     for (size_t i = 0; abx_option_name(i); i++)
-        enter_name(loader.names, abx_option_name(i))->of_sandbox = true;
+        if (strcmp(abx_option_name(i), "audit_fd") != 0)
+            enter_name(loader.names, abx_option_name(i))->of_sandbox = true;
     for (size_t i = 0; abx_command_option_name(i); i++)
         enter_name(loader.names, abx_command_option_name(i))->of_command = true;
     ABX_TRY(find_folder(loader.folder, path, err));
     ABX_TRY(abx_read_settings(path, apply, &loader, err));
 
-    if (!abx_buffer_add(&policy->env, (const void *)&end, sizeof end))
+    if (!abx_buffer_add(&policy->env, (const void *)&end, sizeof end) ||
+        !abx_buffer_add(&policy->labels, (const void *)&end, sizeof end))
         return abx_no_memory(err);
     policy->options.env = (const char *const *)(void *)policy->env.data;
+    policy->options.labels = (const char *const *)(void *)policy->labels.data;
     if (policy->options.exec_timeout == 0 && policy->command.timeout != 0)
         policy->options.exec_timeout = ABX_MAX(policy->command.timeout, ABX_LEAST_EXEC_TIMEOUT);
     return 0;
@@ -276,7 +317,8 @@ int sandbox_policy_load(const char *path, sandbox_policy **policy, sandbox_error
     if (!made)
         return abx_no_memory(err);
     made->public = (sandbox_policy){&made->options, &made->command};
-    made->options = (sandbox_options){.size = sizeof made->options, .mounts = made->mounts};
+    made->options = (sandbox_options){
+        .size = sizeof made->options, .mounts = made->mounts, .allow_hosts = made->hosts};
     made->command.size = sizeof made->command;
 
     int status = load(made, path, err);
@@ -297,5 +339,6 @@ void sandbox_policy_free(sandbox_policy *policy)
         free(strings[i]);
     abx_buffer_free(&loaded->strings);
     abx_buffer_free(&loaded->env);
+    abx_buffer_free(&loaded->labels);
     free(loaded);
 }

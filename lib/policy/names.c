@@ -31,7 +31,8 @@ const char *sandbox_layer_name(uint64_t layer)
 const char *sandbox_limit_name(uint64_t limit)
 {
     static const char *const names[] = {
-        "memory", "pids", "scratch_size", "tmp_size", "max_output", "lifetime",
+        "memory",   "pids",          "scratch_size", "tmp_size",          "max_output",
+        "lifetime", "tenant_memory", "tenant_pids",  "tenant_cpu_budget",
     };
     return name_of_bit(limit, names, ABX_COUNT(names));
 }

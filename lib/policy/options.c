@@ -46,6 +46,23 @@ static const struct field option_fields[] = {
     {OPTION(cgroup_parent), STRING, 0, 0, 0},
     {OPTION(python), STRING, 0, 0, 0},
     {OPTION(explain), SWITCH, 0, 0, 0},
+    {OPTION(max_connections), ABX_COUNT_OF, 1, NO_MAXIMUM, 10000},
+    {OPTION(max_traffic), ABX_SIZE, 1, NO_MAXIMUM, 4 * ABX_GIB},
+    {OPTION(upstream_proxy), STRING, 0, 0, 0},
+    {OPTION(upstream_resolves), SWITCH, 0, 0, 0},
+    {OPTION(trace_network), SWITCH, 0, 0, 0},
+    {OPTION(audit), STRING, 0, 0, 0},
+    {OPTION(audit_fd), ABX_COUNT_OF, 1, INT32_MAX, 0},
+    {OPTION(tenant), STRING, 0, 0, 0},
+    {OPTION(tenant_memory), ABX_SIZE, 4 * ABX_MIB, NO_MAXIMUM, 0},
+    {OPTION(tenant_cpus), ABX_CPUS, 0.01, 8192, 0},
+    {OPTION(tenant_pids), ABX_COUNT_OF, 3, 4000000, 0},
+    {OPTION(tenant_sandboxes), ABX_COUNT_OF, 1, 4000000, 0},
+    {OPTION(tenant_cpu_weight), ABX_COUNT_OF, 1, 10000, 0},
+    {OPTION(tenant_memory_reservation), ABX_SIZE, ABX_MIB, NO_MAXIMUM, 0},
+    {OPTION(tenant_cpu_budget), ABX_TIME, 0.001, NO_MAXIMUM, 0},
+    {OPTION(tenant_exec_budget), ABX_COUNT_OF, 1, NO_MAXIMUM, 0},
+    {OPTION(state_folder), STRING, 0, 0, 0},
     {0},
 };
 
@@ -244,11 +261,11 @@ static int set_field(void *base, const struct field *field, const char *text, sa
 static int set(void *base, const char *type, const struct field *fields, const char *name,
                const char *text, sandbox_error *err)
 {
-    char known[256] = "";
+    struct abx_nearest nearest = {name};
     if (!base || !name || !text)
         return abx_refuse(err, type, "%s: the struct, the name or the value is NULL", type);
     for (const struct field *field = fields; field->name; field++) {
-        add_name(known, sizeof known, field->name);
+        abx_offer_name(&nearest, field->name);
         if (strcmp(field->name, name) != 0)
             continue;
         if (*(const size_t *)base < field->offset + sizeof(uint64_t))
@@ -259,7 +276,7 @@ static int set(void *base, const char *type, const struct field *fields, const c
         return abx_refuse(err, name,
                           "timeout belongs to a command. A sandbox takes exec_timeout, for each "
                           "exec, and lifetime, for itself");
-    return abx_refuse(err, name, "there is no option '%s'; there are %s", name, known);
+    return abx_refuse(err, name, "there is no option '%s'; the nearest is %s", name, nearest.name);
 }
 
 int sandbox_options_set(sandbox_options *options, const char *name, const char *value,

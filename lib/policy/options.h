@@ -15,3 +15,9 @@ int abx_check_time(const char *name, double seconds, sandbox_error *err);
 /* The names that sandbox_options_set and sandbox_command_set take, and then NULL. */
 const char *abx_option_name(size_t index);
 const char *abx_command_option_name(size_t index);
+
+/* A checked option in smaller units. No limit stays no limit. */
+static inline uint64_t abx_scaled(double value, double scale)
+{
+    return value * scale >= SANDBOX_FOREVER ? SANDBOX_UNLIMITED : (uint64_t)(value * scale + 0.5);
+}

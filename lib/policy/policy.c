@@ -12,21 +12,12 @@
 #include "base/text.h"
 #include "policy/environment.h"
 #include "policy/mounts.h"
+#include "policy/network.h"
+#include "policy/options.h"
 #include "policy/python.h"
+#include "policy/records.h"
+#include "policy/text.h"
 #include "wire/strings.h"
-
-static int add_text(struct abx_policy *policy, const char *text, uint32_t *offset,
-                    sandbox_error *err)
-{
-    size_t size = strlen(text) + 1;
-    if (size > sizeof policy->text - policy->text_length)
-        return abx_refuse(err, "mount", "the paths in the options total more than %zu bytes",
-                          sizeof policy->text);
-    memcpy(policy->text + policy->text_length, text, size);
-    *offset = policy->text_length;
-    policy->text_length += (uint32_t)size;
-    return 0;
-}
 
 static int refuse_source(const struct abx_mount *mount, sandbox_error *err)
 {
@@ -77,8 +68,8 @@ static int add_mount(struct abx_policy *policy, struct abx_fds *sources,
         if (order < 0)
             break;
     }
-    ABX_TRY(add_text(policy, mount->host, &rule.host, err));
-    ABX_TRY(add_text(policy, mount->guest, &rule.guest, err));
+    ABX_TRY(abx_add_text(policy, mount->host, &rule.host, err));
+    ABX_TRY(abx_add_text(policy, mount->guest, &rule.guest, err));
     int source = open_source(mount, err);
     ABX_TRY(source);
 
@@ -151,7 +142,7 @@ static int hide_project(struct abx_policy *policy, sandbox_error *err)
         name[length] = '\0'; /* all of /usr/local/app */
     else if (!name[length] || (in_code && !looks_like_a_project()))
         return 0;
-    return add_text(policy, path, &policy->hidden_folder, err);
+    return abx_add_text(policy, path, &policy->hidden_folder, err);
 }
 
 static bool is_shown(const struct abx_policy *policy, const struct abx_fds *sources,
@@ -184,7 +175,7 @@ static int add_python(struct abx_policy *policy, struct abx_fds *sources, struct
         if (!is_shown(policy, sources, &mount))
             ABX_TRY(add_mount(policy, sources, &mount, err));
     }
-    return python->program[0] ? add_text(policy, python->program, &policy->python, err) : 0;
+    return python->program[0] ? abx_add_text(policy, python->program, &policy->python, err) : 0;
 }
 
 /* Only named here. It is made if the landlock level is the one that starts. */
@@ -204,7 +195,7 @@ static int name_private_folder(struct abx_policy *policy, struct abx_outlook *ou
         return abx_fail_errno(err, "isolation", "name the sandbox's private folder");
     (void)snprintf(path + length, 32, "/agentbox-%016llx", unique);
     abx_normalise_path(path);
-    ABX_TRY(add_text(policy, path, &policy->private_folder, err));
+    ABX_TRY(abx_add_text(policy, path, &policy->private_folder, err));
     return asprintf(&outlook->workspace_in_place, "%s/" ABX_OWN_WORKSPACE, path) < 0
                ? abx_no_memory(err)
                : 0;
@@ -251,19 +242,18 @@ void abx_outlook_free(struct abx_outlook *outlook)
 }
 
 int abx_make_policy(struct abx_policy *policy, struct abx_fds *sources, struct abx_outlook *outlook,
-                    const sandbox_options *options, sandbox_error *err)
+                    const sandbox_options *options, const struct abx_tag *tag, sandbox_error *err)
 {
     memset(policy, 0, offsetof(struct abx_policy, text) + 1);
     policy->type = ABX_POLICY;
     policy->text_length = 1;
+    policy->tag = *tag;
     policy->require = options->require;
     policy->isolation = (uint32_t)options->isolation;
     policy->explain = options->explain != 0;
     policy->limits = (struct abx_limits){
         .memory = options->memory,
-        .millicpus = options->cpus >= (double)SANDBOX_UNLIMITED
-                         ? SANDBOX_UNLIMITED
-                         : (uint64_t)(options->cpus * 1000 + 0.5),
+        .millicpus = abx_scaled(options->cpus, 1000),
         .pids = options->pids,
         .open_files = options->open_files,
         .scratch_size = options->scratch_size,
@@ -277,6 +267,8 @@ int abx_make_policy(struct abx_policy *policy, struct abx_fds *sources, struct a
             "cgroup_parent: '%s' must be an absolute path, such as /sys/fs/cgroup/app",
             options->cgroup_parent);
     if (options->cgroup_parent)
-        ABX_TRY(add_text(policy, options->cgroup_parent, &policy->cgroup_parent, err));
-    return furnish(policy, sources, outlook, options, err);
+        ABX_TRY(abx_add_text(policy, options->cgroup_parent, &policy->cgroup_parent, err));
+    ABX_TRY(furnish(policy, sources, outlook, options, err));
+    ABX_TRY(abx_add_network(policy, sources, options, err));
+    return abx_add_records(policy, sources, options, err);
 }

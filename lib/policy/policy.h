@@ -14,8 +14,8 @@ struct abx_outlook {
     char *workspace_in_place;
 };
 
-/* Fills `policy` and `outlook`, and opens each mount's source into `sources` with the caller's own
- * rights. */
+/* Fills `policy` and `outlook`, and opens the descriptors that it brings into `sources`, with the
+ * caller's own rights. */
 int abx_make_policy(struct abx_policy *policy, struct abx_fds *sources, struct abx_outlook *outlook,
-                    const sandbox_options *options, sandbox_error *err);
+                    const sandbox_options *options, const struct abx_tag *tag, sandbox_error *err);
 void abx_outlook_free(struct abx_outlook *outlook);

@@ -54,7 +54,9 @@ static void start_sweeper(struct spawner *spawner)
 {
     struct abx_cgroup_home chosen = {0};
     const char *parent = spawner->last.cgroup_parent;
-    if ((spawner->heritage.home.version == 0 && !parent[0]) || fork_child(spawner) != 0)
+    if ((spawner->heritage.home.version == 0 && !spawner->heritage.home.has_unified &&
+         !parent[0]) ||
+        fork_child(spawner) != 0)
         return;
     if (parent[0])
         abx_cgroup_adopt_home(&chosen, parent, NULL);

@@ -8,7 +8,7 @@
 
 #include "base/cleanup.h"
 
-#define ABX_MAX_FDS 128
+#define ABX_MAX_FDS 130
 #define ABX_AUTO_FDS ABX_CLEANUP(abx_fds_close) struct abx_fds
 
 struct abx_fds {

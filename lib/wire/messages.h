@@ -6,8 +6,10 @@
  *   keeper -> host      READY, then GONE; on a job's own socket, OUTCOME or USAGE
  *   spawner -> keeper   CREATE, to a spare one
  *   mold -> spawner     READY
- *   keeper -> init      MAPPED, JOIN, to a spare one SOURCES and POLICY, then FORK for each runner,
- * and BALANCE init   -> keeper    READY, before any guest code has run, and nothing afterwards
+ *   keeper -> init      MAPPED, JOIN, to a spare SOURCES and POLICY, then FORK and BALANCE
+ *   init -> keeper      READY and LISTENERS, before any guest code has run, and nothing afterwards
+ *   keeper -> sentry    CHARTER, then SYNC; the sentries are the proxy and the tracer
+ *   sentry -> keeper    READY, then ATTEMPT and SYNC: see wire/network.h
  *   keeper -> runner    JOB, ORDER
  *   runner -> keeper    REPORT: hostile, since it comes from inside
  *
@@ -19,7 +21,9 @@
 #include <agentbox.h>
 #include <stdint.h>
 
+#include "base/error.h"
 #include "wire/channel.h"
+#include "wire/network.h"
 
 enum abx_message_type {
     ABX_HELLO = 1,
@@ -38,9 +42,13 @@ enum abx_message_type {
     ABX_BALANCE, /* time to move commands off crowded CPUs */
     ABX_REPORT,
     ABX_SOURCES,
+    ABX_LISTENERS, /* brings the descriptors of enum abx_guest_socket */
+    ABX_CHARTER,
+    ABX_ATTEMPT,
+    ABX_SYNC,
 };
 
-/* The descriptor on which the spawner finds its host. */
+/* The descriptor on which the spawner finds its host, and a sentry its keeper. */
 #define ABX_LINK_FD 3
 
 /* How the guest sees itself at the namespaces level. */
@@ -78,7 +86,7 @@ struct abx_create {
     char cgroup_parent[256];
 };
 
-#define ABX_MAX_MOUNTS ABX_MAX_FDS
+#define ABX_MAX_MOUNTS 128
 
 /* SANDBOX_UNLIMITED where there is none. `tmp_size` is 0 if /tmp is part of the scratch space. */
 struct abx_limits {
@@ -92,7 +100,24 @@ struct abx_mount_rule {
     uint32_t implied; /* by `python`; the caller didn't name it */
 };
 
-/* Brings each mount's source, opened by the host. Sent without the unused end of `text`. */
+/* What a tenant's sandboxes share. Each is 0 until it is set, and SANDBOX_UNLIMITED once lifted. */
+enum abx_term {
+    ABX_TERM_MEMORY,
+    ABX_TERM_MILLICPUS,
+    ABX_TERM_PIDS,
+    ABX_TERM_CPU_WEIGHT,
+    ABX_TERM_RESERVATION,
+    ABX_TERM_SANDBOXES,
+    ABX_TERM_CPU_BUDGET, /* nanoseconds */
+    ABX_TERM_EXEC_BUDGET,
+    ABX_TERMS,
+};
+
+/*
+ * Brings each mount's source, opened by the host; then, if there are listeners, a sealed struct
+ * abx_route; then, if `audited`, the log. Sent without the unused end of `text`. init has a copy,
+ * so it holds no secret.
+ */
 struct abx_policy {
     uint32_t type;
     uint32_t mount_count;
@@ -102,6 +127,15 @@ struct abx_policy {
     /* Offsets into `text`, where 0 is the empty string. `python` is what ABX_PYTHON_LINKS lead to.
      */
     uint32_t cgroup_parent, hidden_folder, python, private_folder;
+    uint32_t tenant, state_folder, audit;
+    uint32_t hosts, host_count; /* strings, one after another, for the log */
+    uint32_t audited, traced, has_upstream, upstream_resolves;
+    uint64_t session; /* stands for the labels tenant, user and session; 0 without the last */
+    uint64_t max_connections, max_traffic;
+    uint64_t terms[ABX_TERMS];
+    struct abx_tag tag;
+    uint32_t listener_count;
+    struct abx_endpoint listeners[ABX_MAX_LISTENERS];
     struct abx_mount_rule mounts[ABX_MAX_MOUNTS]; /* parents before what lies beneath them */
     uint32_t text_length;
     char text[64 * 1024];
@@ -136,6 +170,12 @@ struct abx_gone {
     sandbox_error why;
 };
 
+/* The SHA-256 of `length` bytes. */
+struct abx_digest {
+    uint8_t bytes[32];
+    uint64_t length;
+};
+
 /* The action of a job that is a command. The others are enum sandbox_action. */
 #define ABX_RUN 0
 
@@ -156,18 +196,23 @@ struct abx_job {
     int64_t timeout, cpu_time;
     int64_t deadline;   /* from when the host sent it, so that waiting for a runner counts too */
     uint64_t max_tasks; /* set by the keeper */
+    /* For the audit log: */
+    uint64_t max_output[2];
+    struct abx_digest argv, input;
 };
 
 enum abx_order_kind {
     ABX_SIGNAL = 1,
     ABX_RESIZE,
     ABX_KILL,
+    ABX_INPUT, /* for the keeper: all that has been streamed to stdin */
 };
 
 struct abx_order {
     uint32_t type;
     uint32_t kind;
     uint32_t signal, rows, columns;
+    struct abx_digest input;
 };
 
 enum abx_report_kind {
@@ -218,8 +263,26 @@ struct abx_outcome {
     int64_t wall_time, cpu_time;
     uint64_t written[2];
     struct abx_calls refused;
+    struct abx_refusals refusals;
     sandbox_error error;
 };
+
+static inline int32_t abx_exit_code_of(const struct abx_outcome *outcome)
+{
+    switch (outcome->reason) {
+    case SANDBOX_EXITED:
+        return outcome->exit_status;
+    case SANDBOX_SIGNALED:
+        return 128 + outcome->signal;
+    case SANDBOX_EXEC_FAILED:
+        return outcome->stage == ABX_STAGE_EXEC && outcome->errnum == ENOENT ? 127 : 126;
+    case SANDBOX_TIMEOUT:
+    case SANDBOX_CPU_TIME:
+        return 124;
+    default:
+        return 137;
+    }
+}
 
 struct abx_usage {
     uint32_t type;

@@ -5,13 +5,14 @@ endif()
 # The library once more, with each raw system call as an import that bears its name.
 set(lib ${PROJECT_SOURCE_DIR}/lib)
 file(GLOB sources CONFIGURE_DEPENDS
-     ${lib}/base/*.c ${lib}/wire/*.c ${lib}/policy/*.c ${lib}/host/*.c)
+     ${lib}/base/*.c ${lib}/wire/*.c ${lib}/net/*.c ${lib}/ledger/*.c ${lib}/policy/*.c ${lib}/host/*.c)
 add_library(named_calls MODULE ${sources} $<TARGET_OBJECTS:carrier>)
 add_dependencies(named_calls agentbox)
 target_include_directories(named_calls PRIVATE
   ${PROJECT_SOURCE_DIR}/include ${lib} ${PROJECT_BINARY_DIR}/lib)
 target_include_directories(named_calls SYSTEM PRIVATE ${INIH_HEADERS})
-target_link_libraries(named_calls PRIVATE ${PROJECT_BINARY_DIR}/lib/inih.o)
+target_link_libraries(named_calls PRIVATE ${PROJECT_BINARY_DIR}/lib/inih.o
+                      ${PROJECT_BINARY_DIR}/lib/sha256.o)
 target_compile_definitions(named_calls PRIVATE ABX_HELPER_PATH="")
 target_compile_options(named_calls PRIVATE -include ${CMAKE_CURRENT_SOURCE_DIR}/named_calls.h)
 target_link_options(named_calls PRIVATE LINKER:--version-script=${lib}/agentbox.map,--gc-sections)

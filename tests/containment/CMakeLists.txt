@@ -14,9 +14,10 @@ foreach(name abx_choose_ids abx_init_main abx_serve abx_shed_memory abx_write_te
         chdir ioctl prctl setdomainname sethostname setrlimit syscall unshare)
   target_link_options(rigged-helper PRIVATE LINKER:--wrap=${name})
 endforeach()
-add_carrier(rigged_carrier rigged-helper)
+add_carrier(rigged_carrier rigged-helper abx_helper_image)
 add_executable(rigged rig/pass_on.c rig/takeover.c)
-target_link_libraries(rigged PRIVATE attempts support host common rigged_carrier -pthread)
+target_link_libraries(rigged PRIVATE attempts support host common rigged_carrier
+                      ${PROJECT_BINARY_DIR}/lib/sha256.o -pthread)
 target_link_options(rigged PRIVATE LINKER:--wrap=posix_spawn)
 
 set(run ${CMAKE_CURRENT_SOURCE_DIR}/../run-suite ${kit})

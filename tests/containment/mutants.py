@@ -18,6 +18,8 @@ RUN_SUITE = os.path.relpath(Path(__file__).parents[1] / "run-suite")
 APART = ["unshare", "--pid", "--fork", "--kill-child", "--mount-proc", "--net", "--ipc", "--uts"]
 # Criterion names files in these two by its pid. Relative paths still lead to a checkout there.
 PREPARE = 'for d in /tmp /dev/shm; do mount -t tmpfs none $d; done && ip link set lo up && "$@"'
+# Keepers remove their cgroups after destroy has returned, and would die with the namespace.
+PREPARE += "; for i in $(seq 100); do pgrep agentbox >/dev/null || break; sleep 0.1; done"
 # It passes if the sandbox still runs commands. Otherwise every test would notice, in vain.
 WITNESS = "exhaustion::output"
 

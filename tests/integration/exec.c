@@ -153,7 +153,8 @@ Test(exec, bad_input_is_named_and_leaves_nothing)
                       "exit; sleep 0.05; done; echo left",
                       spawner, spawner)),
          "");
-    SAME(on_host("for c in $(find /sys/fs/cgroup -name 'agentbox-[0-9]*-*' 2>/dev/null); do "
+    SAME(on_host("for c in $(find /sys/fs/cgroup -name agentbox-$(stat -Lc %i "
+                 "/proc/self/ns/pid)-\\* 2>/dev/null); do "
                  "[ -d /proc/${c##*-} ] || { sleep 1; [ ! -d $c ]; } || echo $c; done"),
          "");
 }

@@ -49,5 +49,5 @@ expect "the README's shell session" \
     "$(block console | sed -n 's/^\$ //p' | while read -r line; do bash -c "$line" </dev/null 2>&1 || true; done)" \
     "$(block console | grep -v '^\$ ')"
 expect "the man page's flags" \
-    "$(sed -n 's/^\.BI\? \\-\\-\([a-z\\-]*\).*/\1/p' root/usr/share/man/man1/agentbox.1 | tr -d "\\\\")" \
+    "$(sed -n '/^\.TP/!d; n; s/^\.BI\? \\-\\-\([a-z\\-]*\).*/\1/p' root/usr/share/man/man1/agentbox.1 | tr -d "\\\\")" \
     "$(agentbox --help | sed -n 's/^  --\([a-z-]*\).*/\1/p')"

@@ -50,7 +50,7 @@ Test(options, nonsense_is_refused_with_its_cause)
         {"cpus", "99999", "the most"},
         {"lifetime", "nan", "such as 30"},
         {"timeout", "5", "exec_timeout"},
-        {"memroy", "1g", "memory, cpus"},
+        {"memroy", "1g", "the nearest is memory"},
         {"require", "magic", "landlock"},
         {"isolation", "none", "namespaces"},
     };
