@@ -29,6 +29,8 @@ foreach(seeds IN LISTS seed_files)
   endif()
 endforeach()
 
+target_sources(fuzz_proxy PRIVATE ../lib/proxy/http.c ../lib/proxy/inspect.c ../lib/proxy/lookups.c
+                                  ../lib/proxy/tls.c ../lib/proxy/upstream.c)
 target_sources(fuzz_cli PRIVATE ../bindings/cli/screen.c)
 target_sources(fuzz_keeper PRIVATE
   ../lib/keeper/jobs.c ../lib/keeper/outcome.c ../lib/keeper/patrol.c ../lib/keeper/watchdog.c

@@ -56,11 +56,21 @@ static int try_options(const sandbox_options *options, sandbox_info *info, sandb
     return status < 0 ? status : ending;
 }
 
+/* A trial is in nobody's log, and neither spends a tenant's budget nor changes its caps. */
+static void leave_no_trace(sandbox_options *options)
+{
+    size_t first = offsetof(sandbox_options, tenant);
+    memset((char *)options + first, 0, offsetof(sandbox_options, state_folder) - first);
+    options->audit = NULL;
+    options->audit_fd = 0;
+}
+
 /* Without `require`, which would turn one absent layer into a level that shows none. */
 static void try_level(struct trial *trial, sandbox_options options, uint64_t level)
 {
     options.isolation = level;
     options.require = 0;
+    leave_no_trace(&options);
     trial->status = try_options(&options, &trial->info, &trial->error);
 }
 

@@ -2,7 +2,7 @@
 
 Usage: race.py KIT SOURCE ROUNDS [PART...]
 
-KIT has worker, agentbox and sandlock's packages; the chart is left there. SOURCE is C to compile.
+KIT has worker, proxy, agentbox and sandlock's packages; the chart is left there. SOURCE is C to compile.
 """
 
 import contextlib
@@ -203,6 +203,24 @@ def first():
     race("with nothing made ahead", contestants, ROUNDS)
 
 
+def service():
+    with tempfile.TemporaryDirectory(dir="/var/tmp") as folder, contextlib.chdir(folder):
+        options = {"audit": "log", "host": "example.com", "tenant": "bench"}
+        contestants = [("no option", Worker("cycle", "namespaces"), "")] + [
+            (name, Worker("cycle", "namespaces", **{f"BENCH_{name.upper()}": value}), "")
+            for name, value in options.items()
+        ]
+        race("the life cycle with one more option", contestants, ROUNDS * 2)
+        run = ["spawn", KIT / "agentbox", "run"]
+        contestants = [
+            ("no option", Worker(*run, "/bin/true"), ""),
+            ("--audit", Worker(*run, "--audit=log", "/bin/true"), ""),
+        ]
+        race("agentbox run", contestants, ROUNDS * 2)
+    print(flush=True)
+    subprocess.run([KIT / "proxy"], check=True)
+
+
 def memory_in_use():
     """In KiB: all of the machine's, but for the cache of files on disk."""
     facts = {
@@ -279,7 +297,7 @@ def main(*chosen):
         resource.RLIMIT_NOFILE, (4096, resource.getrlimit(resource.RLIMIT_NOFILE)[1])
     )
     print(f"\n== As user {os.geteuid()}")
-    for part in (life_cycle, sustained, live, first, crowd, real_work):
+    for part in (life_cycle, sustained, live, first, service, crowd, real_work):
         if not chosen or part.__name__ in chosen:
             part()
             sys.stdout.flush()

@@ -5,7 +5,7 @@
  *   worker inside ARGV...     a command in a live sandbox
  *   worker spawn ARGV...      posix_spawn and wait; an argument "@" becomes a name of its own
  *
- * Each sandbox has $BENCH_MOUNT mounted, if it is set.
+ * Each sandbox has $BENCH_MOUNT, $BENCH_HOST, $BENCH_AUDIT and $BENCH_TENANT, if they are set.
  * A request is a line: THREADS ROUNDS. The answer is a line with two times for each round, in
  * milliseconds: of the whole, and of its create. With 0 threads, a cycle's sandboxes are left
  * alive.
@@ -137,6 +137,13 @@ int main(int argc, char **argv)
     mount.spec = getenv("BENCH_MOUNT");
     options.mounts = &mount;
     options.mount_count = mount.spec != NULL;
+    static sandbox_host host = {.size = sizeof host};
+    host.name = getenv("BENCH_HOST");
+    options.allow_hosts = &host;
+    options.allow_host_count = host.name != NULL;
+    options.audit = getenv("BENCH_AUDIT");
+    options.tenant = getenv("BENCH_TENANT");
+    options.state_folder = "state";
     mode = argv[1];
     arguments = (const char *const *)argv + 2;
     if (strcmp(mode, "cycle") == 0)

@@ -394,3 +394,15 @@ void take_away_with(int number, unsigned flags, int errnum)
               prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &(struct sock_fprog){COUNT(code), code}) ==
                   0);
 }
+
+const char *in_log(const char *expression)
+{
+    const char *program =
+        text("import json\nR = [json.loads(line) for line in open('%s', encoding='utf-8')]\n"
+             "def of(event, *keys):\n"
+             "    return [' '.join(str(r[k]) for k in keys) if keys else r for r in R if "
+             "r['event'] == event]\n"
+             "print(%s, end='')\n",
+             host_path("log"), expression);
+    return on_host(text("/usr/bin/python3 -IS %s", host_file("question.py", program)));
+}

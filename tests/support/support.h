@@ -133,3 +133,6 @@ void take_away_with(int number, unsigned flags, int errnum);
 
 size_t count_descriptors(void);
 const char *pattern(size_t length);
+
+/* Prints a Python expression about the host's file "log". R is its records, and of(EVENT) some. */
+const char *in_log(const char *expression);
