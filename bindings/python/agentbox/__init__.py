@@ -18,9 +18,10 @@ from ._errors import (
     UnavailableError,
 )
 from ._native import lib as _lib
-from ._options import CommandOptions, Mount, SandboxOptions
+from ._options import CommandOptions, Host, Mount, SandboxOptions
 from ._sync import Process, Sandbox, run
-from ._values import Copied, Entry, Info, Result, Usage
+from ._tenants import TenantUsage, reset_tenant, tenant_usage
+from ._values import Copied, Entry, Info, Refusal, Result, Usage
 
 __version__: str = _lib.sandbox_version().decode()
 
@@ -36,17 +37,22 @@ __all__ = [
     "Diagnosis",
     "Entry",
     "Finding",
+    "Host",
     "Info",
     "Mount",
     "PolicyError",
     "Process",
+    "Refusal",
     "Result",
     "Sandbox",
     "SandboxError",
     "SandboxLostError",
     "SandboxOptions",
+    "TenantUsage",
     "UnavailableError",
     "Usage",
     "doctor",
+    "reset_tenant",
     "run",
+    "tenant_usage",
 ]

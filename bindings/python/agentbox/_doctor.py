@@ -10,6 +10,7 @@ from . import _native as c
 from ._errors import call
 from ._native import lib
 from ._options import SandboxOptions, Settings
+from ._waiting import block
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -69,8 +70,13 @@ def doctor(**options: Unpack[SandboxOptions]) -> Diagnosis:
     """
     settings = Settings(options)
     diagnosis = POINTER(c.sandbox_diagnosis)()
+    channel = None
     try:
-        call(lib.sandbox_diagnose, settings.options, diagnosis)
+        with settings.auditing() as channel:
+            call(lib.sandbox_diagnose, settings.options, diagnosis)
         return _from_diagnosis(diagnosis.contents)
     finally:
         lib.sandbox_diagnosis_free(diagnosis)
+        if channel is not None:
+            channel.seal()
+            block(channel.await_delivery())

@@ -1,8 +1,15 @@
 """The library's errors as exceptions."""
 
-from collections.abc import Callable
+import json
+from collections.abc import Callable, Mapping
 
 from . import _native as c
+
+
+def _with_owner(message: str, sandbox_id: str | None, labels: Mapping[str, str]) -> str:
+    if not labels:
+        return message
+    return f"{message} (sandbox {sandbox_id}, labels {json.dumps(labels, ensure_ascii=False)})"
 
 
 class SandboxError(Exception):
@@ -12,11 +19,27 @@ class SandboxError(Exception):
     """The option or step that failed, such as "memory" or "mount"."""
     errno: int | None
     """The errno behind it, if there is one."""
+    sandbox_id: str | None
+    """The sandbox that it concerns. None for an argument that never reached one."""
+    labels: dict[str, str]
+    """That sandbox's labels."""
 
-    def __init__(self, message: str, step: str = "", errno: int | None = None) -> None:
+    def __init__(
+        self,
+        message: str,
+        step: str = "",
+        errno: int | None = None,
+        sandbox_id: str | None = None,
+        labels: Mapping[str, str] | None = None,
+    ) -> None:
         super().__init__(message)
         self.step = step
         self.errno = errno
+        self.sandbox_id = sandbox_id
+        self.labels = dict(labels or {})
+
+    def __str__(self) -> str:
+        return _with_owner(super().__str__(), self.sandbox_id, self.labels)
 
 
 class PolicyError(SandboxError, ValueError):
@@ -28,11 +51,11 @@ class UnavailableError(SandboxError):
 
 
 class CapacityError(SandboxError):
-    """The host is short of something. It isn't the guest's fault, and a later try may work."""
+    """The host or the tenant is short. It isn't the guest's fault, and a later try may work."""
 
 
 class BudgetError(SandboxError):
-    """An allowance is spent: the sandbox's lifetime."""
+    """An allowance is spent: the sandbox's lifetime, or a tenant's budget."""
 
 
 class SandboxLostError(SandboxError):
@@ -48,6 +71,18 @@ _KINDS = {
 }
 
 
+def _from_error(status: int, error: c.sandbox_error, filename: str | None) -> Exception:
+    message = error.message.decode(errors="replace")
+    sandbox_id, labels = error.id.decode() or None, json.loads(error.labels or b"{}")
+    if status != c.ERR_FILE:
+        kind = _KINDS.get(status, SandboxError)
+        return kind(message, error.step.decode(), error.errnum or None, sandbox_id, labels)
+    # No subclass of ours, since OSError picks FileNotFoundError and the rest only for itself.
+    failure = OSError(error.errnum, _with_owner(message, sandbox_id, labels), filename)
+    vars(failure).update(sandbox_id=sandbox_id, labels=labels)
+    return failure
+
+
 def call(function: Callable[..., int], *arguments: object, filename: str | None = None) -> int:
     """Call a C function that takes an error last, and raise on any failure but ERR_AGAIN."""
     error = c.sandbox_error()
@@ -56,7 +91,4 @@ def call(function: Callable[..., int], *arguments: object, filename: str | None 
         return status
     # The traceback keeps this frame, which must not keep a handle's descriptors open.
     del arguments
-    message = error.message.decode(errors="replace")
-    if status == c.ERR_FILE:
-        raise OSError(error.errnum, message, filename)
-    raise _KINDS.get(status, SandboxError)(message, error.step.decode(), error.errnum or None)
+    raise _from_error(status, error, filename)

@@ -9,6 +9,7 @@ import atexit
 import weakref
 from ctypes import POINTER, c_void_p
 
+from ._channel import await_all_deliveries
 from ._native import FOREVER, lib, sandbox_policy
 
 
@@ -81,3 +82,4 @@ def _end_open_sandboxes() -> None:
     stopped = [box for box in boxes if lib.sandbox_stop(box, None) == 0]
     for box in stopped:
         lib.sandbox_wait(box, FOREVER, None)
+    await_all_deliveries()

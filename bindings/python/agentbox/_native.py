@@ -39,6 +39,8 @@ class sandbox_error(Structure):
         ("errnum", c_int32),
         ("step", c_char * 32),
         ("message", c_char * 472),
+        ("id", c_char * 24),
+        ("labels", c_char * 488),
     )
 
 
@@ -49,6 +51,14 @@ class sandbox_mount(Structure):
         ("guest", c_char_p),
         ("mode", c_uint64),
         ("spec", c_char_p),
+    )
+
+
+class sandbox_host(Structure):
+    _fields_ = (
+        ("size", c_size_t),
+        ("name", c_char_p),
+        ("port", c_uint64),
     )
 
 
@@ -73,6 +83,26 @@ class sandbox_options(Structure):
         ("cgroup_parent", c_char_p),
         ("python", c_char_p),
         ("explain", c_uint64),
+        ("allow_hosts", POINTER(sandbox_host)),
+        ("allow_host_count", c_size_t),
+        ("max_connections", c_uint64),
+        ("max_traffic", c_uint64),
+        ("upstream_proxy", c_char_p),
+        ("upstream_resolves", c_uint64),
+        ("trace_network", c_uint64),
+        ("audit", c_char_p),
+        ("audit_fd", c_uint64),
+        ("labels", POINTER(c_char_p)),
+        ("tenant", c_char_p),
+        ("tenant_memory", c_uint64),
+        ("tenant_cpus", c_double),
+        ("tenant_pids", c_uint64),
+        ("tenant_sandboxes", c_uint64),
+        ("tenant_cpu_weight", c_uint64),
+        ("tenant_memory_reservation", c_uint64),
+        ("tenant_cpu_budget", c_double),
+        ("tenant_exec_budget", c_uint64),
+        ("state_folder", c_char_p),
     )
 
 
@@ -84,6 +114,7 @@ class sandbox_info(Structure):
         ("cgroup_version", c_uint32),
         ("workspace", c_char_p),
         ("isolation", c_uint64),
+        ("id", c_char_p),
     )
 
 
@@ -96,6 +127,15 @@ class sandbox_usage(Structure):
         ("peak_memory", c_uint64),
         ("scratch", c_uint64),
         ("tasks", c_uint64),
+    )
+
+
+class sandbox_tenant_usage(Structure):
+    _fields_ = (
+        ("size", c_size_t),
+        ("sandboxes", c_uint64),
+        ("execs", c_uint64),
+        ("cpu_time", c_double),
     )
 
 
@@ -127,6 +167,14 @@ class sandbox_output(Structure):
     )
 
 
+class sandbox_refusal(Structure):
+    _fields_ = (
+        ("name", c_char_p),
+        ("cause", c_char_p),
+        ("port", c_uint32),
+    )
+
+
 class sandbox_result(Structure):
     _fields_ = (
         ("reason", c_uint32),
@@ -143,6 +191,7 @@ class sandbox_result(Structure):
         ("err", sandbox_output),
         ("message", c_char_p),
         ("refused_calls", POINTER(c_char_p)),
+        ("refused_hosts", POINTER(POINTER(sandbox_refusal))),
     )
 
 
@@ -249,6 +298,8 @@ PROTOTYPES: dict[str, tuple[Any, ...]] = {
     "sandbox_get_info": (c_int, _BOX, POINTER(sandbox_info), _ERR),
     "sandbox_guest_path": (c_int, _BOX, c_char_p, c_char_p, c_size_t, _ERR),
     "sandbox_get_usage": (c_int, _BOX, POINTER(sandbox_usage), _ERR),
+    "sandbox_tenant_get_usage": (c_int, c_char_p, c_char_p, POINTER(sandbox_tenant_usage), _ERR),
+    "sandbox_tenant_reset": (c_int, c_char_p, c_char_p, _ERR),
     "sandbox_spawn": (c_int, _BOX, POINTER(c_char_p), _COMMAND, _OUT, _ERR),
     "sandbox_job_wait": (c_int, _JOB, c_double, POINTER(_RESULT), _ERR),
     "sandbox_job_read": (c_ssize_t, _JOB, c_int, c_void_p, c_size_t, c_double, _ERR),

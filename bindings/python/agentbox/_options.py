@@ -1,19 +1,26 @@
 """From Python's values to the structs that C takes. C judges the values."""
 
+import contextlib
+import contextvars
 import math
 import operator
 import os
 import sys
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from ctypes import Array, Structure, c_char_p, sizeof
 from dataclasses import dataclass
 from datetime import timedelta
-from typing import Any, Literal, TypeAlias, TypedDict
+from typing import TYPE_CHECKING, Any, Literal, Protocol, TypeAlias, TypedDict
 
 from . import _native as c
+from ._audit import Handler, Recipient, to_handler
+from ._channel import Channel, open_channel
 from ._errors import PolicyError, call
 from ._handles import PolicyHandle
 from ._native import lib
+
+if TYPE_CHECKING:
+    import logging
 
 PathLike: TypeAlias = str | bytes | os.PathLike[str] | os.PathLike[bytes]
 Argv: TypeAlias = Sequence[PathLike]
@@ -30,6 +37,18 @@ class Mount:
     host: PathLike
     guest: PathLike | None = None
     mode: Literal["ro", "rw"] = "ro"
+
+
+@dataclass(frozen=True)
+class Host:
+    """A name, "*.domain" or address that the guest may connect to, by default on 80 and 443."""
+
+    name: str
+    port: int | None = None
+
+
+class _HasFileno(Protocol):
+    def fileno(self) -> int: ...
 
 
 class _SharedOptions(TypedDict, total=False):
@@ -59,6 +78,25 @@ class SandboxOptions(_SharedOptions, total=False):
     cgroup_parent: PathLike | None
     python: PathLike | bool | None
     explain: bool | str | None
+    allow_hosts: Iterable[Host | str] | None
+    max_connections: Amount
+    max_traffic: Amount
+    upstream_proxy: str | None
+    upstream_resolves: bool | str | None
+    trace_network: bool | str | None
+    audit: "PathLike | int | _HasFileno | logging.Logger | Handler | None"
+    audit_fd: int | None
+    labels: Mapping[str, str] | None
+    tenant: str | None
+    tenant_memory: Amount
+    tenant_cpus: Amount
+    tenant_pids: Amount
+    tenant_sandboxes: Amount
+    tenant_cpu_weight: Amount
+    tenant_memory_reservation: Amount
+    tenant_cpu_budget: Duration
+    tenant_exec_budget: Amount
+    state_folder: PathLike | None
 
 
 class _CommandOnlyOptions(TypedDict, total=False):
@@ -85,6 +123,11 @@ COMMAND_ONLY = frozenset(_CommandOnlyOptions.__annotations__)
 _LONGEST_WAIT = 2e6  # poll counts milliseconds in 31 bits
 _SANDBOX_NAMES = frozenset(SandboxOptions.__annotations__)
 _COMMAND_NAMES = frozenset(CommandOptions.__annotations__)
+_STRINGS = frozenset(
+    field[0]
+    for field in (*c.sandbox_options._fields_, *c.sandbox_command._fields_)
+    if field[1] is c_char_p
+)
 _MOUNT_MODES = {"ro": c.MOUNT_RO, "rw": c.MOUNT_RW}
 _STREAM_MODES = {"capture": c.CAPTURE, "stream": c.STREAM, "discard": c.DISCARD, "merge": c.MERGE}
 
@@ -139,7 +182,7 @@ def _to_text(name: str, value: Any) -> bytes:
 def _set(setter: Callable[..., int], struct: Structure, name: str, value: object) -> None:
     text = _to_text(name, value)
     call(setter, struct, to_string("an option's name", name), text)
-    if name in ("cwd", "cgroup_parent", "python"):
+    if name in _STRINGS:
         # C kept the pointer; assigning it again makes ctypes keep the bytes.
         setattr(struct, name, text)
 
@@ -218,6 +261,36 @@ def _to_mounts(mounts: Iterable[Mount | PathLike]) -> list[c.sandbox_mount]:
     return [_to_mount(mount) for mount in mounts]
 
 
+def _to_host(host: Host | str) -> c.sandbox_host:
+    if isinstance(host, str):
+        host = Host(host)
+    if not isinstance(host, Host):
+        raise TypeError(f"allow_hosts takes str or Host entries, not {type(host).__name__}")
+    name, port = to_string("allow_hosts", host.name), to_integer("port", host.port)
+    return c.sandbox_host(sizeof(c.sandbox_host), name, port)
+
+
+def _to_hosts(hosts: Iterable[Host | str]) -> list[c.sandbox_host]:
+    if isinstance(hosts, str | bytes | Host | Mapping) or not isinstance(hosts, Iterable):
+        raise TypeError(
+            f"allow_hosts must be a list such as ['pypi.org'], not a {type(hosts).__name__}"
+        )
+    return [_to_host(host) for host in hosts]
+
+
+def _to_label(name: str, value: str) -> bytes:
+    encoded = to_string("a name in labels", name)
+    if b"=" in encoded:
+        raise PolicyError("labels: a name can't hold '='", "labels")
+    return encoded + b"=" + to_string(f"labels[{name!r}]", value)
+
+
+def _to_labels(labels: Mapping[str, str]) -> list[bytes]:
+    if not isinstance(labels, Mapping):
+        raise TypeError(f"labels must map names to values, and not be a {type(labels).__name__}")
+    return [_to_label(name, value) for name, value in labels.items()]
+
+
 def to_argv(argv: Argv) -> "Array[c_char_p]":
     """Encode a program and its arguments."""
     if isinstance(argv, str | bytes | os.PathLike):
@@ -236,6 +309,9 @@ class Settings:
         # The defaults of commands that the options have no place for.
         self.cwd: bytes | None = None
         self.spawn_timeout = 0.0
+        self._handler: Handler | None = None
+        if given.get("audit") is not None and given.get("audit_fd") is not None:
+            raise PolicyError("give audit or audit_fd, not both", "audit")
         if (path := given.get("policy")) is not None:
             self._load(path)
         for name, value in given.items():
@@ -245,6 +321,27 @@ class Settings:
                 self._apply(name, value)
         if given.get("python") is None and self.options.python is None:
             self._apply("python", True)
+
+    @property
+    def labels(self) -> dict[str, str]:
+        """The labels, for an error that is raised when C can no longer be asked."""
+        tenant = [b"tenant=" + self.options.tenant] if self.options.tenant else []
+        pairs = tenant + c.until_null(self.options.labels)
+        return dict(pair.decode(errors="replace").split("=", 1) for pair in pairs)
+
+    @contextlib.contextmanager
+    def auditing(self) -> Iterator[Channel | None]:
+        """Within this, `options` has a new pipe to the logger or callable, if there is one."""
+        if self._handler is None:
+            yield None
+            return
+        channel = open_channel(Recipient(self._handler, self._context))
+        try:
+            self.options.audit_fd = channel.entrance.fd
+            yield channel
+        finally:
+            self.options.audit_fd = 0
+            channel.entrance.close()
 
     def _load(self, path: PathLike) -> None:
         self._policy = policy = PolicyHandle()
@@ -265,6 +362,15 @@ class Settings:
             mounts = options.mounts[: options.mount_count] + _to_mounts(value)
             options.mounts = (c.sandbox_mount * len(mounts))(*mounts)
             options.mount_count = len(mounts)
+        elif name == "allow_hosts":
+            hosts = options.allow_hosts[: options.allow_host_count] + _to_hosts(value)
+            options.allow_hosts = (c.sandbox_host * len(hosts))(*hosts)
+            options.allow_host_count = len(hosts)
+        elif name == "labels":
+            options.labels = _to_array(c.until_null(options.labels) + _to_labels(value))
+        elif name in ("audit", "audit_fd"):
+            options.audit = None  # the policy file's
+            self._apply_audit(name, value)
         elif name == "python" and isinstance(value, bool):
             own = _own_python() if value else None
             options.python = os.fsencode(own) if own else None
@@ -273,6 +379,18 @@ class Settings:
                 _set(lib.sandbox_options_set, options, name, layer)
         else:
             _set(lib.sandbox_options_set, options, name, value)
+
+    def _apply_audit(self, name: str, value: Any) -> None:
+        if name == "audit_fd" or isinstance(value, str | bytes | os.PathLike):
+            _set(lib.sandbox_options_set, self.options, name, value)
+        elif isinstance(value, int):
+            _set(lib.sandbox_options_set, self.options, "audit_fd", value)
+        elif hasattr(value, "fileno"):
+            self._log = value  # Dropping it would close the descriptor before C has its copy.
+            _set(lib.sandbox_options_set, self.options, "audit_fd", value.fileno())
+        else:
+            wanted = "audit must be a path, a descriptor, a file, a Logger or a callable"
+            self._handler, self._context = to_handler(value, wanted), contextvars.copy_context()
 
 
 def to_command(given: Mapping[str, Any], cwd: bytes | None, timeout: float) -> c.sandbox_command:

@@ -13,7 +13,8 @@ from pathlib import PurePosixPath
 from typing import TYPE_CHECKING, Any, ClassVar, NoReturn, TypeVar
 
 from . import _native as c
-from ._errors import PolicyError, SandboxLostError, call
+from ._channel import Channel
+from ._errors import PolicyError, SandboxError, SandboxLostError, call
 from ._handles import BoxHandle, JobHandle
 from ._jobs import BaseProcess, FileStream, await_reply, is_running, take_result
 from ._native import lib
@@ -72,6 +73,7 @@ class BaseSandbox:
     def __init__(self, options: Mapping[str, Any]) -> None:
         self._settings = Settings(options)
         self._handle: BoxHandle | None = None
+        self._channel: Channel | None = None
         self._info: Info | None = None
         self._closed = False
         # Freeing a job kills it, and a spawned command must survive its Process being dropped.
@@ -91,6 +93,11 @@ class BaseSandbox:
             call(lib.sandbox_get_info, self._live(), info)
             self._info = from_info(info)
         return self._info
+
+    @property
+    def id(self) -> str:
+        """16 hexadecimal digits, which name it in audit records and errors."""
+        return self.info.id
 
     @property
     def isolation(self) -> str:
@@ -127,14 +134,16 @@ class BaseSandbox:
     def _live(self) -> BoxHandle:
         handle = self._handle
         if self._closed:
-            raise SandboxLostError("the sandbox is closed", "sandbox")
+            known = (self._info.id, self._settings.labels) if self._info else (None, None)
+            raise SandboxLostError("the sandbox is closed", "sandbox", None, *known)
         if handle is None:
             raise RuntimeError("the sandbox isn't started; await it, or use 'async with'")
         return handle
 
     def _begin(self) -> Steps[None]:
         handle = BoxHandle()
-        call(lib.sandbox_begin, self._settings.options, handle.place)
+        with self._settings.auditing() as self._channel:
+            call(lib.sandbox_begin, self._settings.options, handle.place)
         self._handle = handle
         yield from _await_answer(handle, self._wait_in_c)
 
@@ -159,19 +168,35 @@ class BaseSandbox:
             raise
 
     def _close(self) -> Steps[None]:
-        """Kill everything in the sandbox, and wait until it is gone.
+        """Kill everything in the sandbox, and wait until it is gone and its records are delivered.
 
         Commands in flight end as "cancelled". It can be repeated, and called from any thread. In
         a forked child it leaves the parent's sandbox running.
         """
         self._closed = True
-        handle = self._handle
+        try:
+            yield from self._stop()
+        except (SandboxError, OSError):
+            yield from self._await_records()
+            raise
+        yield from self._await_records()
+
+    def _stop(self) -> Steps[None]:
+        handle, channel = self._handle, self._channel
         try:
             if handle is not None and lib.sandbox_stop(handle, None) == 0:
                 yield from _await_answer(handle, self._wait_in_c)
+                if channel is not None:
+                    channel.seal()
         finally:
             self._handle = None
             self._running.clear()
+
+    def _await_records(self) -> Steps[None]:
+        if (channel := self._channel) is not None:
+            yield from channel.await_delivery()
+            if channel.delivered:  # A handler that closes can't wait, but a later caller must.
+                self._channel = None
 
     def _usage(self) -> Steps[Usage]:
         """Measure the sandbox from outside. This never waits on the guest."""

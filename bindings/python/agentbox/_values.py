@@ -15,6 +15,19 @@ from ._native import lib
 _REPR_BYTES = 200
 
 
+@dataclass(frozen=True)
+class Refusal:
+    """A lookup or a connection that didn't go through."""
+
+    name: str
+    """A name or an address, which the guest chose."""
+    port: int | None
+    """None for a lookup."""
+    cause: str
+    """One of not_listed, not_public, name_mismatch, bad_protocol, unreachable, max_connections
+    and max_traffic."""
+
+
 @dataclass(frozen=True, repr=False)
 class Result:
     """How a command ended, and what it wrote."""
@@ -46,6 +59,8 @@ class Result:
     """The options whose limits something in the sandbox ran into meanwhile."""
     refused_calls: tuple[str, ...] = ()
     """With `explain`: the system calls that the sandbox refused until the main process ended."""
+    refused_hosts: tuple[Refusal, ...] = ()
+    """The first 8 different refusals in the sandbox while it ran."""
 
     @property
     def stdout_text(self) -> str:
@@ -83,6 +98,8 @@ class Result:
             parts.append(f"limits_hit={sorted(self.limits_hit)}")
         if self.refused_calls:
             parts.append(f"refused_calls={list(self.refused_calls)}")
+        if self.refused_hosts:
+            parts.append(f"refused_hosts={list(self.refused_hosts)}")
         return f"Result({', '.join(parts)})"
 
 
@@ -121,6 +138,8 @@ class Info:
     workspace: PurePosixPath
     isolation: str
     """The level in force, so never "auto"."""
+    id: str
+    """16 hexadecimal digits, as in audit records and errors."""
 
 
 @dataclass(frozen=True)
@@ -154,6 +173,11 @@ def _names(name_of: Callable[[int], bytes], bits: int) -> frozenset[str]:
     return frozenset(name_of(1 << i).decode() for i in range(bits.bit_length()) if bits >> i & 1)
 
 
+def _from_refusal(refusal: c.sandbox_refusal) -> Refusal:
+    name = refusal.name.decode(errors="replace")
+    return Refusal(name, refusal.port or None, refusal.cause.decode())
+
+
 def from_result(result: c.sandbox_result) -> Result:
     """Copy a result."""
     out, err = result.out, result.err
@@ -176,6 +200,7 @@ def from_result(result: c.sandbox_result) -> Result:
         peak_memory_exact=bool(result.peak_memory_exact),
         limits_hit=_names(lib.sandbox_limit_name, result.limits_hit),
         refused_calls=tuple(name.decode() for name in c.until_null(result.refused_calls)),
+        refused_hosts=tuple(_from_refusal(p.contents) for p in c.until_null(result.refused_hosts)),
     )
 
 
@@ -201,4 +226,5 @@ def from_info(info: c.sandbox_info) -> Info:
         cgroup_version=info.cgroup_version,
         workspace=PurePosixPath(os.fsdecode(info.workspace)),
         isolation=lib.sandbox_isolation_name(info.isolation).decode(),
+        id=info.id.decode(),
     )

@@ -4,7 +4,7 @@ import contextlib
 import pytest
 
 import agentbox
-from support import Blocking, Canary
+from support import Blocking, Canary, serve
 
 
 @pytest.fixture(params=["sync", "async"])
@@ -38,6 +38,13 @@ def level(request):
 @pytest.fixture
 def box(make):
     return make()
+
+
+@pytest.fixture
+def port():
+    """Of a server on the host's loopback, which greets each client."""
+    with serve(lambda client: client.sendall(b"hello")) as number:
+        yield number
 
 
 @pytest.fixture

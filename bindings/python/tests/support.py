@@ -6,9 +6,11 @@ import gc
 import inspect
 import os
 import select
+import socket
 import subprocess
 import sys
 import textwrap
+import threading
 from pathlib import Path
 
 import agentbox
@@ -124,6 +126,30 @@ def run_script(source, *arguments, **options):
         out, errors = script.communicate(timeout=PATIENCE)
     assert (script.returncode, errors) == (0, "")
     return out
+
+
+@contextlib.contextmanager
+def serve(answer, address="127.0.0.1", port=0):
+    """Run a TCP server on the host's loopback, and give its port."""
+
+    def accept():
+        with contextlib.suppress(OSError):
+            while True:
+                with listener.accept()[0] as client:
+                    answer(client)
+
+    with socket.create_server((address, port)) as listener:
+        (thread := threading.Thread(target=accept)).start()
+        try:
+            yield listener.getsockname()[1]
+        finally:
+            listener.shutdown(socket.SHUT_RDWR)
+            thread.join()
+
+
+def dial(address, port):
+    """A command that prints what a server says first."""
+    return ["bash", "-c", f"head -c 5 </dev/tcp/{address}/{port}"]
 
 
 def count_descriptors():

@@ -97,7 +97,8 @@ def test_layouts_and_constants_are_the_compilers(tmp_path):
 
 
 def test_every_option_is_a_keyword():
-    in_c = {name for name, _ in members(BODIES["sandbox_options"])} - {"size", "mount_count"}
+    in_c = {name for name, _ in members(BODIES["sandbox_options"])} - {"size"}
+    in_c -= {"mount_count", "allow_host_count"}
     assert set(agentbox.SandboxOptions.__annotations__) == in_c | {"policy"}
     in_c = {name.removesuffix("_mode") for name, _ in members(BODIES["sandbox_command"])}
     assert set(agentbox.CommandOptions.__annotations__) == in_c - {"size", "input_length"}
