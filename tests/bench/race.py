@@ -2,7 +2,7 @@
 
 Usage: race.py KIT SOURCE ROUNDS [PART...]
 
-KIT has worker, proxy, agentbox and sandlock's packages; the chart is left there. SOURCE is C to compile.
+KIT has the programs and sandlock's packages; the chart is left there. SOURCE is C to compile.
 """
 
 import contextlib

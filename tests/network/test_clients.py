@@ -28,7 +28,8 @@ CLIENTS = {
     "requests": "/usr/bin/python3 -c \"import requests; print(requests.get('$url/hello').text)\"",
     "pip": "/usr/bin/python3 -m pip install -q --trusted-host a.test:80 --trusted-host a.test "
     "--disable-pip-version-check -t . -i $url/simple greet; python3 -m greet",
-    "npm": "npm install --loglevel error --no-audit --no-update-notifier --registry $url/${url%%:*} greet; "
+    "npm": "npm install --cafile /stage/ca.pem --no-audit --no-update-notifier "
+    "--registry $url/${url%%:*} greet; "
     "node node_modules/greet",
     "git": "git clone -q $url/repository.git; cat repository/hello",
     "node": "node -e \"fetch('$url/hello').then(r => r.text()).then(console.log)\"",
