@@ -12,6 +12,8 @@ require_library(SECCOMP seccomp seccomp.h libseccomp-dev libseccomp-devel)
 require_library(CAP_NG libcap-ng.a cap-ng.h libcap-ng-dev "libcap-ng-devel and libcap-ng-static")
 require_library(BPF bpf bpf/libbpf.h libbpf-dev libbpf-devel)
 require_library(MD libmd.a sha2.h libmd-dev "libmd built from source, named by -DMD=/path/to/libmd.a")
+require_library(JANSSON libjansson.a jansson.h libjansson-dev
+                "jansson built from source, named by -DJANSSON=/path/to/libjansson.a")
 require_library(STATIC_LIBC libc.a stdio.h libc6-dev glibc-static)
 
 # Only Debian's inih can be told at run time to take long lines. Elsewhere it is built from source.

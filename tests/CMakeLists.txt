@@ -63,7 +63,7 @@ endif()
 foreach(suite IN LISTS suites)
   add_suite(${suite} integration ${suite}/* namespaces landlock)
 endforeach()
-foreach(suite ahead cli levels) # which choose their levels themselves
+foreach(suite ahead cli cli_records levels) # which choose their levels themselves
   add_suite(${suite} integration ${suite}/* namespaces)
 endforeach()
 

@@ -1,4 +1,5 @@
 /* The flags of `agentbox run` and `agentbox doctor`. The library checks their values. */
+#include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -36,6 +37,28 @@ static void add_mount(struct arguments *arguments, const char *name, const char 
     (void)name;
     arguments->mounts[arguments->options.mount_count++] =
         (sandbox_mount){.size = sizeof(sandbox_mount), .spec = value};
+}
+
+static void add_host(struct arguments *arguments, const char *name, const char *value)
+{
+    (void)name;
+    arguments->hosts[arguments->options.allow_host_count++] =
+        (sandbox_host){.size = sizeof(sandbox_host), .name = value};
+}
+
+static void add_label(struct arguments *arguments, const char *name, const char *value)
+{
+    (void)name;
+    arguments->labels[arguments->label_count++] = value;
+}
+
+/* Later, a descriptor of this program's own could have that number, and get the records. */
+static void set_audit_fd(struct arguments *arguments, const char *name, const char *value)
+{
+    set_option(arguments, name, value);
+    if (arguments->options.audit_fd > INT32_MAX ||
+        fcntl((int)arguments->options.audit_fd, F_GETFD) < 0)
+        fail("--audit-fd %s isn't open; open it as in: --audit-fd 3 3>>FILE", value);
 }
 
 static bool read_port(const char **text, unsigned *port)
@@ -76,7 +99,7 @@ static void set_policy(struct arguments *arguments, const char *name, const char
 static void set_json(struct arguments *arguments, const char *name, const char *value)
 {
     if (!arguments->doctor)
-        fail("--%s belongs to agentbox doctor; a run takes --result FILE", name);
+        fail("--%s belongs to agentbox doctor and tenant; a run takes --result FILE", name);
     if (strcmp(value, "yes") != 0)
         fail("--%s takes no value", name);
     arguments->json = true;
@@ -85,8 +108,9 @@ static void set_json(struct arguments *arguments, const char *name, const char *
 static const struct flag {
     const char *name, *value, *help;
     void (*apply)(struct arguments *arguments, const char *name, const char *value);
+    const char *heading; /* of the group that starts here */
 } flags[] = {
-    {"memory", "SIZE", "for all processes and scratch files (512m)", set_option},
+    {"memory", "SIZE", "for all processes and scratch files (512m)", set_option, "Limits"},
     {"cpus", "N", "CPUs' worth of time, such as 0.5 (1)", set_option},
     {"pids", "N", "processes and threads (256)", set_option},
     {"open-files", "N", "descriptors for each process (1024)", set_option},
@@ -97,42 +121,89 @@ static const struct flag {
     {"lifetime", "TIME", "wall time of the whole sandbox (unlimited)", set_option},
     {"cpu-time", "TIME", "CPU time of the whole command (unlimited)", set_command},
     {"max-output", "SIZE", "pass only the head and tail of each stream (unlimited)", set_command},
-    {"cwd", "PATH", "where the command starts (/workspace)", set_command},
+    {"cwd", "PATH", "where the command starts (/workspace)", set_command, "What the guest sees"},
     {"env", "NAME=VALUE", "set a variable; none comes from the host", add_variable},
     {"unset-env", "NAME", "remove one of the default variables", add_variable},
     {"mount", "HOST[:GUEST][:ro|rw]", "show a host folder or file, read-only unless rw", add_mount},
     {"python", "PATH", "make this interpreter or environment the guest's python3", set_option},
+    {"allow-host", "NAME[:PORT]", "allow TCP to a name, *.domain or address (ports 80, 443)",
+     add_host, "Network"},
+    {"max-connections", "N", "attempts in all, refused ones included (10000)", set_option},
+    {"max-traffic", "SIZE", "both ways together (4g)", set_option},
+    {"upstream-proxy", "URL", "connect through this HTTP proxy; env for https_proxy", set_option},
+    {"upstream-resolves", "", "send it names; it must then refuse private addresses", set_option},
+    {"trace-network", "", "also note UDP and IPv6 attempts; takes root", set_option},
     {"publish", "[HOST_PORT:]PORT", "reach a guest's port at 127.0.0.1; 0:PORT picks one",
      add_port},
     {"isolation", "LEVEL", "namespaces, landlock, or auto for the best that starts (namespaces)",
-     set_option},
+     set_option, "Isolation"},
     {"explain", "", "name the system calls that were refused", set_option},
     {"require", "LAYER,...", "fail without these, such as cgroup_memory,landlock", set_option},
     {"cgroup-parent", "PATH", "the cgroup v2 folder to work beneath", set_option},
-    {"policy", "FILE", "read options from lines of name = value; flags override it", set_policy},
+    {"audit", "FILE", "append a line of JSON for each event", set_option, "Audit log"},
+    {"audit-fd", "N", "write those lines to an open descriptor instead", set_audit_fd},
+    {"label", "NAME=VALUE", "put this on every record and error", add_label},
+    {"tenant", "NAME", "share caps and budgets with others of this name", set_option,
+     "Tenants (a setting stays with the tenant)"},
+    {"tenant-memory", "SIZE", "for all its sandboxes together", set_option},
+    {"tenant-cpus", "N", "CPUs' worth of time for them all", set_option},
+    {"tenant-pids", "N", "processes and threads in them all", set_option},
+    {"tenant-sandboxes", "N", "how many may be alive at once", set_option},
+    {"tenant-cpu-weight", "N", "its share of a busy machine, from 1 to 10000 (100)", set_option},
+    {"tenant-memory-reservation", "SIZE", "memory that is reclaimed last", set_option},
+    {"tenant-cpu-budget", "TIME", "CPU time until a reset", set_option},
+    {"tenant-exec-budget", "N", "commands until a reset", set_option},
+    {"state-folder", "PATH", "for tenants and sessions (/tmp/agentbox-state-UID)", set_option},
+    {"policy", "FILE", "read options from lines of name = value; flags override it", set_policy,
+     "Options and results"},
     {"result", "FILE", "write how it ended, as one JSON object", set_result},
-    {"json", "", "doctor: print one JSON object", set_json},
+    {"json", "", "doctor and tenant: print one JSON object", set_json},
     {0},
 };
 
+static void print_flag(const struct flag *flag)
+{
+    enum {
+        COLUMN = 31
+    };
+    if (flag->heading)
+        printf("\n%s\n", flag->heading);
+    int width = printf("  --%s %s", flag->name, flag->value);
+    printf("%s%*s %s\n", width > COLUMN ? "\n" : "", width > COLUMN ? COLUMN : COLUMN - width, "",
+           flag->help);
+}
+
 void print_help(void)
 {
-    puts("Usage: agentbox run [OPTION...] -- COMMAND [ARG...]\n"
-         "       agentbox doctor [--json] [OPTION...]\n"
-         "       agentbox --version\n\n"
-         "Runs COMMAND in a fresh sandbox, which has the host's programs but none of its files,\n"
-         "variables or network. On a terminal the command gets a private one. As with ssh, stdin\n"
-         "is read whether or not the command wants it; add </dev/null in a loop.\n\n"
-         "doctor starts a sandbox, lists each level and layer as in force or absent, and says how\n"
-         "to close each gap. It exits with 0 if a sandbox with these options works, or else 1.\n");
+    puts(
+        "Usage: agentbox run [OPTION...] -- COMMAND [ARG...]\n"
+        "       agentbox doctor [--json] [OPTION...]\n"
+        "       agentbox audit FILE\n"
+        "       agentbox tenant NAME [--reset] [--json] [--state-folder PATH]\n"
+        "       agentbox --version\n\n"
+        "Runs COMMAND in a fresh sandbox, which has the host's programs but none of its files,\n"
+        "variables or network. On a terminal the command gets a private one. As with ssh, stdin\n"
+        "is read whether or not the command wants it; add </dev/null in a loop.\n\n"
+        "doctor starts a sandbox, lists each level and layer as in force or absent, and says how\n"
+        "to close each gap. It exits with 0 if a sandbox with these options works, or else 1.\n\n"
+        "audit summarises an audit log; FILE can be - for stdin.\n\n"
+        "tenant shows what a tenant has used. With --reset it then makes its budgets whole again.");
     for (const struct flag *flag = flags; flag->name; flag++)
-        printf("  --%s %-*s %s\n", flag->name, 26 - (int)strlen(flag->name), flag->value,
-               flag->help);
+        print_flag(flag);
     puts("\nA SIZE reads as 512m or 1.5g, and a TIME as 30, 500ms or 2m. Any limit can be\n"
-         "'unlimited'. --env, --unset-env, --mount and --publish can be repeated.\n\n"
+         "'unlimited'. --env, --unset-env, --mount, --allow-host, --publish and --label can be\n"
+         "repeated.\n\n"
          "The exit status is the command's, or else:\n"
          "  124  out of time            126  couldn't be started    128+N  killed by signal N\n"
          "  125  agentbox itself failed 127  no such program        137    out of memory");
+}
+
+void offer_help(const char *word)
+{
+    if (strcmp(word, "--help") == 0 || strcmp(word, "-h") == 0) {
+        print_help();
+        exit(0);
+    }
 }
 
 static const char *nearest_flag(const char *word, size_t length)
@@ -191,17 +262,14 @@ void parse_arguments(struct arguments *arguments, int argc, char **argv)
     size_t most = (size_t)argc + 1;
     arguments->options.size = sizeof arguments->options;
     arguments->command.size = sizeof arguments->command;
-    arguments->options.env = arguments->env = calloc(most, sizeof *arguments->env);
-    arguments->options.mounts = arguments->mounts = calloc(most, sizeof *arguments->mounts);
-    arguments->ports = calloc(most, sizeof *arguments->ports);
-    if (!arguments->env || !arguments->mounts || !arguments->ports)
-        fail("out of memory");
+    arguments->options.env = arguments->env = allocate(most, sizeof *arguments->env);
+    arguments->options.mounts = arguments->mounts = allocate(most, sizeof *arguments->mounts);
+    arguments->options.allow_hosts = arguments->hosts = allocate(most, sizeof *arguments->hosts);
+    arguments->options.labels = arguments->labels = allocate(most, sizeof *arguments->labels);
+    arguments->ports = allocate(most, sizeof *arguments->ports);
 
     while (*argv && **argv == '-' && strcmp(*argv, "--") != 0) {
-        if (strcmp(*argv, "--help") == 0 || strcmp(*argv, "-h") == 0) {
-            print_help();
-            exit(0);
-        }
+        offer_help(*argv);
         argv += apply_flag(arguments, argv);
     }
     argv += *argv && strcmp(*argv, "--") == 0;

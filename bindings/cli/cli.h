@@ -24,6 +24,9 @@ struct arguments {
     const char **env;
     size_t env_count;
     sandbox_mount *mounts;
+    sandbox_host *hosts;
+    const char **labels;
+    size_t label_count;
     struct published_port *ports;
     size_t port_count;
 };
@@ -31,12 +34,20 @@ struct arguments {
 /* main.c */
 __attribute__((format(printf, 1, 2))) void say(const char *format, ...);
 __attribute__((format(printf, 1, 2), noreturn)) void fail(const char *format, ...);
+/* With the sandbox's id and labels, if it has labels. */
+void say_error(const sandbox_error *err);
+__attribute__((noreturn)) void fail_with(const sandbox_error *err);
+/* Zeroed memory, or else the program fails. */
+void *allocate(size_t count, size_t size);
+void finish_output(const char *what);
 void start_thread(void *(*work)(void *), void *argument);
 bool write_all(int fd, const char *data, size_t length);
 
 /* arguments.c: `argv` is what follows "run" or "doctor". */
 void parse_arguments(struct arguments *arguments, int argc, char **argv);
 void print_help(void);
+/* Prints the help and exits, if `word` asks for it. */
+void offer_help(const char *word);
 
 /* policy.c: after parse_arguments, with the same words. */
 void apply_policy(struct arguments *arguments, int argc, char **argv);
@@ -44,6 +55,10 @@ void apply_policy(struct arguments *arguments, int argc, char **argv);
 /* run.c and doctor.c: they return the exit status. */
 int run(struct arguments *arguments);
 int doctor(const struct arguments *arguments);
+
+/* audit.c and tenant.c: likewise. `argv` is what follows the verb. */
+int audit(char **argv);
+int tenant(char **argv);
 
 /* leaf.c */
 void step_into_leaf(void);
@@ -63,7 +78,7 @@ void listen_on(struct published_port *port);
 void forward_to(struct published_port *port, sandbox *box);
 
 /* report.c */
-int open_report(const char *path);
+int open_report(const char *path, const sandbox_options *options);
 void write_report(int file, const char *path, const sandbox_result *result,
                   const sandbox_info *info);
 

@@ -4,6 +4,7 @@
 #include <pthread.h>
 #include <stdarg.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -11,7 +12,7 @@
 
 __attribute__((format(printf, 1, 0))) static void say_list(const char *format, va_list arguments)
 {
-    char text[1024];
+    char text[4096];
     (void)vsnprintf(text, sizeof text, format, arguments);
     for (char *at = text; *at; at++)
         if ((unsigned char)*at < ' ')
@@ -35,6 +36,35 @@ void fail(const char *format, ...)
     say_list(format, arguments);
     va_end(arguments);
     _exit(OWN_FAILURE);
+}
+
+void say_error(const sandbox_error *err)
+{
+    leave_raw_mode();
+    if (err->labels[0] && strcmp(err->labels, "{}") != 0)
+        say("%s (sandbox %s, labels %s)", err->message, err->id, err->labels);
+    else
+        say("%s", err->message);
+}
+
+void fail_with(const sandbox_error *err)
+{
+    say_error(err);
+    _exit(OWN_FAILURE);
+}
+
+void *allocate(size_t count, size_t size)
+{
+    void *memory = calloc(count, size);
+    if (!memory)
+        fail("out of memory");
+    return memory;
+}
+
+void finish_output(const char *what)
+{
+    if (fflush(stdout) != 0 || ferror(stdout))
+        fail("write %s: %s", what, strerror(errno));
 }
 
 void start_thread(void *(*work)(void *), void *argument)
@@ -80,12 +110,16 @@ int main(int argc, char **argv)
             apply_policy(&arguments, argc - 2, argv + 2);
         return arguments.doctor ? doctor(&arguments) : run(&arguments);
     }
+    if (strcmp(verb, "audit") == 0)
+        return audit(argv + 2);
+    if (strcmp(verb, "tenant") == 0)
+        return tenant(argv + 2);
     if (strcmp(verb, "--help") == 0 || strcmp(verb, "-h") == 0 || strcmp(verb, "help") == 0)
         print_help();
     else if (strcmp(verb, "--version") == 0)
         printf("agentbox %s\n", sandbox_version());
     else if (argc > 1)
-        fail("there is no command '%s'; try: agentbox run -- %s, or agentbox doctor", verb,
+        fail("there is no command '%s'; try: agentbox run -- %s, or agentbox --help", verb,
              verb[0] == '-' ? "ls" : verb);
     else
         fail("say what to run, as in: agentbox run -- python3 -c 'print(42)'. See agentbox --help");

@@ -45,10 +45,8 @@ static bool is_replaced(const sandbox_mount *mount, const sandbox_options *flags
 static void add_mounts(struct arguments *arguments, const sandbox_options *file)
 {
     sandbox_options *options = &arguments->options;
-    sandbox_mount *all = calloc(options->mount_count + file->mount_count + 1, sizeof *all);
+    sandbox_mount *all = allocate(options->mount_count + file->mount_count + 1, sizeof *all);
     size_t count = 0;
-    if (!all)
-        fail("out of memory");
     for (size_t i = 0; i < file->mount_count; i++)
         if (!is_replaced(&file->mounts[i], options))
             all[count++] = file->mounts[i];
@@ -58,20 +56,45 @@ static void add_mounts(struct arguments *arguments, const sandbox_options *file)
     options->mount_count += count;
 }
 
-/* The file's come first, since the last change to a variable wins. */
-static void add_variables(struct arguments *arguments, const sandbox_options *file)
+static void add_hosts(struct arguments *arguments, const sandbox_options *file)
+{
+    sandbox_options *options = &arguments->options;
+    size_t count = file->allow_host_count;
+    sandbox_host *all = allocate(count + options->allow_host_count + 1, sizeof *all);
+    memcpy(all, file->allow_hosts, count * sizeof *all);
+    memcpy(all + count, arguments->hosts, options->allow_host_count * sizeof *all);
+    free(arguments->hosts);
+    options->allow_hosts = arguments->hosts = all;
+    options->allow_host_count += count;
+}
+
+/* The file's come first, since the last variable or label of a name wins. Frees `flags`. */
+static const char **join(const char *const *file, const char **flags, size_t *flag_count)
 {
     size_t count = 0;
-    while (file->env[count])
+    while (file[count])
         count++;
-    const char **all = calloc(count + arguments->env_count + 1, sizeof *all);
-    if (!all)
-        fail("out of memory");
-    memcpy(all, file->env, count * sizeof *all);
-    memcpy(all + count, arguments->env, arguments->env_count * sizeof *all);
+    const char **all = allocate(count + *flag_count + 1, sizeof *all);
+    memcpy(all, file, count * sizeof *all);
+    memcpy(all + count, flags, *flag_count * sizeof *all);
+    free(flags);
+    *flag_count += count;
+    return all;
+}
+
+static void start_over(struct arguments *arguments, sandbox_policy *policy)
+{
+    bool has_audit_fd = arguments->options.audit_fd != 0;
     free(arguments->env);
-    arguments->options.env = arguments->env = all;
-    arguments->env_count += count;
+    free(arguments->mounts);
+    free(arguments->hosts);
+    free(arguments->labels);
+    free(arguments->ports);
+    *arguments = (struct arguments){*policy->options, *policy->command, .policy = policy,
+                                    .doctor = arguments->doctor};
+    arguments->options.mount_count = arguments->options.allow_host_count = 0;
+    if (has_audit_fd)
+        arguments->options.audit = NULL;
 }
 
 /* The flags are read a second time, over the file's values, so their order doesn't matter. */
@@ -80,14 +103,13 @@ void apply_policy(struct arguments *arguments, int argc, char **argv)
     sandbox_error err;
     sandbox_policy *policy = NULL;
     if (sandbox_policy_load(arguments->policy_path, &policy, &err) < 0)
-        fail("%s", err.message);
-    free(arguments->env);
-    free(arguments->mounts);
-    free(arguments->ports);
-    *arguments = (struct arguments){*policy->options, *policy->command, .policy = policy,
-                                    .doctor = arguments->doctor};
-    arguments->options.mount_count = 0;
+        fail_with(&err);
+    start_over(arguments, policy);
     parse_arguments(arguments, argc, argv);
     add_mounts(arguments, policy->options);
-    add_variables(arguments, policy->options);
+    add_hosts(arguments, policy->options);
+    arguments->options.env = arguments->env =
+        join(policy->options->env, arguments->env, &arguments->env_count);
+    arguments->options.labels = arguments->labels =
+        join(policy->options->labels, arguments->labels, &arguments->label_count);
 }

@@ -44,9 +44,19 @@ static void empty_out(int file, const char *path)
         fail("--result %s: %s", path, strerror(errno));
 }
 
+static bool is_audit_log(int file, const sandbox_options *options)
+{
+    struct stat result;
+    struct stat log;
+    bool found = options->audit ? stat(options->audit, &log) == 0
+                                : options->audit_fd && fstat((int)options->audit_fd, &log) == 0;
+    return found && fstat(file, &result) == 0 && S_ISREG(result.st_mode) &&
+           result.st_dev == log.st_dev && result.st_ino == log.st_ino;
+}
+
 /* The path may lie in a writable mount, where this guest or an earlier one can put a link or FIFO.
  */
-int open_report(const char *path)
+int open_report(const char *path, const sandbox_options *options)
 {
     if (stream_named(path) >= 0)
         return share_stream(stream_named(path), path);
@@ -56,6 +66,8 @@ int open_report(const char *path)
         fail("--result %s is a symbolic link; give the file's own path", path);
     if (file < 0)
         fail("--result %s: %s", path, strerror(errno));
+    if (is_audit_log(file, options))
+        fail("--result %s would erase the audit log; give each a file of its own", path);
     empty_out(file, path);
     return file;
 }
@@ -83,6 +95,17 @@ static void put_refused_calls(FILE *out, const char *const *calls)
     (void)fputc(']', out);
 }
 
+static void put_refused_hosts(FILE *out, const sandbox_refusal *const *hosts)
+{
+    (void)fputs(", \"refused_hosts\": [", out);
+    for (size_t i = 0; hosts[i]; i++) {
+        (void)fputs(i ? ", {\"name\": " : "{\"name\": ", out);
+        put_string(out, hosts[i]->name);
+        (void)fprintf(out, ", \"port\": %u, \"cause\": \"%s\"}", hosts[i]->port, hosts[i]->cause);
+    }
+    (void)fputc(']', out);
+}
+
 static void put_result(FILE *out, const sandbox_result *result, const sandbox_info *info)
 {
     (void)fprintf(out,
@@ -96,10 +119,11 @@ static void put_result(FILE *out, const sandbox_result *result, const sandbox_in
                   result->wall_time, result->cpu_time, (unsigned long long)result->peak_memory,
                   truth(result->peak_memory_exact));
     put_names(out, "limits_hit", result->limits_hit, sandbox_limit_name);
+    put_refused_hosts(out, result->refused_hosts);
     put_refused_calls(out, result->refused_calls);
     (void)fprintf(out, ", \"isolation\": \"%s\"", sandbox_isolation_name(info->isolation));
     put_names(out, "layers", info->layers, sandbox_layer_name);
-    (void)fputs(", \"message\": ", out);
+    (void)fprintf(out, ", \"id\": \"%s\", \"message\": ", info->id);
     put_string(out, result->message);
     (void)fputs("}\n", out);
 }

@@ -94,6 +94,23 @@ static bool await(struct session *session, int fd, int milliseconds)
     return watched[0].revents != 0;
 }
 
+static bool end_sandbox(struct session *session, sandbox_error *err)
+{
+    return sandbox_stop(session->box, err) >= 0 &&
+           sandbox_wait(session->box, SANDBOX_FOREVER, err) >= 0;
+}
+
+/* `why` may be NULL, if it has been said. */
+__attribute__((noreturn)) static void abandon(struct session *session, const sandbox_error *why)
+{
+    sandbox_error err;
+    if (why)
+        say_error(why);
+    if (!end_sandbox(session, &err) && (!why || strcmp(why->message, err.message) != 0))
+        say_error(&err);
+    _exit(OWN_FAILURE);
+}
+
 static void await_result(struct session *session)
 {
     sandbox_error err;
@@ -103,7 +120,7 @@ static void await_result(struct session *session)
         if (await(session, fd, -1))
             status = sandbox_job_wait(session->job, 0, &session->result, &err);
     if (status < 0)
-        fail("%s", err.message);
+        abandon(session, &err);
 }
 
 static void await_output(struct session *session, int endings, int streams)
@@ -118,19 +135,15 @@ static void await_output(struct session *session, int endings, int streams)
     }
 }
 
-__attribute__((noreturn)) static void abandon(struct session *session, const char *why)
-{
-    sandbox_destroy(session->box, NULL);
-    fail("%s", why);
-}
-
 static void check_level(struct session *session, const struct arguments *arguments, uint64_t level)
 {
     if (level != SANDBOX_ISOLATION_LANDLOCK)
         return;
-    if (arguments->port_count > 0)
-        abandon(session, "--publish needs the namespaces level: at the landlock level the guest "
-                         "has no network, not even loopback");
+    if (arguments->port_count > 0) {
+        say("--publish needs the namespaces level: at the landlock level the guest has no network, "
+            "not even loopback");
+        abandon(session, NULL);
+    }
     if (arguments->options.isolation == SANDBOX_ISOLATION_AUTO && isatty(STDERR_FILENO))
         say("running at the landlock level; agentbox doctor says why");
 }
@@ -141,15 +154,15 @@ static void start(struct session *session, struct arguments *arguments, sandbox_
     if (!arguments->options.cgroup_parent)
         step_into_leaf();
     if (sandbox_create(&arguments->options, &session->box, &err) < 0)
-        fail("%s", err.message);
+        fail_with(&err);
     if (sandbox_get_info(session->box, info, &err) < 0)
-        abandon(session, err.message);
+        abandon(session, &err);
     check_level(session, arguments, info->isolation);
     for (size_t i = 0; i < arguments->port_count; i++)
         listen_on(&arguments->ports[i]);
     session->signals = catch_signals();
     if (sandbox_spawn(session->box, arguments->argv, &arguments->command, &session->job, &err) < 0)
-        abandon(session, err.message);
+        abandon(session, &err);
     for (size_t i = 0; i < arguments->port_count; i++)
         forward_to(&arguments->ports[i], session->box);
 }
@@ -170,7 +183,8 @@ int run(struct arguments *arguments)
     static struct session session;
     sandbox_info info = {.size = sizeof info};
     sandbox_error err;
-    int report = arguments->result_path ? open_report(arguments->result_path) : -1;
+    int report =
+        arguments->result_path ? open_report(arguments->result_path, &arguments->options) : -1;
     choose_streams(arguments);
     start(&session, arguments, &info);
     if (arguments->command.terminal)
@@ -179,17 +193,19 @@ int run(struct arguments *arguments)
     int endings = start_streams(session.job, &arguments->command);
     await_result(&session);
     collect_remaining_output();
-    if (sandbox_stop(session.box, &err) < 0 || sandbox_wait(session.box, SANDBOX_FOREVER, &err) < 0)
-        fail("%s", err.message);
+    bool ended = end_sandbox(&session, &err);
     await_output(&session, endings, arguments->command.stderr_mode == SANDBOX_MERGE ? 1 : 2);
     leave_raw_mode();
+    if (!ended)
+        fail_with(&err);
 
     const sandbox_result *result = session.result;
     if (report >= 0)
         write_report(report, arguments->result_path, result, &info);
     if (session.interruption)
         die_of(session.interruption);
-    if (result->reason > SANDBOX_SIGNALED || result->limits_hit || result->refused_calls[0])
+    if (result->reason > SANDBOX_SIGNALED || result->limits_hit || result->refused_calls[0] ||
+        result->refused_hosts[0])
         say("%s", result->message);
     return result->exit_code;
 }

@@ -1,0 +1,61 @@
+#include "escape.h"
+
+#include <stdbool.h>
+#include <stdio.h>
+#include <string.h>
+
+#define ELLIPSIS "..."
+
+static bool is_unsafe(unsigned point)
+{
+    static const unsigned ranges[][2] = {
+        {0, 0x1f},        {0x7f, 0x9f},     {0xad, 0xad},     {0x61c, 0x61c},   {0x200b, 0x200f},
+        {0x2028, 0x202e}, {0x2060, 0x206f}, {0xfeff, 0xfeff}, {0xfff9, 0xfffb}, {0xe0000, 0xe007f},
+    };
+    for (size_t i = 0; i < sizeof ranges / sizeof *ranges && ranges[i][0] <= point; i++)
+        if (point <= ranges[i][1])
+            return true;
+    return false;
+}
+
+/* Returns the number of bytes taken. */
+static size_t decode(const unsigned char *bytes, size_t length, unsigned *point)
+{
+    size_t width = bytes[0] >= 0xf0 ? 4 : bytes[0] >= 0xe0 ? 3 : bytes[0] >= 0xc0 ? 2 : 1;
+    size_t used = 1;
+    *point = width == 1 ? bytes[0] : bytes[0] & 0x7fU >> width;
+    for (; used < width && used < length; used++)
+        *point = *point << 6 | (bytes[used] & 0x3fU);
+    return used;
+}
+
+static void append(struct phrase *phrase, const char *piece, size_t length)
+{
+    size_t most = sizeof phrase->text - sizeof ELLIPSIS;
+    if (phrase->length > most)
+        return;
+    if (phrase->length + length > most) {
+        memcpy(phrase->text + phrase->length, ELLIPSIS, sizeof ELLIPSIS);
+        phrase->length = sizeof phrase->text;
+        return;
+    }
+    memcpy(phrase->text + phrase->length, piece, length);
+    phrase->length += length;
+    phrase->text[phrase->length] = '\0';
+}
+
+void add_escaped(struct phrase *phrase, const char *text, size_t length)
+{
+    for (size_t at = 0, width = 0; at < length && phrase->length < sizeof phrase->text;
+         at += width) {
+        char spelt[16];
+        unsigned point = 0;
+        width = decode((const unsigned char *)text + at, length - at, &point);
+        if (is_unsafe(point))
+            append(
+                phrase, spelt,
+                (size_t)snprintf(spelt, sizeof spelt, point < 0x80 ? "\\x%02x" : "\\u{%x}", point));
+        else
+            append(phrase, text + at, width);
+    }
+}
