@@ -66,18 +66,21 @@ static bool take_record(struct reading *reading, const json_t *record)
 }
 
 /* Without a record before it, only its start can tell a cut record from another kind of file. */
-static bool is_cut_record(const struct reading *reading, const struct line *line)
+static bool is_cut_record(const struct reading *reading, const struct line *line,
+                          const json_error_t *error)
 {
     return !line->ended && !line->overlong &&
+           json_error_code(error) != json_error_end_of_input_expected &&
            (reading->summary.records > 0 ||
             memcmp(line->text, RECORD_START, MIN(line->length, strlen(RECORD_START))) == 0);
 }
 
 static void take_line(struct reading *reading, const struct line *line)
 {
+    json_error_t error;
     json_t *record =
-        json_loadb(line->text, line->length, JSON_DECODE_INT_AS_REAL | JSON_ALLOW_NUL, NULL);
-    if (!record && is_cut_record(reading, line)) {
+        json_loadb(line->text, line->length, JSON_DECODE_INT_AS_REAL | JSON_ALLOW_NUL, &error);
+    if (!record && is_cut_record(reading, line, &error)) {
         reading->cut_line = reading->lines.number;
     } else if (!record || !take_record(reading, record)) {
         if (reading->damaged < MAX_NAMED)
