@@ -123,6 +123,50 @@ Test(policy, relative_paths_start_at_the_file)
     cr_assert_str_eq(policy->command->cwd, "sub");
 }
 
+Test(policy, hosts_and_labels_are_lists)
+{
+    const sandbox_options *options =
+        load("allow-host = pypi.org # why\r\nAllow_Host = '*.example.com:8443'\nallow-host = "
+             "[fd00::5]:443\n"
+             "label = user=u1\nlabel = \"note=a # b\"\nlabel = user = 'u 2'\n");
+    cr_assert_eq(options->allow_host_count, 3);
+    cr_assert_str_eq(options->allow_hosts[0].name, "pypi.org");
+    cr_assert_str_eq(options->allow_hosts[1].name, "*.example.com:8443");
+    cr_assert_str_eq(options->allow_hosts[2].name, "[fd00::5]:443");
+    cr_assert_str_eq(options->labels[0], "user=u1");
+    cr_assert_str_eq(options->labels[1], "note=a # b");
+    cr_assert_str_eq(options->labels[2], "user=u 2");
+    cr_assert_null(options->labels[3]);
+    cr_assert_null(load("")->labels[0]);
+}
+
+Test(policy, hosts_stop_at_the_most_that_a_sandbox_takes)
+{
+    static const char line[] = "allow-host = a.example\n";
+    static char text[257 * sizeof line];
+    for (size_t i = 0; i < 257; i++)
+        memcpy(text + i * strlen(line), line, sizeof line);
+    cr_assert_eq(load_bytes(text, 256 * strlen(line)), 0, "%s", err.message);
+    refused(load_bytes(text, strlen(text)), "p.conf:257: a sandbox takes at most 256 hosts");
+}
+
+Test(policy, logs_and_tenants)
+{
+    char wanted[128];
+    const sandbox_options *options =
+        load("audit = a.jsonl\nstate-folder = state\ntenant = acme\ntenant-memory = 64m\n"
+             "tenant-cpu-budget = 2m\nmax-traffic = 1m\nupstream-proxy = env\nupstream-resolves = "
+             "yes\n");
+    (void)snprintf(wanted, sizeof wanted, "%s/a.jsonl", folder);
+    cr_assert_str_eq(options->audit, wanted);
+    (void)snprintf(wanted, sizeof wanted, "%s/state", folder);
+    cr_assert_str_eq(options->state_folder, wanted);
+    cr_assert_str_eq(options->tenant, "acme");
+    cr_assert_str_eq(options->upstream_proxy, "env");
+    cr_assert(options->tenant_memory == 64 * MIB && options->tenant_cpu_budget == 120);
+    cr_assert(options->max_traffic == MIB && options->upstream_resolves);
+}
+
 Test(policy, a_commands_limits_reach_the_options)
 {
     const sandbox_options *options = load("timeout = 2m\ncpu-time = 5\nmax-output = 1m\n");
@@ -155,6 +199,15 @@ Test(policy, mistakes_give_the_line_and_no_secret)
         {"Publish = 80", "give the flag --publish"},
         {"result = r", "give the flag --result"},
         {"policy = p", "give the flag --policy"},
+        {"audit-fd = 3", "give the flag --audit-fd"},
+        {"audit = ~/log", "aren't expanded"},
+        {"allow-hosts = a.example", "nearest is allow_host"},
+        {"allow-host = a.example, b.example", "one host a line"},
+        {"allow-host = [\"a.example\"]", "one host a line"},
+        {"pids = 9\nallow-host = https://a.example/", "p.conf:2: allow_hosts 'https://a.example/'"},
+        {"labels = a=b", "nearest is label"},
+        {"label = user", "NAME=VALUE"},
+        {"label = a/b=c", "letters, digits"},
         {"[env]\nA = secret", "p.conf:2: a policy has no sections"},
         {"env = secret", "NAME=VALUE"},
         {"env = {A = \"secret\"}", "NAME=VALUE"},
