@@ -96,12 +96,12 @@ func (c *Cmd) Set(name, value string) error {
 	defer a.free()
 	cName, cValue := a.text("an option's name", name), a.text(name, value)
 	if a.err != nil {
-		return a.err
+		return c.box.mark(a.err)
 	}
 	parsed := C.sandbox_command{size: C.sizeof_sandbox_command}
 	var failure C.sandbox_error
 	if err := check(C.sandbox_command_set(&parsed, cName, cValue, &failure), &failure); err != nil {
-		return err
+		return c.box.mark(err)
 	}
 	override(&c.Timeout, goDuration(parsed.timeout))
 	override(&c.CPUTime, goDuration(parsed.cpu_time))
@@ -130,7 +130,7 @@ func (c *Cmd) Run() error {
 // Output is Run that returns stdout. Unless Stderr is set, an [*ExitError] holds stderr.
 func (c *Cmd) Output() ([]byte, error) {
 	if c.Stdout != nil || c.plumbing.streams[stdout] != nil {
-		return nil, refuse("stdout", "Stdout is already set")
+		return nil, c.box.mark(refuse("stdout", "Stdout is already set"))
 	}
 	return c.output(captured)
 }
@@ -138,7 +138,7 @@ func (c *Cmd) Output() ([]byte, error) {
 // CombinedOutput is Run that returns stdout and stderr together, in the order written.
 func (c *Cmd) CombinedOutput() ([]byte, error) {
 	if c.Stdout != nil || c.Stderr != nil || c.plumbing.streams[stdout] != nil || c.plumbing.streams[stderr] != nil {
-		return nil, refuse("stdout", "Stdout or Stderr is already set")
+		return nil, c.box.mark(refuse("stdout", "Stdout or Stderr is already set"))
 	}
 	return c.output(merged)
 }
@@ -149,7 +149,7 @@ func (c *Cmd) output(stderrMode streamMode) ([]byte, error) {
 		return nil, err
 	}
 	if err == nil && c.Result.StdoutTotal > int64(len(c.Result.Stdout)) {
-		err = ErrTruncated
+		err = c.box.mark(ErrTruncated)
 	}
 	return c.Result.Stdout, err
 }
@@ -172,17 +172,17 @@ func (c *Cmd) Start() error {
 func (c *Cmd) Wait() error {
 	done := c.ending
 	if done == nil {
-		return refuse("wait", "Wait needs a command that Start has started, and is called once")
+		return c.box.mark(refuse("wait", "Wait needs a command that Start has started, and is called once"))
 	}
 	c.ending = nil
 	return c.verdict(c.conclude(<-done))
 }
 
-// Signal sends a signal to the main process. After Wait it returns os.ErrProcessDone.
+// Signal sends a signal to the main process. After Wait the error matches os.ErrProcessDone.
 func (c *Cmd) Signal(signal os.Signal) error {
 	number, ok := signal.(syscall.Signal)
 	if !ok || syscall.Signal(C.int(number)) != number {
-		return refuse("signal", "there is no signal %v", signal)
+		return c.box.mark(refuse("signal", "there is no signal %v", signal))
 	}
 	return c.order(func(handle *C.sandbox_job, failure *C.sandbox_error) C.int {
 		return C.sandbox_job_signal(handle, C.int(number), failure)
@@ -194,7 +194,7 @@ func (c *Cmd) Resize(rows, columns int) error {
 	var a arena
 	cRows, cColumns := a.small("rows", rows), a.small("columns", columns)
 	if a.err != nil {
-		return a.err
+		return c.box.mark(a.err)
 	}
 	return c.order(func(handle *C.sandbox_job, failure *C.sandbox_error) C.int {
 		return C.sandbox_job_resize(handle, cRows, cColumns, failure)
@@ -209,13 +209,13 @@ func (c *Cmd) Kill() error {
 func (c *Cmd) order(call jobCall) error {
 	j := c.job.Load()
 	if j == nil {
-		return refuse("command", "the command hasn't been started")
+		return c.box.mark(refuse("command", "the command hasn't been started"))
 	}
 	err := j.use(call)
 	if errors.Is(err, os.ErrClosed) {
-		return os.ErrProcessDone
+		err = os.ErrProcessDone
 	}
-	return err
+	return c.box.mark(err)
 }
 
 func (c *Cmd) run(stdoutMode, stderrMode streamMode) error {
@@ -228,7 +228,7 @@ func (c *Cmd) run(stdoutMode, stderrMode streamMode) error {
 // start takes the modes of the streams that have neither a writer nor a pipe.
 func (c *Cmd) start(stdoutMode, stderrMode streamMode, bounded bool) error {
 	if c.box == nil || c.started {
-		return refuse("command", "a Cmd comes from Sandbox.Command, and runs once")
+		return c.box.mark(refuse("command", "a Cmd comes from Sandbox.Command, and runs once"))
 	}
 	c.started = true
 	modes, err := c.plan(stdoutMode, stderrMode)
@@ -238,12 +238,12 @@ func (c *Cmd) start(stdoutMode, stderrMode streamMode, bounded bool) error {
 	}
 	if err != nil {
 		c.plumbing.close()
-		return err
+		return c.box.mark(err)
 	}
 	if err := c.plumbing.connect(j); err != nil {
 		c.plumbing.close()
 		j.free()
-		return err
+		return c.box.mark(err)
 	}
 	c.job.Store(j)
 	return nil
@@ -294,7 +294,7 @@ func (c *Cmd) await() ending {
 	defer C.sandbox_result_free(cResult)
 	result := goResult(cResult)
 	if result.Reason == ReasonCancelled && c.box.isClosing() {
-		err = ErrClosed
+		err = c.box.mark(ErrClosed)
 	}
 	return ending{&result, err}
 }
@@ -320,7 +320,7 @@ func (c *Cmd) verdict(err error) error {
 	if c.Result.OK {
 		return c.plumbing.err
 	}
-	exit := &ExitError{Result: *c.Result}
+	exit := &ExitError{Result: *c.Result, Origin: c.box.origin.clone()}
 	if exit.Reason == ReasonCancelled || exit.Reason == ReasonTimeout {
 		exit.cause = contextError(c.ctx)
 	}

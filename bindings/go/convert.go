@@ -7,7 +7,9 @@ import "C"
 import (
 	"context"
 	"math"
+	"os"
 	"strings"
+	"syscall"
 	"time"
 	"unsafe"
 )
@@ -18,8 +20,9 @@ const Unlimited = math.MaxInt64
 // An arena converts arguments for one call. It keeps them in C memory, since cgo allows neither
 // Go pointers inside a struct that is passed nor one that the library holds after the call.
 type arena struct {
-	blocks []unsafe.Pointer
-	err    error // the first value that C can't express
+	blocks      []unsafe.Pointer
+	descriptors []int
+	err         error // the first value that C can't express
 }
 
 func (a *arena) keep(block unsafe.Pointer) unsafe.Pointer {
@@ -31,7 +34,10 @@ func (a *arena) free() {
 	for _, block := range a.blocks {
 		C.free(block)
 	}
-	a.blocks = nil
+	for _, fd := range a.descriptors {
+		syscall.Close(fd)
+	}
+	a.blocks, a.descriptors = nil, nil
 }
 
 func (a *arena) refuse(name, why string) {
@@ -88,6 +94,37 @@ func (a *arena) small(name string, value int) C.uint32_t {
 		a.refuse(name, "is out of range")
 	}
 	return C.uint32_t(value)
+}
+
+// descriptor gives a duplicate, since file may be closed during the call, and to the library 0
+// means none. File.Fd would make the caller's file blocking.
+func (a *arena) descriptor(name string, file *os.File) C.uint64_t {
+	if file == nil {
+		return 0
+	}
+	var fd int
+	var lacking error
+	conn, err := file.SyscallConn()
+	if err == nil {
+		err = conn.Control(func(original uintptr) { fd, lacking = duplicate(int(original)) })
+	}
+	switch {
+	case err != nil:
+		a.refuse(name, "is a file that has been closed")
+	case lacking != nil:
+		a.err = firstError(a.err, shortage(name, lacking))
+	default:
+		a.descriptors = append(a.descriptors, fd)
+	}
+	return C.uint64_t(fd)
+}
+
+func duplicate(fd int) (int, error) {
+	made, _, errno := syscall.Syscall(syscall.SYS_FCNTL, uintptr(fd), syscall.F_DUPFD_CLOEXEC, 3)
+	if errno != 0 {
+		return 0, errno
+	}
+	return int(made), nil
 }
 
 // allocate returns count zeroed elements. count is at least 1.

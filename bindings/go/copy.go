@@ -54,7 +54,7 @@ func (s *Sandbox) copy(ctx context.Context, from, to string, options *CopyOption
 		timeout:   timeout(ctx, 0, 0),
 	}
 	if err := firstError(a.err, ctx.Err()); err != nil {
-		return Copied{}, err
+		return Copied{}, s.mark(err)
 	}
 	err := s.use(func(box *C.sandbox, failure *C.sandbox_error) C.int {
 		return call(box, cFrom, cTo, &tally, failure)

@@ -24,7 +24,7 @@ func (s *Sandbox) Dial(ctx context.Context, port int) (net.Conn, error) {
 	defer socket.Close()
 	conn, err := net.FileConn(socket)
 	if err != nil {
-		return nil, shortage("connect", err)
+		return nil, s.mark(shortage("connect", err))
 	}
 	return conn, nil
 }

@@ -13,7 +13,7 @@ import (
 var (
 	ErrPolicy      = errors.New("agentbox: a bad option or argument")
 	ErrUnavailable = errors.New("agentbox: this machine lacks a facility, or withholds it")
-	ErrCapacity    = errors.New("agentbox: the host is short of something")
+	ErrCapacity    = errors.New("agentbox: the host or the tenant is short of something")
 	ErrBudget      = errors.New("agentbox: an allowance is spent")
 	ErrLost        = errors.New("agentbox: the sandbox is gone")
 	ErrFile        = errors.New("agentbox: a file, port or stream said no")
@@ -34,16 +34,19 @@ var kinds = map[C.int32_t]error{
 	C.SANDBOX_ERR_FILE:        ErrFile,
 }
 
+const errorPrefix = "agentbox: "
+
 // An Error is a failure of the sandbox, or its refusal of a request. [errors.Is] matches both its
 // Kind and its Errno, and so also fs.ErrNotExist, fs.ErrExist and fs.ErrPermission.
 type Error struct {
-	Kind    error         // ErrPolicy, ErrLost and so on
+	Kind    error         // ErrPolicy, ErrLost and so on, or a standard error such as context.Canceled
 	Errno   syscall.Errno // behind it, or 0
 	Step    string        // the option or step that failed, such as "memory" or "mount"
 	Message string        // one line that says what to do
+	Origin
 }
 
-func (e *Error) Error() string { return "agentbox: " + e.Message }
+func (e *Error) Error() string { return errorPrefix + e.Message + e.suffix() }
 
 // Unwrap returns the kind and the errno.
 func (e *Error) Unwrap() []error {
@@ -70,6 +73,7 @@ func check(status C.int, failure *C.sandbox_error) error {
 		Errno:   syscall.Errno(failure.errnum),
 		Step:    C.GoString(&failure.step[0]),
 		Message: C.GoString(&failure.message[0]),
+		Origin:  goOrigin(failure),
 	}
 }
 

@@ -77,6 +77,22 @@ func ExampleCmd() {
 	// 2
 }
 
+func ExampleError() {
+	ctx := context.Background()
+	box, err := agentbox.New(ctx, &agentbox.Options{Labels: map[string]string{"user": "u1"}})
+	if err != nil {
+		log.Fatal(err)
+	}
+	defer box.Close()
+
+	_, err = box.ReadFile(ctx, "missing")
+	var failure *agentbox.Error
+	if errors.As(err, &failure) {
+		fmt.Println(failure.Labels["user"], failure.SandboxID == box.ID(), errors.Is(err, fs.ErrNotExist))
+	}
+	// Output: u1 true true
+}
+
 func ExampleSandbox_FS() {
 	ctx := context.Background()
 	box, err := agentbox.New(ctx, nil)

@@ -79,7 +79,7 @@ func (s *Sandbox) ReadLink(ctx context.Context, name string) (string, error) {
 		return "", err
 	}
 	if info.Mode().Type() != fs.ModeSymlink {
-		return "", &Error{Kind: ErrFile, Errno: syscall.EINVAL, Step: "readlink", Message: "readlink: not a symbolic link"}
+		return "", s.mark(&Error{Kind: ErrFile, Errno: syscall.EINVAL, Step: "readlink", Message: "readlink: not a symbolic link"})
 	}
 	return info.(*fileInfo).target, nil
 }

@@ -150,7 +150,7 @@ func TestFS(t *testing.T) {
 	is(t, errorOf(view.Open("a\x00")), fs.ErrInvalid)
 
 	err = errorOf(view.Open("missing"))
-	equal(t, os.IsNotExist(err), true)
+	is(t, err, fs.ErrNotExist, syscall.ENOENT)
 	equal(t, err.Error(), "open missing: no such file or directory")
 }
 

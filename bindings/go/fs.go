@@ -13,7 +13,8 @@ import (
 // of dir, but never out of the sandbox.
 //
 // The view implements fs.ReadFileFS, fs.ReadDirFS, fs.StatFS and fs.ReadLinkFS. Its files are
-// streamed; they can seek, at the cost of reading up to the new offset.
+// streamed; they can seek, at the cost of reading up to the new offset. Test its errors with
+// errors.Is, since os.IsNotExist doesn't look inside them.
 func (s *Sandbox) FS(ctx context.Context, dir string) fs.FS {
 	if dir == "" {
 		dir = "."
@@ -31,22 +32,28 @@ type view struct {
 func within[T any](v *view, op, name string, call func(context.Context, string) (T, error)) (T, error) {
 	if !fs.ValidPath(name) || strings.IndexByte(name, 0) >= 0 {
 		var none T
-		return none, pathError(op, name, fs.ErrInvalid)
+		return none, v.pathError(op, name, fs.ErrInvalid)
 	}
 	value, err := call(v.ctx, v.dir+"/"+name)
-	return value, pathError(op, name, err)
+	return value, v.pathError(op, name, err)
 }
 
-// pathError holds the bare errno where there is one, as os.IsNotExist requires.
-func pathError(op, name string, err error) error {
+func (v *view) pathError(op, name string, err error) error {
 	if err == nil || err == io.EOF {
 		return err
 	}
-	if errno := fileErrno(err); errno != 0 {
-		err = errno
+	err = v.box.mark(err)
+	if fileErrno(err) != 0 {
+		err = terseError{err.(*Error)}
 	}
 	return &fs.PathError{Op: op, Path: name, Err: err}
 }
+
+// A terseError leaves out the message, whose step and path a PathError has already given.
+type terseError struct{ failure *Error }
+
+func (e terseError) Error() string { return e.failure.Errno.Error() + e.failure.suffix() }
+func (e terseError) Unwrap() error { return e.failure }
 
 func (v *view) Stat(name string) (fs.FileInfo, error) {
 	return within(v, "stat", name, v.box.Stat)
@@ -113,7 +120,7 @@ func (f *viewFile) rewind() error {
 
 func (f *viewFile) Read(buffer []byte) (int, error) {
 	if f.closed {
-		return 0, pathError("read", f.name, fs.ErrClosed)
+		return 0, f.view.pathError("read", f.name, fs.ErrClosed)
 	}
 	if f.offset < f.position {
 		if err := f.rewind(); err != nil {
@@ -124,19 +131,19 @@ func (f *viewFile) Read(buffer []byte) (int, error) {
 		skipped, err := io.CopyN(io.Discard, f.reader, f.offset-f.position)
 		f.position += skipped
 		if err != nil {
-			return 0, pathError("read", f.name, err)
+			return 0, f.view.pathError("read", f.name, err)
 		}
 	}
 	n, err := f.reader.Read(buffer)
 	f.position += int64(n)
 	f.offset = f.position
-	return n, pathError("read", f.name, err)
+	return n, f.view.pathError("read", f.name, err)
 }
 
 func (f *viewFile) Seek(offset int64, whence int) (int64, error) {
 	origins := [...]int64{io.SeekStart: 0, io.SeekCurrent: f.offset, io.SeekEnd: f.info.Size()}
 	if whence < 0 || whence >= len(origins) || origins[whence]+offset < 0 {
-		return 0, pathError("seek", f.name, fs.ErrInvalid)
+		return 0, f.view.pathError("seek", f.name, fs.ErrInvalid)
 	}
 	f.offset = origins[whence] + offset
 	return f.offset, nil
@@ -176,6 +183,9 @@ func (d *viewDir) ReadDir(count int) ([]fs.DirEntry, error) {
 	return entries, nil
 }
 
-func (d *viewDir) Read([]byte) (int, error)   { return 0, pathError("read", d.name, syscall.EISDIR) }
+func (d *viewDir) Read([]byte) (int, error) {
+	return 0, d.view.pathError("read", d.name, syscall.EISDIR)
+}
+
 func (d *viewDir) Stat() (fs.FileInfo, error) { return d.info, nil }
 func (d *viewDir) Close() error               { return nil }

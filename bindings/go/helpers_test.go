@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"os"
+	"reflect"
 	"strings"
 	"testing"
 
@@ -50,6 +51,13 @@ func equal[T comparable](t *testing.T, got, want T) {
 	}
 }
 
+func same(t *testing.T, got, want any) {
+	t.Helper()
+	if !reflect.DeepEqual(got, want) {
+		t.Errorf("got %#v, want %#v", got, want)
+	}
+}
+
 func is(t *testing.T, err error, targets ...error) {
 	t.Helper()
 	for _, target := range targets {
@@ -68,6 +76,15 @@ func contains(t *testing.T, text, part string) {
 
 // errorOf drops the value of a call that is expected to fail.
 func errorOf[T any](_ T, err error) error { return err }
+
+func failureIn(t *testing.T, err error) *agentbox.Error {
+	t.Helper()
+	var failure *agentbox.Error
+	if !errors.As(err, &failure) {
+		t.Fatalf("got %v, want an *Error", err)
+	}
+	return failure
+}
 
 func exitError(t *testing.T, err error) *agentbox.ExitError {
 	t.Helper()

@@ -41,7 +41,7 @@ func (s *Sandbox) startJob(ctx context.Context, a arena,
 	}
 	if err != nil {
 		a.free()
-		return nil, err
+		return nil, s.mark(err)
 	}
 	h := &jobHandle{handle: handle, borrowed: a}
 	j := &job{box: s, ctx: ctx, jobHandle: h}
@@ -98,9 +98,9 @@ func (j *job) finish(collect jobCall) error {
 		err = p.until(func() error { return j.use(collect) })
 	}
 	if err != nil && j.box.isClosing() {
-		return ErrClosed
+		err = ErrClosed
 	}
-	return err
+	return j.box.mark(err)
 }
 
 // free kills the job if it is still running, and wakes whoever waits on it.

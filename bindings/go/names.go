@@ -50,6 +50,10 @@ const (
 	LimitTmpSize     Limits = C.SANDBOX_LIMIT_TMP_SIZE
 	LimitMaxOutput   Limits = C.SANDBOX_LIMIT_MAX_OUTPUT
 	LimitLifetime    Limits = C.SANDBOX_LIMIT_LIFETIME
+
+	LimitTenantMemory    Limits = C.SANDBOX_LIMIT_TENANT_MEMORY // a process was killed, perhaps through no fault of its own
+	LimitTenantPids      Limits = C.SANDBOX_LIMIT_TENANT_PIDS
+	LimitTenantCPUBudget Limits = C.SANDBOX_LIMIT_TENANT_CPU_BUDGET
 )
 
 // Has reports whether all of wanted are in the set.

@@ -3,7 +3,11 @@ package agentbox
 // #include <agentbox.h>
 import "C"
 
-import "time"
+import (
+	"log/slog"
+	"os"
+	"time"
+)
 
 // Options describe a sandbox. Zero in any field means its default, and [Unlimited] lifts a limit.
 // Sizes are in bytes. [New] validates them.
@@ -33,6 +37,37 @@ type Options struct {
 	Python string
 
 	Explain bool // each Result names the system calls that were refused
+
+	// The network. With no hosts there is none.
+	AllowHosts       []Host
+	MaxConnections   int64  // 10,000 attempts in the sandbox's life, refused ones included
+	MaxTraffic       int64  // 4 GiB, both ways together
+	UpstreamProxy    string // http://[USER:PASSWORD@]HOST[:PORT], or "env" for https_proxy
+	UpstreamResolves bool   // that proxy is sent names, and must refuse private addresses
+	TraceNetwork     bool   // BPF notes attempts that miss the proxy; takes root
+
+	// The audit log. Give at most one of Audit, AuditFile and AuditLogger.
+	Audit     string   // a file to append to
+	AuditFile *os.File // the library's audit_fd; the sandbox keeps a copy, so it may be closed after New
+
+	// AuditLogger gets each record in order, with the event as its message. Close waits until all
+	// are handled, so the handler mustn't wait for Close.
+	AuditLogger *slog.Logger
+
+	Labels map[string]string // for every record and error; some 400 bytes in all
+
+	// Tenant names a group that shares caps and budgets among this user's processes. A setting
+	// stays with the tenant, so zero leaves it as it was: at first, unlimited.
+	Tenant                  string
+	TenantMemory            int64
+	TenantCPUs              float64
+	TenantPids              int64
+	TenantSandboxes         int64         // alive at once
+	TenantCPUWeight         int64         // 1 to 10,000; at first 100
+	TenantMemoryReservation int64         // reclaimed last; at first none
+	TenantCPUBudget         time.Duration // CPU time, until ResetTenant
+	TenantExecBudget        int64         // commands, likewise
+	StateFolder             string        // for tenants and sessions; default: /tmp/agentbox-state-UID
 
 	// Defaults for commands, as a policy file can give them.
 	Cwd          string        // the workspace: the Cwd of each new Cmd
@@ -74,8 +109,8 @@ func (i Isolation) String() string {
 
 // Set sets the option with the library's name, such as "max_output", from text as people type it:
 // "512m", "30s", "0.5", "unlimited", "yes", or for "require" a list such as
-// "landlock,cgroup_memory", which it adds. It covers every field but Env, Mounts, Cwd and
-// StartTimeout.
+// "landlock,cgroup_memory", which it adds. It covers every field but Env, Mounts, AllowHosts,
+// Labels, AuditFile, AuditLogger, Cwd and StartTimeout.
 func (o *Options) Set(name, value string) error {
 	var a arena
 	defer a.free()
@@ -83,11 +118,20 @@ func (o *Options) Set(name, value string) error {
 	if a.err != nil {
 		return a.err
 	}
-	// "no" is a zero, so Explain can't be told from unset and starts as it is.
-	parsed := C.sandbox_options{size: C.sizeof_sandbox_options, explain: flag(o.Explain)}
+	// "no" is a zero, so a switch can't be told from unset and starts as it is.
+	parsed := C.sandbox_options{
+		size:              C.sizeof_sandbox_options,
+		explain:           flag(o.Explain),
+		upstream_resolves: flag(o.UpstreamResolves),
+		trace_network:     flag(o.TraceNetwork),
+	}
 	var failure C.sandbox_error
 	if err := check(C.sandbox_options_set(&parsed, cName, cValue, &failure), &failure); err != nil {
 		return err
+	}
+	if parsed.audit_fd != 0 {
+		// An *os.File made here would close the caller's descriptor when it is collected.
+		return refuse("audit_fd", "audit_fd can't be set from text; set AuditFile")
 	}
 	o.merge(&parsed)
 	return nil
@@ -109,6 +153,24 @@ func (o *Options) merge(parsed *C.sandbox_options) {
 	overrideText(&o.CgroupParent, parsed.cgroup_parent)
 	overrideText(&o.Python, parsed.python)
 	o.Explain = parsed.explain != 0
+
+	override(&o.MaxConnections, goAmount(parsed.max_connections))
+	override(&o.MaxTraffic, goAmount(parsed.max_traffic))
+	overrideText(&o.UpstreamProxy, parsed.upstream_proxy)
+	o.UpstreamResolves = parsed.upstream_resolves != 0
+	o.TraceNetwork = parsed.trace_network != 0
+	overrideText(&o.Audit, parsed.audit)
+
+	overrideText(&o.Tenant, parsed.tenant)
+	override(&o.TenantMemory, goAmount(parsed.tenant_memory))
+	override(&o.TenantCPUs, float64(parsed.tenant_cpus))
+	override(&o.TenantPids, goAmount(parsed.tenant_pids))
+	override(&o.TenantSandboxes, goAmount(parsed.tenant_sandboxes))
+	override(&o.TenantCPUWeight, goAmount(parsed.tenant_cpu_weight))
+	override(&o.TenantMemoryReservation, goAmount(parsed.tenant_memory_reservation))
+	override(&o.TenantCPUBudget, goDuration(parsed.tenant_cpu_budget))
+	override(&o.TenantExecBudget, goAmount(parsed.tenant_exec_budget))
+	overrideText(&o.StateFolder, parsed.state_folder)
 }
 
 // override relies on the library refusing a zero in text: only the field that was set isn't zero.
@@ -125,7 +187,7 @@ func overrideText(field *string, value *C.char) {
 	}
 }
 
-func (o *Options) toC(a *arena) *C.sandbox_options {
+func (o *Options) toC(a *arena, log *auditLog) *C.sandbox_options {
 	return &C.sandbox_options{
 		size:          C.sizeof_sandbox_options,
 		memory:        a.amount("memory", o.Memory),
@@ -146,6 +208,29 @@ func (o *Options) toC(a *arena) *C.sandbox_options {
 		cgroup_parent: a.optionalText("cgroup_parent", o.CgroupParent),
 		python:        a.optionalText("python", o.Python),
 		explain:       flag(o.Explain),
+
+		allow_hosts:       hostsToC(a, o.AllowHosts),
+		allow_host_count:  C.size_t(len(o.AllowHosts)),
+		max_connections:   a.amount("max_connections", o.MaxConnections),
+		max_traffic:       a.amount("max_traffic", o.MaxTraffic),
+		upstream_proxy:    a.optionalText("upstream_proxy", o.UpstreamProxy),
+		upstream_resolves: flag(o.UpstreamResolves),
+		trace_network:     flag(o.TraceNetwork),
+
+		audit:    a.optionalText("audit", o.Audit),
+		audit_fd: a.descriptor("audit_fd", log.destination),
+		labels:   labelsToC(a, o.Labels),
+
+		tenant:                    a.optionalText("tenant", o.Tenant),
+		tenant_memory:             a.amount("tenant_memory", o.TenantMemory),
+		tenant_cpus:               C.double(o.TenantCPUs),
+		tenant_pids:               a.amount("tenant_pids", o.TenantPids),
+		tenant_sandboxes:          a.amount("tenant_sandboxes", o.TenantSandboxes),
+		tenant_cpu_weight:         a.amount("tenant_cpu_weight", o.TenantCPUWeight),
+		tenant_memory_reservation: a.amount("tenant_memory_reservation", o.TenantMemoryReservation),
+		tenant_cpu_budget:         seconds(o.TenantCPUBudget),
+		tenant_exec_budget:        a.amount("tenant_exec_budget", o.TenantExecBudget),
+		state_folder:              a.optionalText("state_folder", o.StateFolder),
 	}
 }
 

@@ -19,7 +19,10 @@ func TestSetFillsEachOption(t *testing.T) {
 	for _, setting := range strings.Fields(`memory=512m cpus=500m pids=9 open_files=64
 		scratch_size=1.5g tmp_size=unlimited lifetime=unlimited exec_timeout=2m cpu_time=300ms
 		max_output=1Ki explain=yes isolation=auto require=seccomp require=landlock,rlimits
-		cgroup_parent=/a python=/b`) {
+		cgroup_parent=/a python=/b max_connections=5 max_traffic=1m upstream_proxy=env
+		upstream_resolves=yes trace_network=yes audit=/c tenant=acme tenant_memory=2g tenant_cpus=1.5
+		tenant_pids=70 tenant_sandboxes=3 tenant_cpu_weight=200 tenant_memory_reservation=8m
+		tenant_cpu_budget=3m tenant_exec_budget=unlimited state_folder=/d`) {
 		name, value, _ := strings.Cut(setting, "=")
 		must(t, got.Set(name, value))
 	}
@@ -29,20 +32,29 @@ func TestSetFillsEachOption(t *testing.T) {
 		CPUTime: 300 * time.Millisecond, MaxOutput: 1024, Isolation: agentbox.IsolationAuto,
 		Require:      agentbox.LayerSeccomp | agentbox.LayerLandlock | agentbox.LayerRlimits,
 		CgroupParent: "/a", Python: "/b", Explain: true,
+		MaxConnections: 5, MaxTraffic: 1 << 20, UpstreamProxy: "env", UpstreamResolves: true,
+		TraceNetwork: true, Audit: "/c", Tenant: "acme", TenantMemory: 2 << 30, TenantCPUs: 1.5,
+		TenantPids: 70, TenantSandboxes: 3, TenantCPUWeight: 200, TenantMemoryReservation: 8 << 20,
+		TenantCPUBudget: 3 * time.Minute, TenantExecBudget: agentbox.Unlimited, StateFolder: "/d",
 	}
 	if !reflect.DeepEqual(got, want) {
 		t.Errorf("got %+v, want %+v", got, want)
 	}
 
-	for _, setting := range []string{"memory=512", "memory=0", "memory=lots", "timeout=1s", "colour=red"} {
+	for _, setting := range []string{"memory=512", "memory=0", "memory=lots", "timeout=1s", "colour=red", "audit_fd=3"} {
 		name, value, _ := strings.Cut(setting, "=")
 		is(t, got.Set(name, value), agentbox.ErrPolicy)
 	}
 	if !reflect.DeepEqual(got, want) {
 		t.Errorf("a refused setting changed the options to %+v", got)
 	}
-	must(t, got.Set("explain", "no"))
-	equal(t, got.Explain, false)
+	for name, field := range map[string]*bool{
+		"explain": &got.Explain, "upstream_resolves": &got.UpstreamResolves, "trace_network": &got.TraceNetwork,
+	} {
+		equal(t, *field, true)
+		must(t, got.Set(name, "no"))
+		equal(t, *field, false)
+	}
 }
 
 func TestBadOptionsAreRefusedByName(t *testing.T) {
@@ -56,6 +68,11 @@ func TestBadOptionsAreRefusedByName(t *testing.T) {
 		"require":    {Require: 1 << 60},
 		"env":        {Env: []string{"=x"}},
 		"mount":      {Mounts: []agentbox.Mount{{Spec: "/usr:relative"}}},
+
+		"allow_hosts": {AllowHosts: []agentbox.Host{{Name: "127.0.0.1", Port: 1<<32 + 80}}},
+		"max_traffic": {MaxTraffic: -1},
+		"labels":      {Labels: map[string]string{"a=b": "c"}},
+		"tenant":      {TenantExecBudget: 1},
 	} {
 		options := options
 		var failure *agentbox.Error
@@ -84,6 +101,9 @@ func TestNULsAreRefused(t *testing.T) {
 		errorOf(agentbox.New(background, &agentbox.Options{Env: []string{bad}})),
 		errorOf(agentbox.New(background, &agentbox.Options{Python: bad})),
 		errorOf(agentbox.New(background, &agentbox.Options{Mounts: []agentbox.Mount{{Host: bad}}})),
+		errorOf(agentbox.New(background, &agentbox.Options{AllowHosts: []agentbox.Host{{Name: bad}}})),
+		errorOf(agentbox.New(background, &agentbox.Options{UpstreamProxy: bad})),
+		agentbox.ResetTenant(bad, t.TempDir()),
 		new(agentbox.Options).Set("python", bad),
 		box.Command(background, "true").Set("cwd", bad),
 		errorOf(box.Exec(background, "echo", bad)),

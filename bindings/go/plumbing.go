@@ -5,6 +5,7 @@ import "C"
 
 import (
 	"context"
+	"errors"
 	"io"
 	"os"
 	"reflect"
@@ -51,12 +52,12 @@ func (c *Cmd) StderrPipe() (io.ReadCloser, error) {
 func (c *Cmd) pipe(index int, taken bool) (io.ReadWriteCloser, error) {
 	name := streamNames[index]
 	if c.started {
-		return nil, refuse(name, "ask for the %s pipe before starting the command", name)
+		return nil, c.box.mark(refuse(name, "ask for the %s pipe before starting the command", name))
 	}
 	if taken || c.plumbing.streams[index] != nil {
-		return nil, refuse(name, "%s is already set", name)
+		return nil, c.box.mark(refuse(name, "%s is already set", name))
 	}
-	c.plumbing.streams[index] = newStream(index)
+	c.plumbing.streams[index] = newStream(c.box, index)
 	return c.plumbing.streams[index], nil
 }
 
@@ -76,7 +77,7 @@ func (c *Cmd) plan(stdoutMode, stderrMode streamMode) ([3]streamMode, error) {
 			return modes, refuse(streamNames[i], "%s is set, and also has a pipe", streamNames[i])
 		}
 		if copied {
-			p.streams[i] = newStream(i)
+			p.streams[i] = newStream(c.box, i)
 		}
 		if p.streams[i] != nil {
 			modes[i] = streamed
@@ -156,7 +157,7 @@ func (p *plumbing) drain(ctx context.Context, closing <-chan struct{}) {
 		if done == nil {
 			continue
 		}
-		if err := <-done; err == errAbandoned {
+		if err := <-done; errors.Is(err, errAbandoned) {
 			p.abandoned = true
 		} else {
 			p.err = firstError(p.err, err)

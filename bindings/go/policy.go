@@ -6,7 +6,8 @@ import "C"
 import "unsafe"
 
 // LoadPolicy reads a policy file. Change the result, or append to its lists, to override the file.
-// The file's timeout becomes StartTimeout, and ExecTimeout unless the file sets that.
+// Labels is nil if the file has none. The file's timeout becomes StartTimeout, and ExecTimeout
+// unless the file sets that.
 //
 // A mistake in the file is [ErrPolicy], with the line and the nearest valid name.
 func LoadPolicy(path string) (*Options, error) {
@@ -27,6 +28,8 @@ func LoadPolicy(path string) (*Options, error) {
 	options := &Options{
 		Env:          goTexts(policy.options.env),
 		Mounts:       goMounts(policy.options.mounts, policy.options.mount_count),
+		AllowHosts:   goHosts(policy.options.allow_hosts, policy.options.allow_host_count),
+		Labels:       goLabels(policy.options.labels),
 		Cwd:          C.GoString(command.cwd),
 		StartTimeout: goDuration(command.timeout),
 	}

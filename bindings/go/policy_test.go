@@ -25,7 +25,9 @@ func TestLoadPolicyFillsEachOption(t *testing.T) {
 	path := writePolicy(t, strings.Fields(`memory=1g cpus=0.5 pids=9 open-files=64 scratch_size=1m
 		tmp_size=unlimited lifetime=1m exec_timeout=2s timeout=3s cpu_time=4s max_output=1k cwd=sub
 		isolation=auto require=seccomp,not_root cgroup_parent=/a python=/b explain=yes
-		env=A=1 unset-env=LANG mount=/usr/share mount=out:/out:rw`)...)
+		env=A=1 unset-env=LANG mount=/usr/share mount=out:/out:rw
+		allow-host=a.test allow-host=*.b.test:8443 max_connections=5 trace_network=yes audit=log
+		label=user=u0 label=user=u1 label=query=a=b tenant=acme tenant_cpu_budget=1m state_folder=/d`)...)
 	got, err := agentbox.LoadPolicy(path)
 	must(t, err)
 	want := &agentbox.Options{
@@ -38,6 +40,10 @@ func TestLoadPolicyFillsEachOption(t *testing.T) {
 			{Host: "/usr/share", Guest: "/usr/share"},
 			{Host: filepath.Join(filepath.Dir(path), "out"), Guest: "/out", Mode: agentbox.ReadWrite},
 		},
+		AllowHosts:     []agentbox.Host{{Name: "a.test"}, {Name: "*.b.test:8443"}},
+		MaxConnections: 5, TraceNetwork: true, Audit: filepath.Join(filepath.Dir(path), "log"),
+		Labels: map[string]string{"user": "u1", "query": "a=b"},
+		Tenant: "acme", TenantCPUBudget: time.Minute, StateFolder: "/d",
 	}
 	if !reflect.DeepEqual(got, want) {
 		t.Errorf("got %+v, want %+v", got, want)

@@ -25,16 +25,16 @@ const (
 // descriptor, a duplicate shares that flag with its original, and the library's sends need to
 // block. So the flag is set for that moment alone.
 func newPoller(fd int, events C.short) (*poller, error) {
-	duplicate, _, errno := syscall.Syscall(syscall.SYS_FCNTL, uintptr(fd), syscall.F_DUPFD_CLOEXEC, 3)
-	if errno != 0 {
-		return nil, shortage("poll", errno)
-	}
-	if err := syscall.SetNonblock(int(duplicate), true); err != nil {
-		syscall.Close(int(duplicate))
+	own, err := duplicate(fd)
+	if err != nil {
 		return nil, shortage("poll", err)
 	}
-	p := &poller{file: os.NewFile(duplicate, "agentbox"), events: events}
-	err := syscall.SetNonblock(int(duplicate), false)
+	if err := syscall.SetNonblock(own, true); err != nil {
+		syscall.Close(own)
+		return nil, shortage("poll", err)
+	}
+	p := &poller{file: os.NewFile(uintptr(own), "agentbox"), events: events}
+	err = syscall.SetNonblock(own, false)
 	if err == nil {
 		p.conn, err = p.file.SyscallConn()
 	}

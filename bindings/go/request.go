@@ -59,7 +59,7 @@ func (s *Sandbox) submit(ctx context.Context, r request, options []FileOption) (
 		option(&r)
 	}
 	if err := r.check(); err != nil {
-		return nil, err
+		return nil, s.mark(err)
 	}
 	var a arena
 	cRequest := C.sandbox_request{

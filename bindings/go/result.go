@@ -34,6 +34,9 @@ type Result struct {
 	// RefusedCalls names, with Options.Explain, the system calls that the sandbox refused until the
 	// main process ended.
 	RefusedCalls []string
+
+	// RefusedHosts has the first 8 different refusals in the sandbox while the command ran.
+	RefusedHosts []Refusal
 }
 
 func goResult(r *C.sandbox_result) Result {
@@ -56,6 +59,7 @@ func goResult(r *C.sandbox_result) Result {
 		PeakMemory:      goAmount(r.peak_memory),
 		PeakMemoryExact: r.peak_memory_exact != 0,
 		RefusedCalls:    goTexts(r.refused_calls),
+		RefusedHosts:    goRefusals(r.refused_hosts),
 	}
 }
 
@@ -97,10 +101,11 @@ func outputToC(a *arena, data []byte, total int64, cut int) C.sandbox_output {
 // [errors.Is] also matches context.Canceled or context.DeadlineExceeded.
 type ExitError struct {
 	Result
+	Origin
 	cause error
 }
 
-func (e *ExitError) Error() string { return e.Message }
+func (e *ExitError) Error() string { return e.Message + e.suffix() }
 
 // ExitCode returns Result.ExitCode, as in os/exec.
 func (e *ExitError) ExitCode() int { return e.Result.ExitCode }

@@ -41,12 +41,14 @@ type Sandbox struct {
 	handle *C.sandbox
 	poller *poller
 	gate   gate
+	log    *auditLog
 
 	closing  chan struct{}
 	close    sync.Once
 	closeErr error
 
 	info         Info
+	origin       Origin
 	cwd          string
 	execTimeout  time.Duration
 	startTimeout time.Duration
@@ -74,29 +76,37 @@ func create(ctx context.Context, options *Options) (*Sandbox, error) {
 	s := &Sandbox{gate: make(gate, 1), closing: make(chan struct{}), execTimeout: usualExecTimeout}
 	override(&s.execTimeout, options.ExecTimeout)
 	s.cwd, s.startTimeout = options.Cwd, options.StartTimeout
-	if err := creationGate.pass(ctx, func() error { return s.begin(options) }); err != nil {
-		return nil, err
+	s.origin = options.origin()
+	if err := creationGate.pass(ctx, func() error { return s.begin(ctx, options) }); err != nil {
+		s.log.close()
+		return nil, s.mark(err)
 	}
 
 	unwatch := context.AfterFunc(ctx, s.stop)
 	err := s.await()
+	if err == nil {
+		err = s.use(s.readInfo) // even if cancelled, so that the error has the id of its records
+	}
+	if failure, ok := err.(*Error); ok {
+		s.origin.SandboxID = failure.SandboxID
+	}
 	if !unwatch() {
 		err = ctx.Err()
 	}
-	if err == nil {
-		err = s.use(s.readInfo)
-	}
 	if err != nil {
 		s.Close()
-		return nil, err
+		return nil, s.mark(err)
 	}
 	return s, nil
 }
 
-func (s *Sandbox) begin(options *Options) error {
+func (s *Sandbox) begin(ctx context.Context, options *Options) (err error) {
+	if s.log, err = openAuditLog(ctx, options); err != nil {
+		return err
+	}
 	var a arena
 	defer a.free()
-	cOptions := options.toC(&a)
+	cOptions := options.toC(&a, s.log)
 	if a.err != nil {
 		return a.err
 	}
@@ -144,45 +154,52 @@ func (s *Sandbox) use(call func(*C.sandbox, *C.sandbox_error) C.int) error {
 	s.inUse.RLock()
 	defer s.inUse.RUnlock()
 	if s.handle == nil || s.isClosing() {
-		return ErrClosed
+		return s.mark(ErrClosed)
 	}
 	var failure C.sandbox_error
 	err := check(call(s.handle, &failure), &failure)
 	if err != nil && s.isClosing() {
-		return ErrClosed
+		return s.mark(ErrClosed)
 	}
-	return err
+	return s.mark(err)
 }
 
 // send is use, for a call that sends the sandbox a message.
 func (s *Sandbox) send(ctx context.Context, call func(*C.sandbox, *C.sandbox_error) C.int) error {
-	return s.gate.pass(ctx, func() error { return s.use(call) })
+	return s.mark(s.gate.pass(ctx, func() error { return s.use(call) }))
 }
 
 // Close kills everything in the sandbox and discards its scratch files. A nil error confirms that
 // no process of the guest is left. Calls in flight and later ones return [ErrClosed]. Calling it
-// again returns the same answer.
+// again returns the same answer. When it returns, AuditLogger has handled every record.
 //
 // A sandbox that becomes unreachable is closed by the garbage collector, eventually.
 func (s *Sandbox) Close() error {
 	s.close.Do(func() {
 		runtime.SetFinalizer(s, nil)
 		close(s.closing)
+		s.log.expectEnd()
 		s.stop()
 		_ = s.await() // sandbox_destroy gives the same answer, now without blocking
 		s.poller.close()
-
-		s.inUse.Lock()
-		defer s.inUse.Unlock()
-		var failure C.sandbox_error
-		s.closeErr = check(C.sandbox_destroy(s.handle, &failure), &failure)
-		s.handle = nil
+		s.closeErr = s.mark(s.destroy())
+		s.log.close() // with no lock held, since the handler may call the sandbox
 	})
 	return s.closeErr
 }
 
+func (s *Sandbox) destroy() error {
+	s.inUse.Lock()
+	defer s.inUse.Unlock()
+	handle := s.handle
+	s.handle = nil
+	var failure C.sandbox_error
+	return check(C.sandbox_destroy(handle, &failure), &failure)
+}
+
 // Info describes how a sandbox was built.
 type Info struct {
+	ID            string    // 16 hexadecimal digits, as in audit records and errors
 	Isolation     Isolation // the level in force, so never IsolationAuto
 	Layers        Layers    // in force
 	LandlockABI   int       // 0 without Landlock
@@ -193,16 +210,21 @@ type Info struct {
 // Info returns what is fixed about the sandbox. It works after Close too.
 func (s *Sandbox) Info() Info { return s.info }
 
+// ID is short for Info().ID.
+func (s *Sandbox) ID() string { return s.info.ID }
+
 func (s *Sandbox) readInfo(handle *C.sandbox, failure *C.sandbox_error) C.int {
 	info := C.sandbox_info{size: C.sizeof_sandbox_info}
 	status := C.sandbox_get_info(handle, &info, failure)
 	s.info = Info{
+		ID:            C.GoString(info.id),
 		Isolation:     Isolation(info.isolation),
 		Layers:        Layers(info.layers),
 		LandlockABI:   int(info.landlock_abi),
 		CgroupVersion: int(info.cgroup_version),
 		Workspace:     C.GoString(info.workspace),
 	}
+	s.origin.SandboxID = s.info.ID
 	return status
 }
 
@@ -213,7 +235,7 @@ func (s *Sandbox) GuestPath(hostPath string) (string, error) {
 	defer a.free()
 	host := a.text("guest_path", hostPath)
 	if a.err != nil {
-		return "", a.err
+		return "", s.mark(a.err)
 	}
 	var path [syscall.PathMax]C.char
 	err := s.use(func(handle *C.sandbox, failure *C.sandbox_error) C.int {

@@ -30,6 +30,7 @@ var errAbandoned = fmt.Errorf("agentbox: the end of the output never arrived: %w
 // A stream is the host's end of one of a job's standard streams. A Cmd hands out its pipes before
 // there is a job, so transfers wait until the stream is attached or closed.
 type stream struct {
+	box   *Sandbox
 	index C.int
 
 	state   sync.Mutex    // orders attach and Close
@@ -42,8 +43,8 @@ type stream struct {
 	flushing atomic.Bool // the command has ended
 }
 
-func newStream(index int) *stream {
-	return &stream{index: C.int(index), settled: make(chan struct{})}
+func newStream(box *Sandbox, index int) *stream {
+	return &stream{box: box, index: C.int(index), settled: make(chan struct{})}
 }
 
 func (s *stream) attach(j *job) error {
@@ -84,7 +85,7 @@ func (s *stream) Close() error {
 		return nil
 	}
 	if err := s.shut(s.job); !errors.Is(err, fs.ErrClosed) {
-		return err
+		return s.box.mark(err)
 	}
 	return nil
 }
@@ -112,7 +113,7 @@ func (s *stream) move(call func(*C.sandbox_job, *C.sandbox_error) C.ptrdiff_t) (
 		return 0, fs.ErrClosed
 	case errors.Is(err, os.ErrDeadlineExceeded):
 		return 0, errAbandoned
-	case err != nil && s.job.box.isClosing():
+	case err != nil && s.box.isClosing():
 		return 0, ErrClosed
 	}
 	return 0, err
@@ -134,9 +135,9 @@ func (s *stream) Read(buffer []byte) (int, error) {
 		return C.sandbox_job_read(handle, s.index, unsafe.Pointer(&buffer[0]), C.size_t(len(buffer)), 0, failure)
 	})
 	if n == 0 && err == nil {
-		err = io.EOF
+		return 0, io.EOF
 	}
-	return n, err
+	return n, s.box.mark(err)
 }
 
 func (s *stream) Write(data []byte) (written int, err error) {
@@ -150,5 +151,5 @@ func (s *stream) Write(data []byte) (written int, err error) {
 		})
 		written += n
 	}
-	return written, err
+	return written, s.box.mark(err)
 }

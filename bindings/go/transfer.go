@@ -5,6 +5,7 @@ import "C"
 
 import (
 	"context"
+	"errors"
 	"io"
 	"io/fs"
 	"sync"
@@ -26,10 +27,10 @@ func (s *Sandbox) startTransfer(ctx context.Context, r request, options []FileOp
 	if err != nil {
 		return nil, err
 	}
-	t := &transfer{job: j, stream: newStream(index)}
+	t := &transfer{job: j, stream: newStream(s, index)}
 	if err := t.stream.attach(j); err != nil {
 		j.free()
-		return nil, err
+		return nil, s.mark(err)
 	}
 	return t, nil
 }
@@ -78,7 +79,7 @@ func (r *fileReader) Read(buffer []byte) (int, error) {
 		return n, r.end
 	}
 	more, err := r.stream.Read(buffer[n:])
-	if err != nil && err != fs.ErrClosed {
+	if err != nil && !errors.Is(err, fs.ErrClosed) {
 		r.end = firstError(r.outcome(), err)
 		err = r.end
 	}
@@ -97,7 +98,7 @@ func (r *fileReader) Close() error {
 
 	r.reading.Lock()
 	defer r.reading.Unlock()
-	r.ahead, r.end = nil, fs.ErrClosed
+	r.ahead, r.end = nil, r.job.box.mark(fs.ErrClosed)
 	return nil
 }
 
