@@ -1,10 +1,4 @@
 /* agentbox doctor: the library's diagnosis, for people or as JSON. */
-#include <errno.h>
-#include <limits.h>
-#include <stdlib.h>
-#include <string.h>
-#include <unistd.h>
-
 #include "cli.h"
 
 static void put_findings(const char *key, const sandbox_finding *const *findings)
@@ -82,43 +76,13 @@ static void show_diagnosis(const sandbox_diagnosis *diagnosis, const sandbox_opt
         puts("\nA sandbox with these options doesn't start: see what is absent above.");
 }
 
-/* A namesake in a folder of its own shows whether the caps can be set, and leaves the real tenant's
- * settings and budgets alone. It has no budgets, which the trials would spend. */
-static int diagnose_namesake(sandbox_options options, sandbox_diagnosis **diagnosis,
-                             sandbox_error *err)
-{
-    char folder[PATH_MAX];
-    char ledger[2 * PATH_MAX];
-    (void)snprintf(folder, sizeof folder, "%s/agentbox-doctor-XXXXXX", getenv("TMPDIR") ?: "/tmp");
-    if (!mkdtemp(folder))
-        fail("make %s to try the tenant in: %s; set TMPDIR", folder, strerror(errno));
-    options.state_folder = folder;
-    options.tenant_cpu_budget = 0;
-    options.tenant_exec_budget = 0;
-    int status = sandbox_diagnose(&options, diagnosis, err);
-    (void)snprintf(ledger, sizeof ledger, "%s/tenant-%s", folder, options.tenant);
-    unlink(ledger);
-    rmdir(folder);
-    return status;
-}
-
-static int diagnose(sandbox_options options, sandbox_diagnosis **diagnosis, sandbox_error *err)
-{
-    if (!options.audit || !options.audit_fd) { /* both at once are for the library to refuse */
-        options.audit = NULL;
-        options.audit_fd = 0;
-    }
-    return options.tenant ? diagnose_namesake(options, diagnosis, err)
-                          : sandbox_diagnose(&options, diagnosis, err);
-}
-
 int doctor(const struct arguments *arguments)
 {
     sandbox_error err;
     sandbox_diagnosis *diagnosis = NULL;
     if (!arguments->options.cgroup_parent)
         step_into_leaf();
-    if (diagnose(arguments->options, &diagnosis, &err) < 0)
+    if (sandbox_diagnose(&arguments->options, &diagnosis, &err) < 0)
         fail_with(&err);
     if (arguments->json)
         put_diagnosis(diagnosis);

@@ -182,10 +182,10 @@ func TestACancelledCreationIsLoggedWholeOrNotAtAll(t *testing.T) {
 	}
 }
 
-func TestDoctorsSandboxesAreLogged(t *testing.T) {
+func TestDoctorsSandboxesAreNotLogged(t *testing.T) {
 	log := newRecorder()
 	must(t, errorOf(agentbox.Doctor(background, &agentbox.Options{AuditLogger: log.logger})))
-	contains(t, log.events(), "INFO:create INFO:start INFO:exec INFO:destroy")
+	equal(t, log.events(), "")
 }
 
 func TestALoggerLeaksNothing(t *testing.T) {

@@ -25,27 +25,22 @@ type Diagnosis struct {
 // Doctor starts a sandbox at each level, runs a command in it, and says what is in force. options
 // may be nil. What the machine lacks is a finding, not an error.
 //
-// It holds a thread for some milliseconds, and once begun it isn't ended by the context. Its
-// sandboxes are audited like any other.
+// It holds a thread for some milliseconds, and once begun it isn't ended by the context. It leaves
+// the log and the tenant out.
 func Doctor(ctx context.Context, options *Options) (Diagnosis, error) {
 	if options == nil {
 		options = &Options{}
 	}
 	origin := options.origin()
-	log, err := openAuditLog(ctx, options)
-	if err != nil {
-		return Diagnosis{}, origin.mark(err)
-	}
-	defer log.close()
 	var a arena
 	defer a.free()
-	cOptions := options.toC(&a, log)
+	cOptions := options.toC(&a, &auditLog{})
 	if a.err != nil {
 		return Diagnosis{}, origin.mark(a.err)
 	}
 	var found *C.sandbox_diagnosis
 	var failure C.sandbox_error
-	err = creationGate.pass(ctx, func() error {
+	err := creationGate.pass(ctx, func() error {
 		return check(C.sandbox_diagnose(cOptions, &found, &failure), &failure)
 	})
 	if err != nil {

@@ -161,7 +161,7 @@ static int add_descendants(struct abx_buffer *found, const struct abx_view *view
     ABX_TRY(add_children(found, view, view->init));
     for (size_t i = 0; list_of(found, &count) && i < count; i++)
         ABX_TRY(add_children(found, view, list_of(found, &count)[i].pid));
-    if (count > 0)
+    if (found->data)
         qsort(found->data, count, sizeof(struct abx_process), by_pid);
     return 0;
 }

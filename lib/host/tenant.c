@@ -11,7 +11,7 @@ static int open_ledger(struct abx_ledger *ledger, const char *tenant, const char
 {
     char folder[PATH_MAX];
     ABX_TRY(abx_check_tenant_name(tenant, err));
-    ABX_TRY(abx_find_state_folder(folder, state_folder, err));
+    ABX_TRY(abx_find_state_folder(folder, state_folder, false, err));
     return abx_ledger_open(ledger, folder, tenant, 0, err);
 }
 

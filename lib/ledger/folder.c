@@ -16,13 +16,15 @@ static bool is_private(int folder)
     return status.st_uid == geteuid() && !(status.st_mode & (S_IWGRP | S_IWOTH));
 }
 
-int abx_find_state_folder(char path[PATH_MAX], const char *given, sandbox_error *err)
+int abx_find_state_folder(char path[PATH_MAX], const char *given, bool make, sandbox_error *err)
 {
     char usual[48];
     (void)snprintf(usual, sizeof usual, "/tmp/agentbox-state-%u", (unsigned)geteuid());
     const char *name = given ?: usual;
     int flags = O_PATH | O_DIRECTORY | O_CLOEXEC | (given ? 0 : O_NOFOLLOW);
     ABX_AUTO_FD folder = open(name, flags);
+    if (folder < 0 && errno == ENOENT && !make)
+        return abx_fail_file(err, "tenant", "the tenant has had no sandbox under %s", name);
     if (folder < 0 && errno == ENOENT && (mkdirat(AT_FDCWD, name, 0700) == 0 || errno == EEXIST))
         folder = open(name, flags);
     if (folder < 0 || !is_private(folder) || abx_path_of(folder, path) < 0)

@@ -3,9 +3,11 @@
 
 #include <agentbox.h>
 #include <limits.h>
+#include <stdbool.h>
 
-/* Makes the folder if it is missing, and gives its real path. `given` may be NULL. */
-int abx_find_state_folder(char path[PATH_MAX], const char *given, sandbox_error *err);
+/* Gives its real path. `given` may be NULL. If it is missing and isn't to be made, that is ENOENT.
+ */
+int abx_find_state_folder(char path[PATH_MAX], const char *given, bool make, sandbox_error *err);
 
 /* Opens a file there for reading and writing; `flags` may add O_CREAT. Failure is -1 with errno
  * set. */

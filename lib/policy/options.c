@@ -103,7 +103,8 @@ static int check_range(const struct field *field, double value, sandbox_error *e
     if (!(value >= 0))
         return abx_refuse(err, name, "%s is negative or not a number", name);
     if (value == 0)
-        return abx_refuse(err, name, "%s can't be zero; for no limit, write 'unlimited'", name);
+        return abx_refuse(err, name, "%s can't be zero%s", name,
+                          strcmp(name, "audit_fd") == 0 ? "" : "; for no limit, write 'unlimited'");
 
     struct abx_shown shown = abx_show_quantity(quantity, value);
     if (value > field->most)

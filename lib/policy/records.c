@@ -131,7 +131,7 @@ int abx_add_records(struct abx_policy *policy, struct abx_fds *fds, const sandbo
     }
     if (!policy->tenant && !policy->session)
         return 0;
-    ABX_TRY(abx_find_state_folder(folder, options->state_folder, err));
+    ABX_TRY(abx_find_state_folder(folder, options->state_folder, true, err));
     ABX_TRY(keep_from_guest(policy, fds, "state_folder", folder, err));
     return abx_add_text(policy, folder, &policy->state_folder, err);
 }

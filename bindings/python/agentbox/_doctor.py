@@ -10,7 +10,6 @@ from . import _native as c
 from ._errors import call
 from ._native import lib
 from ._options import SandboxOptions, Settings
-from ._waiting import block
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -66,17 +65,12 @@ def doctor(**options: Unpack[SandboxOptions]) -> Diagnosis:
     """Start a sandbox at each level, run a command in it, and say what is in force.
 
     It takes the keywords of `Sandbox`, and blocks for some milliseconds. What the machine lacks is
-    a finding, and raises nothing.
+    a finding, and raises nothing. The log and the tenant are left out.
     """
     settings = Settings(options)
     diagnosis = POINTER(c.sandbox_diagnosis)()
-    channel = None
     try:
-        with settings.auditing() as channel:
-            call(lib.sandbox_diagnose, settings.options, diagnosis)
+        call(lib.sandbox_diagnose, settings.options, diagnosis)
         return _from_diagnosis(diagnosis.contents)
     finally:
         lib.sandbox_diagnosis_free(diagnosis)
-        if channel is not None:
-            channel.seal()
-            block(channel.await_delivery())

@@ -102,10 +102,10 @@ def test_a_failed_create_delivers_its_error(make):
     assert [(r["event"], r["sandbox"]) for r in records] == [("error", caught.value.sandbox_id)]
 
 
-def test_the_doctors_trials_are_recorded():
+def test_the_doctors_trials_are_not_recorded():
     records = []
     assert agentbox.doctor(audit=records.append).ok
-    assert events(records)[:4] == ONE_COMMAND
+    assert records == []
 
 
 def test_one_thread_serves_all_and_nothing_is_left():

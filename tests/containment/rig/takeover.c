@@ -45,7 +45,7 @@ static void expect_sense(int status, const sandbox_result *result)
 }
 
 /* `ending` is how a command must end: a reason, or an error's kind. */
-static void use(sandbox *box, int ending)
+static void use(sandbox *box, const char *how, int ending)
 {
     sandbox_result *result = NULL;
     sandbox_reply *reply = NULL;
@@ -61,7 +61,7 @@ static void use(sandbox *box, int ending)
     expect_sense(status, NULL);
     cr_assert(!reply || reply->count == 0);
     sandbox_reply_free(reply);
-    if (strstr(getenv(RIG_VARIABLE), "wrong_socket"))
+    if (strcmp(how, "wrong_socket") == 0)
         cr_assert_lt(sandbox_connect(box, 80, &err), 0);
 }
 
@@ -75,7 +75,7 @@ static void withstand(const char *how, int ending)
     pid_t keeper = child_of(spawner);
     long memory[] = {kibibytes_of(getpid()), kibibytes_of(spawner), kibibytes_of(keeper)};
     size_t descriptors = count_descriptors();
-    use(box, ending);
+    use(box, how, ending);
     cr_assert_eq(count_descriptors(), descriptors);
     cr_assert_lt(descriptors_of(keeper), 64);
     if (sandbox_wait(box, 0, NULL) == 0) /* or else the keeper may be gone */
