@@ -24,6 +24,13 @@ void fail(const char *format, ...)
     longjmp(refused, 1);
 }
 
+void *allocate(size_t count, size_t size)
+{
+    void *memory = calloc(count, size);
+    MUST(memory);
+    return memory;
+}
+
 static void check_arguments(const struct arguments *arguments, char **words, size_t count)
 {
     size_t flag_words = (size_t)(arguments->argv - (const char *const *)words);
@@ -49,6 +56,8 @@ static void parse_words(char **words, size_t count)
     free(arguments.env);
     free(arguments.mounts);
     free(arguments.ports);
+    free(arguments.hosts);
+    free(arguments.labels);
     arguments = (struct arguments){0};
 }
 
