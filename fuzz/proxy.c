@@ -115,12 +115,12 @@ static void inspect(struct input *input)
     MUST(whole.cause == pieces.cause &&
          (whole.cause || (passed == trickled && memcmp(one, other, passed) == 0)));
 
-    bool tls = trickled > 5 && other[0] == 22 && other[1] <= 3;
+    bool tls = trickled > 5 && other[0] == 22 && (port == 443 || other[1] == 3);
     size_t first_record = tls ? 5 + ((size_t)(uint8_t)other[3] << 8 | (uint8_t)other[4]) : 0;
     if (tls && trickled == first_record)
         MUST(has_name(other, trickled));
     other[trickled] = '\0';
-    if (!tls && pieces.requests > 0)
+    if (!tls && (port == 443 || strncmp(other, "GET ", 4) == 0 || strncmp(other, "POST /", 6) == 0))
         check_requests(other);
 }
 

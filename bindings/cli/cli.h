@@ -78,6 +78,7 @@ void listen_on(struct published_port *port);
 void forward_to(struct published_port *port, sandbox *box);
 
 /* report.c */
+bool is_audit_log(int file, const sandbox_options *options);
 int open_report(const char *path, const sandbox_options *options);
 void write_report(int file, const char *path, const sandbox_result *result,
                   const sandbox_info *info);

@@ -44,13 +44,14 @@ static void empty_out(int file, const char *path)
         fail("--result %s: %s", path, strerror(errno));
 }
 
-static bool is_audit_log(int file, const sandbox_options *options)
+/* A terminal or /dev/null keeps no records that could be spoiled. */
+bool is_audit_log(int file, const sandbox_options *options)
 {
     struct stat result;
     struct stat log;
     bool found = options->audit ? stat(options->audit, &log) == 0
                                 : options->audit_fd && fstat((int)options->audit_fd, &log) == 0;
-    return found && fstat(file, &result) == 0 && S_ISREG(result.st_mode) &&
+    return found && fstat(file, &result) == 0 && !S_ISCHR(result.st_mode) &&
            result.st_dev == log.st_dev && result.st_ino == log.st_ino;
 }
 

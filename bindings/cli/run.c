@@ -185,6 +185,10 @@ int run(struct arguments *arguments)
     sandbox_error err;
     int report =
         arguments->result_path ? open_report(arguments->result_path, &arguments->options) : -1;
+    if (is_audit_log(STDOUT_FILENO, &arguments->options) ||
+        is_audit_log(STDERR_FILENO, &arguments->options))
+        fail("the guest's output would go into the audit log, and could forge records; give the "
+             "log a file or a descriptor of its own");
     choose_streams(arguments);
     start(&session, arguments, &info);
     if (arguments->command.terminal)

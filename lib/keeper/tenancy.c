@@ -47,20 +47,24 @@ static int find_cgroups(struct abx_keeper *keeper, bool first, sandbox_error *er
     return abx_tenant_cgroup_open(&tenancy->home, &tenancy->place, err);
 }
 
-/* The ledger takes the new terms only once they hold. */
+/* The ledger takes the new terms only once all of them hold. */
 static int settle_terms(struct abx_keeper *keeper, bool first, sandbox_error *err)
 {
     struct abx_accounts *accounts = keeper->tenancy.ledger.accounts;
     const uint64_t *given = keeper->guest.policy->terms;
     uint64_t due[ABX_TERMS];
     for (size_t i = 0; i < ABX_TERMS; i++)
-        due[i] = first                            ? given[i] ?: accounts->terms[i]
-                                            : given[i] == accounts->terms[i] ? 0
-                                                  : given[i];
-    ABX_TRY(abx_tenant_cgroup_limit(&keeper->tenancy.home, due, err));
-    for (size_t i = 0; i < ABX_TERMS; i++)
-        accounts->terms[i] = given[i] ?: accounts->terms[i];
-    return 0;
+        due[i] = given[i] ?: first ? accounts->terms[i] : 0;
+    int status = abx_tenant_cgroup_limit(&keeper->tenancy.home, due, err);
+    for (size_t i = 0; i < ABX_TERMS; i++) {
+        uint64_t former[ABX_TERMS] = {0};
+        former[i] = given[i] ? abx_ledger_limit(&keeper->tenancy.ledger, (enum abx_term)i) : 0;
+        if (status < 0)
+            abx_tenant_cgroup_limit(&keeper->tenancy.home, former, NULL);
+        else if (given[i])
+            accounts->terms[i] = given[i];
+    }
+    return status;
 }
 
 static int take_seat(struct abx_keeper *keeper, sandbox_error *err)

@@ -5,9 +5,11 @@
 #include <sys/mman.h>
 #include <sys/stat.h>
 
+#include "base/clock.h"
 #include "base/file.h"
 #include "ledger/folder.h"
 
+#define LONGEST_WAIT (10 * ABX_SECOND)
 #define FIRST_SEAT 1
 #define SEATS (INT64_C(1) << 62)
 
@@ -30,41 +32,44 @@ int abx_check_tenant_name(const char *name, sandbox_error *err)
     return 0;
 }
 
-static int set_lock(const struct abx_ledger *ledger, int command, short type, off_t start,
-                    off_t length)
+static int set_lock(const struct abx_ledger *ledger, short type, off_t start, off_t length)
 {
-    struct flock range = {.l_type = type, .l_start = start, .l_len = length};
-    while (fcntl(ledger->file, command, &range) < 0)
-        if (errno != EINTR)
-            return -1;
-    return 0;
+    return fcntl(ledger->file, F_OFD_SETLK,
+                 &(struct flock){.l_type = type, .l_start = start, .l_len = length});
 }
 
+/* Whoever holds it may have been stopped, and the kernel's own wait has no deadline. */
 int abx_ledger_lock(const struct abx_ledger *ledger)
 {
-    return set_lock(ledger, F_OFD_SETLKW, F_WRLCK, 0, 1);
+    int64_t deadline = abx_after(LONGEST_WAIT);
+    while (set_lock(ledger, F_WRLCK, 0, 1) < 0) {
+        if (errno != EAGAIN || abx_now() >= deadline)
+            return -1;
+        abx_poll(NULL, 0, abx_after(ABX_MILLISECOND));
+    }
+    return 0;
 }
 
 void abx_ledger_unlock(const struct abx_ledger *ledger)
 {
-    set_lock(ledger, F_OFD_SETLK, F_UNLCK, 0, 1);
+    set_lock(ledger, F_UNLCK, 0, 1);
 }
 
 int abx_ledger_take_seat(const struct abx_ledger *ledger, uint64_t random)
 {
-    return set_lock(ledger, F_OFD_SETLK, F_WRLCK, FIRST_SEAT + (off_t)(random % SEATS), 1);
+    return set_lock(ledger, F_WRLCK, FIRST_SEAT + (off_t)(random % SEATS), 1);
 }
 
 void abx_ledger_leave_seat(const struct abx_ledger *ledger)
 {
-    set_lock(ledger, F_OFD_SETLK, F_UNLCK, FIRST_SEAT, SEATS);
+    set_lock(ledger, F_UNLCK, FIRST_SEAT, SEATS);
 }
 
 /* The kernel names any one lock in a range. Seats are random, so the halves are roughly even. */
 // NOLINTNEXTLINE(misc-no-recursion)
 static int count_between(int file, off_t start, off_t end, uint64_t *found, uint64_t most)
 {
-    struct flock range = {.l_type = F_WRLCK, .l_start = start, .l_len = end - start};
+    struct flock range = {.l_type = F_RDLCK, .l_start = start, .l_len = end - start};
     if (start >= end || *found >= most)
         return 0;
     ABX_TRY(fcntl(file, F_OFD_GETLK, &range));
@@ -127,7 +132,7 @@ void abx_ledger_close(struct abx_ledger *ledger)
 {
     if (!ledger->accounts)
         return;
-    set_lock(ledger, F_OFD_SETLK, F_UNLCK, 0, 0);
+    set_lock(ledger, F_UNLCK, 0, 0);
     munmap(ledger->accounts, FILE_SIZE);
     ledger->accounts = NULL;
     abx_close(&ledger->file);

@@ -12,21 +12,22 @@
 #include "policy/options.h"
 #include "policy/text.h"
 
-/* A guest that could write there could forge its records, or its budget. */
+/* A guest that could write there could forge its records, or its budget. One that could only
+ * read the state folder could still hold its locks. */
 static int keep_from_guest(const struct abx_policy *policy, const struct abx_fds *sources,
                            const char *option, const char *path, sandbox_error *err)
 {
     char mount[PATH_MAX];
     for (size_t i = 0; i < policy->mount_count; i++) {
-        if (!policy->mounts[i].writable)
+        bool writable = policy->mounts[i].writable;
+        if (!writable && strcmp(option, "state_folder") != 0)
             continue;
         if (abx_path_of(sources->fd[i], mount) < 0)
             return abx_fail_errno(err, "mount", "find where a mount lies");
         if (abx_path_within(path, mount))
-            return abx_refuse(
-                err, option,
-                "%s: the guest could rewrite %s through the writable mount %s; put it elsewhere",
-                option, path, mount);
+            return abx_refuse(err, option,
+                              "%s: the guest could %s %s through the mount %s; put it elsewhere",
+                              option, writable ? "rewrite" : "lock", path, mount);
     }
     return 0;
 }
@@ -129,7 +130,7 @@ int abx_add_records(struct abx_policy *policy, struct abx_fds *fds, const sandbo
         ABX_TRY(add_log(policy, fds, options, err));
         policy->session = session_of(options);
     }
-    if (!policy->tenant && !policy->session)
+    if (!policy->tenant && !policy->session && !options->state_folder)
         return 0;
     ABX_TRY(abx_find_state_folder(folder, options->state_folder, true, err));
     ABX_TRY(keep_from_guest(policy, fds, "state_folder", folder, err));

@@ -12,6 +12,8 @@
 #include "proxy/lookups.h"
 #include "sentry/sentry.h"
 
+#define TOO_LATE "the sandbox ended first"
+
 enum {
     MAX_OPEN = 256,
     STACK_SIZE = 512 << 10,
@@ -25,14 +27,16 @@ struct connection {
     struct connection **place;
     int guest, server;
     _Atomic uint64_t sent, received;
+    _Atomic int64_t sent_all; /* when, or 0 */
     struct abx_inspection inspection;
-    struct abx_attempt attempt; /* it and `told` change only under the lock */
+    struct abx_attempt attempt; /* it, `told` and `server` change only under the lock */
     bool told;
 };
 
 static const struct abx_route *route;
 static _Atomic uint64_t traffic_left;
 static atomic_int open_count, pipe_count;
+static bool ended;
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct connection *connections[MAX_OPEN];
 
@@ -56,14 +60,6 @@ static void tell_locked(struct connection *connection)
     connection->told = true;
 }
 
-void abx_tell_of_open_connections(void)
-{
-    pthread_mutex_lock(&lock);
-    for (size_t i = 0; i < MAX_OPEN; i++)
-        if (connections[i])
-            tell_locked(connections[i]);
-}
-
 /* A reset, so that what was cut short doesn't look whole. It wakes the other thread too. */
 static void sever(int socket)
 {
@@ -71,17 +67,58 @@ static void sever(int socket)
         shutdown(socket, SHUT_RDWR);
 }
 
-static void cut_off(struct connection *connection, enum abx_cause cause, const char *detail)
+static void cut_off_locked(struct connection *connection, enum abx_cause cause, const char *detail)
 {
-    pthread_mutex_lock(&lock);
     if (cause) {
         connection->attempt.cause = cause;
         (void)snprintf(connection->attempt.detail, sizeof connection->attempt.detail, "%s", detail);
         tell_locked(connection);
     }
-    pthread_mutex_unlock(&lock);
     sever(connection->guest);
     sever(connection->server);
+}
+
+static void cut_off(struct connection *connection, enum abx_cause cause, const char *detail)
+{
+    pthread_mutex_lock(&lock);
+    cut_off_locked(connection, cause, detail);
+    pthread_mutex_unlock(&lock);
+}
+
+void abx_make_room(void)
+{
+    struct connection *oldest = NULL;
+    pthread_mutex_lock(&lock);
+    for (size_t i = 0; i < MAX_OPEN; i++)
+        if (connections[i] && connections[i]->sent_all &&
+            (!oldest || connections[i]->sent_all < oldest->sent_all))
+            oldest = connections[i];
+    if (oldest && abx_now() - oldest->sent_all > ABX_SECOND)
+        cut_off_locked(oldest, ABX_NO_CAUSE, "");
+    pthread_mutex_unlock(&lock);
+}
+
+bool abx_is_sending(void)
+{
+    bool sending = false;
+    pthread_mutex_lock(&lock);
+    for (size_t i = 0; i < MAX_OPEN; i++)
+        sending |= connections[i] && !connections[i]->sent_all;
+    pthread_mutex_unlock(&lock);
+    return sending;
+}
+
+/* The lock stays taken, which stops each thread before it could tell of anything more. */
+void abx_end_connections(void)
+{
+    ended = true;
+    pthread_mutex_lock(&lock);
+    for (size_t i = 0; i < MAX_OPEN; i++) {
+        if (connections[i] && !connections[i]->sent_all)
+            cut_off_locked(connections[i], ABX_UNREACHABLE, TOO_LATE);
+        else if (connections[i])
+            tell_locked(connections[i]);
+    }
 }
 
 /* Counts these bytes before they move, or ends the connection. */
@@ -199,6 +236,7 @@ static void carry(struct connection *connection)
     if (start_thread(&down, carry_down, connection) != 0)
         return;
     carry_up(connection);
+    connection->sent_all = abx_now();
     pthread_join(down, NULL);
 }
 
@@ -220,8 +258,9 @@ static void *serve(void *argument)
     pthread_mutex_lock(&lock);
     struct abx_attempt attempt = connection->attempt;
     pthread_mutex_unlock(&lock);
-    connection->server = abx_dial(route, &attempt);
+    int server = abx_dial(route, &attempt);
     pthread_mutex_lock(&lock);
+    connection->server = server;
     connection->attempt = attempt;
     pthread_mutex_unlock(&lock);
     if (connection->server >= 0)
@@ -233,12 +272,17 @@ static void *serve(void *argument)
 }
 
 /* An address has no name to hold the guest to. */
-static void begin(struct connection *connection, int guest, const struct abx_attempt *attempt,
-                  const char *name)
+static void begin(int *guest, struct abx_attempt *attempt, const char *name)
 {
     pthread_t thread;
+    struct connection *connection = malloc(sizeof *connection);
+    if (!connection) {
+        attempt->cause = ABX_UNREACHABLE;
+        abx_tell(attempt);
+        return;
+    }
     *connection = (struct connection){
-        connections, guest, -1, .attempt = *attempt,
+        connections, abx_take_fd(guest), -1, .attempt = *attempt,
         .inspection = {name, (uint16_t)attempt->port, name ? ABX_OPENING : ABX_OPAQUE}};
     open_count++;
     pthread_mutex_lock(&lock);
@@ -252,29 +296,31 @@ static void begin(struct connection *connection, int guest, const struct abx_att
         release(connection);
 }
 
+static enum abx_cause judge(struct abx_endpoint endpoint, const char *name)
+{
+    if (name ? !abx_allows_name(route, name, endpoint.port) : !abx_allows_address(route, endpoint))
+        return ABX_NOT_LISTED;
+    return traffic_left == 0 ? ABX_MAX_TRAFFIC : ended ? ABX_UNREACHABLE : ABX_NO_CAUSE;
+}
+
 /* The address that the guest dialled says what it wants. */
-void abx_accept(int listener)
+bool abx_accept(int listener)
 {
     union abx_socket_address dialled = {0};
     ABX_AUTO_FD guest = accept4(listener, NULL, NULL, SOCK_CLOEXEC);
     if (guest < 0 && errno != EAGAIN && abx_is_shortage(errno))
         abx_poll(NULL, 0, abx_after(10 * ABX_MILLISECOND));
     if (guest < 0 || getsockname(guest, &dialled.any, &(socklen_t){sizeof dialled}) < 0)
-        return;
+        return false;
     struct abx_endpoint endpoint = abx_endpoint_of(&dialled);
     const char *name = abx_name_at(endpoint.address);
     struct abx_attempt attempt =
         abx_attempt_at(name ?: abx_show_address(endpoint.address).text, endpoint.port, ABX_TCP);
-    bool listed =
-        name ? abx_allows_name(route, name, endpoint.port) : abx_allows_address(route, endpoint);
-    ABX_AUTO_FREE struct connection *connection = malloc(sizeof *connection);
-    if (!listed || traffic_left == 0 || !connection) {
-        abx_turn_away(attempt, !listed      ? ABX_NOT_LISTED
-                               : connection ? ABX_MAX_TRAFFIC
-                                            : ABX_UNREACHABLE);
-    } else if (abx_admit(&attempt)) {
-        begin(connection, abx_take_fd(&guest), &attempt, name);
-        connection = NULL;
-    }
+    enum abx_cause cause = judge(endpoint, name);
+    if (cause)
+        abx_turn_away(attempt, cause);
+    else if (abx_admit(&attempt))
+        begin(&guest, &attempt, name);
     sever(guest);
+    return true;
 }

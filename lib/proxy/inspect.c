@@ -26,13 +26,24 @@ static bool may_be_http(const char *line, size_t length)
     return at == length || (line[at] != '\0' && strchr(" \t\v\f\r", line[at]));
 }
 
-static bool names_http(const char *line, size_t length)
+/* Some servers take a request with no version, or with another protocol's. */
+static bool looks_like_a_request(const char *line, size_t length)
 {
-    bool get = length > 3 && strncasecmp(line, "GET", 3) == 0; /* which needs no version */
-    for (size_t at = 0; at + 5 <= length; at++)
-        if (strncasecmp(line + at, "HTTP/", 5) == 0 || (get && strncmp(line + at, "://", 3) == 0))
+    const char *const blanks = " \t\v\f\r";
+    size_t at = 0;
+    for (size_t i = 0; i + 5 <= length; i++)
+        if (strncasecmp(line + i, "HTTP/", 5) == 0)
             return true;
-    return false;
+    while (at < length &&
+           ((line[at] >= 'A' && line[at] <= 'Z') || line[at] == '-' || line[at] == '_'))
+        at++;
+    if (at == 3 && strncmp(line, "GET", 3) == 0)
+        return true;
+    if (at == 0 || line[at] == '\0' || !strchr(blanks, line[at]))
+        return false;
+    at += strspn(line + at, blanks); /* the line ends in a newline, which stops these */
+    size_t scheme = strcspn(line + at, ": \n");
+    return line[at] == '/' || line[at] == '*' || strncmp(line + at + scheme, ":/", 2) == 0;
 }
 
 /*
@@ -52,7 +63,7 @@ static size_t take_first_line(struct abx_inspection *inspection, const char *dat
     bool possible = may_be_http(inspection->line, inspection->line_length);
     if (possible && kept < taken) {
         inspection->cause = ABX_BAD_PROTOCOL;
-    } else if (possible && end && names_http(inspection->line, inspection->line_length)) {
+    } else if (possible && end && looks_like_a_request(inspection->line, inspection->line_length)) {
         inspection->phase = ABX_REQUEST_LINE;
         abx_inspect_http(inspection, inspection->line, inspection->line_length);
     } else if (!possible || end) {
@@ -61,12 +72,35 @@ static size_t take_first_line(struct abx_inspection *inspection, const char *dat
     return taken;
 }
 
+enum guess {
+    NOT_TLS,
+    TOO_EARLY,
+    TLS
+};
+
+/*
+ * A database's first bytes are often a length, which can pass for a record's type. But some servers
+ * take a hello with any version below 16, or one that follows a warning.
+ */
+static enum guess guess_tls(const uint8_t *data, size_t length)
+{
+    if (data[0] < ABX_TLS_FIRST_TYPE || data[0] > ABX_TLS_LAST_TYPE ||
+        (length > 1 && data[1] >= 16))
+        return NOT_TLS;
+    if (length < 6)
+        return TOO_EARLY;
+    unsigned size = (unsigned)data[3] << 8 | data[4];
+    bool hello = data[0] == ABX_TLS_HANDSHAKE && size > 0 && data[5] == ABX_TLS_CLIENT_HELLO;
+    return data[1] == 3 || hello || (data[0] == ABX_TLS_ALERT && size == 2) ? TLS : NOT_TLS;
+}
+
 static size_t take_piece(struct abx_inspection *inspection, char *data, size_t length)
 {
     bool web = inspection->port == 80 || inspection->port == 443;
-    /* A TLS record of a handshake, of version 3.x. */
-    if (inspection->phase == ABX_OPENING && data[0] == 22 && (length < 2 || data[1] <= 3))
-        return abx_inspect_hello(inspection, (const uint8_t *)data, length);
+    enum guess guess =
+        inspection->phase == ABX_OPENING ? guess_tls((uint8_t *)data, length) : NOT_TLS;
+    if (guess != NOT_TLS)
+        return guess == TLS ? abx_inspect_hello(inspection, (uint8_t *)data, length) : 0;
     if (inspection->phase == ABX_OPENING)
         inspection->phase = web ? ABX_REQUEST_LINE : ABX_FIRST_LINE;
     if (inspection->phase == ABX_REQUEST_LINE && inspection->websocket && inspection->switched)

@@ -21,6 +21,14 @@ enum abx_phase {
     ABX_OPAQUE,
 };
 
+enum {
+    ABX_TLS_FIRST_TYPE = 20,
+    ABX_TLS_ALERT = 21,
+    ABX_TLS_HANDSHAKE = 22,
+    ABX_TLS_LAST_TYPE = 23,
+    ABX_TLS_CLIENT_HELLO = 1,
+};
+
 struct abx_inspection {
     const char *name;
     uint16_t port;

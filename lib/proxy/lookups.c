@@ -21,7 +21,7 @@ struct question {
 
 /* A name keeps its address for good, so a guest's cache is never wrong. */
 static char names[MAX_NAMES][ABX_NAME_SIZE];
-static uint32_t name_count;
+static uint32_t sums[MAX_NAMES], name_count; /* the sums keep a search quick */
 
 const char *abx_name_at(struct abx_address address)
 {
@@ -32,11 +32,15 @@ const char *abx_name_at(struct abx_address address)
 /* Returns 0 when there are no more. */
 static uint32_t stand_in_for(const char *name)
 {
+    uint32_t sum = 0;
     uint32_t index = 0;
-    while (index < name_count && strcmp(names[index], name) != 0)
+    for (const char *letter = name; *letter; letter++)
+        sum = (sum ^ (uint8_t)*letter) * 16777619;
+    while (index < name_count && (sums[index] != sum || strcmp(names[index], name) != 0))
         index++;
     if (index == MAX_NAMES)
         return 0;
+    sums[index] = sum;
     if (index == name_count)
         memcpy(names[name_count++], name, strlen(name) + 1);
     return ABX_FIRST_STAND_IN + 1 + index;
@@ -111,6 +115,8 @@ size_t abx_answer_lookup(uint8_t message[ABX_DNS_SIZE], size_t length,
         return conclude(message, NS_HFIXEDSZ, ns_r_formerr);
 
     bool sound = !abx_canonical_name(name, question.text, strlen(question.text));
+    if (sound && question.type == ns_t_ptr && abx_is_beneath(name, "127.in-addr.arpa"))
+        return conclude(message, question.end, ns_r_nxdomain); /* it asks about its own side */
     if (!sound || !abx_allows_name(route, name, 0)) {
         refuse(sound ? name : question.text, question.type, ABX_NOT_LISTED);
         return conclude(message, question.end, ns_r_nxdomain);
@@ -120,7 +126,7 @@ size_t abx_answer_lookup(uint8_t message[ABX_DNS_SIZE], size_t length,
     uint32_t address = stand_in_for(name);
     if (address != 0)
         return add_address(message, conclude(message, question.end, ns_r_noerror), address);
-    refuse(name, question.type, ABX_MAX_CONNECTIONS);
+    refuse(name, question.type, ABX_UNREACHABLE);
     return conclude(message, question.end, ns_r_servfail);
 }
 

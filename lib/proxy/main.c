@@ -14,6 +14,8 @@
 #include "proxy/lookups.h"
 #include "sentry/sentry.h"
 
+#define LAST_DELIVERY (2 * ABX_SECOND)
+
 static struct abx_route route;
 static struct abx_fds sockets;
 
@@ -49,6 +51,31 @@ static void note_resets(void)
     }
 }
 
+/* A queue is never longer than this, so a guest can't keep the proxy here. */
+static void accept_waiting(bool dialling)
+{
+    for (size_t i = ABX_FIRST_LISTENER; i < sockets.count; i++)
+        for (int turn = 0;
+             turn < 1024 && (!dialling || abx_has_room()) && abx_accept(sockets.fd[i]);)
+            turn++;
+}
+
+static void catch_up(void)
+{
+    note_resets();
+    accept_waiting(true);
+}
+
+/* What a guest sent just before it ended would have arrived, had there been no proxy. */
+static void finish(void)
+{
+    for (int64_t deadline = abx_after(LAST_DELIVERY); abx_is_sending() && abx_now() < deadline;
+         catch_up())
+        abx_poll(NULL, 0, abx_after(ABX_MILLISECOND));
+    abx_end_connections();
+    accept_waiting(false);
+}
+
 static void serve(void)
 {
     struct pollfd watched[ABX_MAX_FDS + 1];
@@ -57,6 +84,8 @@ static void serve(void)
     for (;;) {
         /* When there is no room, new connections wait in the kernel's queue. */
         bool room = abx_has_room();
+        if (!room)
+            abx_make_room();
         size_t count = room ? sockets.count : ABX_FIRST_LISTENER;
         for (size_t i = 0; i < count; i++)
             own[i] = (struct pollfd){sockets.fd[i], POLLIN, 0};
@@ -69,7 +98,7 @@ static void serve(void)
         for (size_t i = ABX_FIRST_LISTENER; i < count; i++)
             if (own[i].revents && abx_has_room())
                 abx_accept(own[i].fd);
-        if (watched[0].revents && !abx_answer_keeper(note_resets))
+        if (watched[0].revents && !abx_answer_keeper(catch_up))
             return;
     }
 }
@@ -81,6 +110,6 @@ int main(void)
     abx_await_charter(&charter, &sockets);
     abx_report_ready(set_up(&charter, &err), &err);
     serve();
-    abx_tell_of_open_connections();
+    finish();
     _exit(0);
 }

@@ -4,8 +4,6 @@
 #include "proxy/inspect.h"
 
 enum {
-    HANDSHAKE = 22,
-    CLIENT_HELLO = 1,
     SERVER_NAME = 0,
     VERSION_AND_RANDOM = 34,
     MAX_RECORDS = 64,
@@ -86,14 +84,14 @@ size_t abx_inspect_hello(struct abx_inspection *inspection, const uint8_t *data,
         struct reader record = take_vector(&stream, 2);
         if (stream.short_of_bytes)
             return 0;
-        if (type != HANDSHAKE || record.left == 0 || record.left > sizeof joined - used)
+        if (type != ABX_TLS_HANDSHAKE || record.left == 0 || record.left > sizeof joined - used)
             break;
         memcpy(joined + used, record.at, record.left);
         used += record.left;
 
         struct reader message = {joined + 1, used - 1, false};
         struct reader hello = take_vector(&message, 3);
-        if (joined[0] != CLIENT_HELLO || message.left > 0)
+        if (joined[0] != ABX_TLS_CLIENT_HELLO || message.left > 0)
             break;
         if (!message.short_of_bytes) {
             judge_hello(inspection, hello);

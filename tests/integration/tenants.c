@@ -1,6 +1,7 @@
 /* Caps and budgets that sandboxes share. */
 #include <stdlib.h>
 #include <sys/wait.h>
+#include <time.h>
 
 #include "support.h"
 
@@ -166,9 +167,29 @@ Test(tenants, tasks_are_shared_and_a_neighbour_goes_on)
 Test(tenants, cpu_is_shared)
 {
     need_cgroups();
-    const sandbox_result *slowed =
-        sh(new_box(OF("a", .tenant_cpus = 0.1), NULL), "exec $probe spin 80");
-    cr_assert(slowed->ok && slowed->wall_time > slowed->cpu_time * 5, "%s", slowed->message);
+    sandbox *boxes[] = {new_box(OF("a", .tenant_cpus = 0.1), NULL), new_box(OF("a"), NULL),
+                        new_box(OF("a"), NULL)};
+    sandbox_job *jobs[COUNT(boxes)];
+    struct timespec began;
+    struct timespec ended;
+    clock_gettime(CLOCK_MONOTONIC, &began);
+    for (size_t i = 0; i < COUNT(boxes); i++)
+        jobs[i] = spawn(boxes[i], "exec $probe spin 50", NULL);
+    for (size_t i = 0; i < COUNT(boxes); i++)
+        cr_assert(finish(jobs[i])->ok);
+    clock_gettime(CLOCK_MONOTONIC, &ended);
+    cr_assert_gt(
+        (double)(ended.tv_sec - began.tv_sec) + (double)(ended.tv_nsec - began.tv_nsec) / 1e9, 1.0);
+}
+
+/* Only cgroup v1 refuses to lower a quota beneath a live sandbox's. */
+Test(tenants, a_create_that_fails_changes_no_cgroup)
+{
+    sandbox *box = NULL;
+    need_cgroups();
+    sandbox *live = new_box(OF("a", .tenant_memory = 64 * MIB, .tenant_cpus = 2), NULL);
+    int status = try_box(OF("a", .tenant_memory = 400 * MIB, .tenant_cpus = 0.9), NULL, &box);
+    cr_assert_eq(sh(live, "exec $probe hog 96")->ok, status == 0);
 }
 
 Test(tenants, the_cgroup_has_the_requests_and_goes_with_the_last_sandbox)
@@ -221,6 +242,7 @@ Test(tenants, bad_options_are_named)
     FAILS_WITH(sandbox_tenant_get_usage("a", host_path("state"), &usage, &err), ENOENT);
     FAILS(try_box(OF("a"), ARGV(text("%s:rw", host_path(""))), &box), SANDBOX_ERR_POLICY,
           "could rewrite");
+    FAILS(try_box(OF(NULL), ARGV(host_path("")), &box), SANDBOX_ERR_POLICY, "could lock");
     host_file("state/tenant-a", text("%05000d", 0));
     FAILS(try_box(OF("a"), NULL, &box), SANDBOX_ERR_UNAVAILABLE, "state/tenant-a");
     cr_assert_eq(chmod(host_path("state"), 0777), 0);

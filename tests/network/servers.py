@@ -3,12 +3,14 @@
 import contextlib
 import functools
 import http.server
+import queue
 import socket
 import socketserver
 import ssl
 import struct
 import subprocess
 import threading
+import time
 
 PUBLIC = "11.0.0.1"
 # A list is gone through once, and its last answer then stays.
@@ -20,6 +22,7 @@ ZONE = {
     "absent.test": [None],
 }
 lookups, requests, tunnels = [], [], []
+delivered = queue.Queue()
 
 
 class Resolver(socketserver.BaseRequestHandler):
@@ -74,6 +77,15 @@ class Echo(socketserver.BaseRequestHandler):
     def handle(self):
         self.request.sendall(b"hello ")
         pour(self.request, self.request)
+
+
+class Sink(socketserver.BaseRequestHandler):
+    """It counts what comes, a little late, and doesn't close."""
+
+    def handle(self):
+        time.sleep(0.1)
+        delivered.put(sum(map(len, iter(lambda: self.request.recv(1 << 16), b""))))
+        time.sleep(20)
 
 
 class Upstream(socketserver.StreamRequestHandler):
@@ -136,6 +148,7 @@ def start(folder):
         Server(("::", 80), web),
         Server(("::", 8080), web),
         Server(("::", 7), Echo),
+        Server(("::", 9), Sink),
         Server(("::", 3128), Upstream),
     ):
         threading.Thread(target=server.serve_forever, daemon=True).start()

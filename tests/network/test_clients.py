@@ -3,6 +3,7 @@
 import hashlib
 import io
 import json
+import queue
 import shutil
 import subprocess
 import tarfile
@@ -185,3 +186,17 @@ def test_an_upstream_proxy_can_resolve_and_can_refuse(run):
     assert (done.out, servers.tunnels[0][0]) == ("hello\n", "CONNECT absent.test:80 HTTP/1.1")
     done = run("curl -fsS a.test/hello", "a.test", "upstream-proxy = 127.0.0.1:3128")
     assert done.attempts[0]["detail"] == "upstream_proxy answered 407"
+
+
+@pytest.mark.parametrize("size", [1000, 12 << 20])
+def test_what_is_sent_just_before_the_end_arrives(python, size):
+    code = f"import socket; socket.create_connection(('a.test', 9)).sendall(bytes({size}))"
+    servers.delivered = queue.Queue()
+    done = python(code, "a.test:9")
+    assert [(r["verdict"], r["bytes_sent"]) for r in done.attempts] == [("allowed", size)]
+    assert size in iter(lambda: servers.delivered.get(timeout=10), None)
+
+
+def test_a_reverse_lookup_of_an_allowed_name_is_no_refusal(python):
+    done = python("import socket; print(socket.getfqdn('a.test'))", "a.test")
+    assert (done.out, done.attempts) == ("a.test\n", [])

@@ -156,6 +156,25 @@ def test_open_connections_are_capped_and_recorded_at_the_end(python):
     assert [r["bytes_received"] for r in done.attempts] == [6] * 257
 
 
+def test_a_burst_just_before_the_end_is_recorded_whole(python):
+    code = """if True:
+        import os, socket
+        address = socket.gethostbyname("a.test")
+        for _ in range(400):
+            socket.create_connection((address, 9)).detach()
+        os._exit(0)"""
+    assert len(python(code, "a.test:9").attempts) == 400
+
+
+def test_connections_that_the_guest_has_closed_make_room(python):
+    code = """if True:
+        import socket
+        for _ in range(256):
+            socket.create_connection(("a.test", 9)).close()
+        print(socket.create_connection(("a.test", 7), timeout=10).recv(6))"""
+    assert python(code, "a.test:7 a.test:9").out == "b'hello '\n"
+
+
 def test_bpf_adds_what_misses_the_proxy_and_nothing_twice(run, python):
     if not run.root:
         pytest.skip("needs root")

@@ -232,6 +232,8 @@ Test(network, every_http_request_must_name_the_host)
         {ABX_BAD_PROTOCOL, "CONNECT b.test:443 HTTP/1.1\r\nHost: a.test\r\n\r\n"},
         {ABX_BAD_PROTOCOL, "PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n"},
         {ABX_BAD_PROTOCOL, "GET http://b.test/\r\n"},
+        {ABX_BAD_PROTOCOL, "GET x\r\nHost: b.test\r\n\r\n"},
+        {ABX_BAD_PROTOCOL, "POST / RTSP/1.0\r\nHost: b.test\r\n\r\n"},
         {ABX_BAD_PROTOCOL, "GET\t/ http/1.1\r\nHost: b.test\r\n\r\n"},
         {ABX_BAD_PROTOCOL, "GET / HTTP/1.1\nHost: a.test\n\n"},
         {ABX_BAD_PROTOCOL, GET "Host: a.test\r\n\r\n"},
@@ -256,10 +258,34 @@ Test(network, every_http_request_must_name_the_host)
 Test(network, other_protocols_pass_except_on_the_webs_ports)
 {
     static const char *const streams[] = {"SSH-2.0-OpenSSH_9.2\r\n", "*1\r\n$4\r\nPING\r\n",
-                                          "EHLO b.test\r\n", "\x01\x02 HTTP/1.1\r\n"};
+                                          "EHLO b.test\r\n", "get /key\r\n",
+                                          "\x01\x02 HTTP/1.1\r\n"};
     for (size_t i = 0; i < ABX_COUNT(streams); i++) {
         cr_assert_eq(verdict_on(streams[i], 5432), ABX_NO_CAUSE, "%s", streams[i]);
         cr_assert_eq(verdict_on(streams[i], 443), ABX_BAD_PROTOCOL, "%s", streams[i]);
     }
     cr_assert_eq(verdict_on("a word with no end of line", 7), ABX_NO_CAUSE);
+}
+
+Test(network, tls_is_told_from_a_length_that_resembles_it)
+{
+    static const struct {
+        enum abx_cause cause;
+        char bytes[16];
+    } cases[] = {
+        {ABX_NO_CAUSE, "\x16\x01\0\0\x07\0\0\0"},             /* MongoDB, 278 bytes */
+        {ABX_NO_CAUSE, "\x16\x02\0\x01\x8d\xa6"},             /* MySQL, 534 */
+        {ABX_BAD_PROTOCOL, "\x16\x04\x01\0\x05\x01\0\0\x01"}, /* a hello of version 4.1 */
+        {ABX_BAD_PROTOCOL, "\x15\x04\x01\0\x02\x01\x5a\x16"}, /* a warning before it */
+        {ABX_BAD_PROTOCOL, "\x16\x03\x01\0\0\x16\x03\x01"},   /* an empty record before it */
+    };
+    for (size_t i = 0; i < ABX_COUNT(cases); i++) {
+        static struct abx_inspection inspection;
+        char data[sizeof cases[i].bytes];
+        inspection = (struct abx_inspection){"a.test", 8443};
+        size_t passed =
+            abx_inspect(&inspection, memcpy(data, cases[i].bytes, sizeof data), sizeof data);
+        cr_assert(inspection.cause == cases[i].cause && (cases[i].cause || passed == sizeof data),
+                  "case %zu", i);
+    }
 }

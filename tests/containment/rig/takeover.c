@@ -78,8 +78,10 @@ static void withstand(const char *how, int ending)
     use(box, how, ending);
     cr_assert_eq(count_descriptors(), descriptors);
     cr_assert_lt(descriptors_of(keeper), 64);
+#ifndef ABX_SANITIZED                    /* whose allocator holds back what is freed */
     if (sandbox_wait(box, 0, NULL) == 0) /* or else the keeper may be gone */
         cr_assert_lt(kibibytes_of(keeper), memory[2] + 4096);
+#endif
     OK(destroy(box));
     alarm(0);
     cr_assert(kibibytes_of(getpid()) < memory[0] + 16384 &&

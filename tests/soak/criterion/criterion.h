@@ -5,13 +5,14 @@
 #pragma once
 
 #include <stddef.h>
+#include <stdlib.h>
 #include <string.h>
 
 /* A suite's own entry has no name. */
 struct stand_in_test {
     const char *suite, *name;
     void (*body)(void);
-    void (*fini)(void);
+    void (*init)(void), (*fini)(void);
     unsigned timeout;
     struct stand_in_test *next;
 };

@@ -52,6 +52,8 @@ static int run(const struct stand_in_test *test)
     if (child == 0) {
         running = test;
         alarm(test->timeout ?: suite_of(test)->timeout);
+        if (suite_of(test)->init)
+            suite_of(test)->init();
         test->body();
         finish(0);
     }
