@@ -143,7 +143,7 @@ int main(int argc, char **argv)
     options.allow_host_count = host.name != NULL;
     options.audit = getenv("BENCH_AUDIT");
     options.tenant = getenv("BENCH_TENANT");
-    options.state_folder = "state";
+    options.state_folder = options.tenant ? "state" : NULL;
     mode = argv[1];
     arguments = (const char *const *)argv + 2;
     if (strcmp(mode, "cycle") == 0)
