@@ -143,8 +143,8 @@ bool abx_charge_cpu(struct abx_keeper *keeper, const struct abx_processes *all)
     uint64_t used = abx_cpu_used(keeper, all);
     uint64_t more = used > tenancy->cpu_charged ? used - tenancy->cpu_charged : 0;
     tenancy->cpu_charged += more;
-    return (tenancy->ledger.accounts->cpu_spent += more) >=
-           abx_ledger_limit(&tenancy->ledger, ABX_TERM_CPU_BUDGET);
+    uint64_t spent = atomic_fetch_add(&tenancy->ledger.accounts->cpu_spent, more) + more;
+    return spent >= abx_ledger_limit(&tenancy->ledger, ABX_TERM_CPU_BUDGET);
 }
 
 bool abx_tenant_caps(const struct abx_keeper *keeper, enum abx_term term)
