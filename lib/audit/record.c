@@ -118,12 +118,14 @@ static void add_time(struct abx_record *record)
 
 void abx_record_begin(struct abx_record *record, const struct abx_tag *tag, const char *event)
 {
+    char id[sizeof tag->id + 2];
+    abx_quote(id, sizeof id, tag->id);
     record->length = 0;
     add(record, "{");
     abx_record_number(record, "version", FORMAT_VERSION);
     add_time(record);
     abx_record_string(record, "event", event);
-    abx_record_string(record, "sandbox", tag->id);
+    add_field(record, "sandbox", id);
     add_field(record, "labels", tag->labels);
 }
 

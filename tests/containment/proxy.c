@@ -11,8 +11,9 @@ SUITE(proxy);
 
 static sandbox *box_allowing(int port, sandbox_options *options)
 {
+    static sandbox_host host = {sizeof host, "127.0.0.1"};
     differs_in_place("network");
-    sandbox_host host = {sizeof host, "127.0.0.1", (uint64_t)port};
+    host.port = (uint64_t)port;
     options->allow_hosts = &host;
     options->allow_host_count = 1;
     return watched_box(options);
