@@ -45,7 +45,8 @@ for file in agentbox/libagentbox.so agentbox/py.typed scripts/agentbox licenses/
     [ -n "$(find unpacked -path "*/$file")" ] || fail "the wheel lacks $file"
 done
 [ -z "$(find unpacked -path '*.libs/*')" ] || fail "the wheel needs a library beyond $platform"
-grep -aq 'nor from /usr/libexec/agentbox/' unpacked/agentbox/libagentbox.so ||
+paths=$(strings unpacked/agentbox/libagentbox.so | grep '/agentbox/agentbox-helper$')
+! grep -vE '^/usr(/local)?/libexec/' <<<"$paths" ||
     fail "the helper's fallback path isn't one that only root can write"
 echo "ok: the wheel is $platform"
 
