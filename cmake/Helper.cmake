@@ -23,7 +23,8 @@ endfunction()
 # add_helper(NAME [SOURCE...])
 function(add_helper name)
   add_own_program(${name} ${ARGN} $<TARGET_OBJECTS:helper> $<TARGET_OBJECTS:confine>
-                  $<TARGET_OBJECTS:proxy_carrier> $<TARGET_OBJECTS:tracer_carrier>)
+                  $<TARGET_OBJECTS:proxy_carrier> $<TARGET_OBJECTS:tracer_carrier>
+                  $<TARGET_OBJECTS:template_carrier>)
   if(NOT AGENTBOX_SANITIZE) # whose runtimes can't be linked statically
     set_target_properties(${name} PROPERTIES STATIC_PIE ON)
     # A part of libcap-ng that is never called would pull in glibc's loadable name services.
@@ -32,15 +33,20 @@ function(add_helper name)
   endif()
 endfunction()
 
+# embed(VARIABLE FILE SYMBOL): names in VARIABLE a source that has the file's bytes at SYMBOL.
+function(embed variable image symbol)
+  configure_file(${PROJECT_SOURCE_DIR}/cmake/image.c.in ${image}.c @ONLY)
+  set_source_files_properties(${image}.c PROPERTIES OBJECT_DEPENDS ${image})
+  set(${variable} ${image}.c PARENT_SCOPE)
+endfunction()
+
 # add_carrier(NAME PROGRAM SYMBOL): an object library that has the program's bytes at SYMBOL.
 function(add_carrier name helper symbol)
   set(image ${CMAKE_CURRENT_BINARY_DIR}/${helper}.image)
   add_custom_command(OUTPUT ${image} DEPENDS ${helper}
     COMMAND ${CMAKE_STRIP} $<$<BOOL:${AGENTBOX_SANITIZE}>:--strip-debug> -o ${image}
             $<TARGET_FILE:${helper}> COMMAND_EXPAND_LISTS)
-  set(source ${CMAKE_CURRENT_BINARY_DIR}/${name}.c)
-  configure_file(${PROJECT_SOURCE_DIR}/cmake/image.c.in ${source} @ONLY)
-  set_source_files_properties(${source} PROPERTIES OBJECT_DEPENDS ${image})
+  embed(source ${image} ${symbol})
   add_library(${name} OBJECT ${source} ${image})
   target_compile_options(${name} PRIVATE -fno-sanitize=all)
   add_dependencies(${name} ${helper})

@@ -169,6 +169,13 @@ typedef struct sandbox_options {
     double tenant_cpu_budget;           /* CPU time, until sandbox_tenant_reset */
     uint64_t tenant_exec_budget;        /* commands, likewise */
     const char *state_folder; /* for tenants and sessions; default: /tmp/agentbox-state-UID */
+
+    /* Guidance for cells, and no boundary; see docs/interpreter.md. The lists are of modules, with
+     * commas between, and "@system" stands for os, subprocess, socket, shutil, ctypes, importlib.
+     */
+    const char *allow_imports; /* default: any */
+    const char *block_imports;
+    uint64_t restrict_builtins; /* non-zero: no eval, exec, compile or __import__ */
 } sandbox_options;
 
 /*
@@ -333,6 +340,25 @@ typedef struct sandbox_refusal {
     uint32_t port; /* 0 for a lookup */
 } sandbox_refusal;
 
+/* One form of something that a cell showed. Made by the library, from the guest's bytes. */
+typedef struct sandbox_format {
+    const char *type; /* such as "text/html" or "image/png" */
+    const char *data; /* `length` bytes and then a NUL; never base64 */
+    size_t length;
+} sandbox_format;
+
+typedef struct sandbox_display {
+    const sandbox_format *const *formats; /* ends with NULL */
+    uint32_t is_value;                    /* of the cell's last expression */
+} sandbox_display;
+
+/* What a cell raised. Made by the library, from the guest's bytes. */
+typedef struct sandbox_exception {
+    const char *name;
+    const char *value;
+    const char *traceback; /* with the user's lines alone */
+} sandbox_exception;
+
 /* Made by the library. Later versions may add fields at the end. */
 typedef struct sandbox_result {
     uint32_t reason; /* enum sandbox_reason */
@@ -352,6 +378,13 @@ typedef struct sandbox_result {
     const char *const *refused_calls;
     /* The first 8 different ones in the sandbox while it ran. Ends with NULL. */
     const sandbox_refusal *const *refused_hosts;
+
+    /* For a cell. One that ran to its end has exited with 0, and one that raised, with 1. */
+    const char *text;                      /* the last expression's repr, or NULL */
+    const sandbox_display *const *results; /* in the order shown; ends with NULL */
+    const sandbox_exception *error;        /* or NULL */
+    /* The interpreter ended during this cell, which is then never `ok`, or since the last one. */
+    uint32_t state_lost;
 } sandbox_result;
 
 /*
@@ -474,6 +507,132 @@ int sandbox_job_cancel(sandbox_job *job, sandbox_error *err);
 
 /* Frees the job, and cancels it if it is still running. NULL is ignored. */
 void sandbox_job_free(sandbox_job *job);
+
+/* ---- The Python interpreter ------------------------------------------------------------------ */
+
+/* An interpreter's state lasts from one cell to the next. docs/interpreter.md has the details. */
+
+typedef struct sandbox_code {
+    size_t size;
+    /* Wall time from the call, with any wait for an earlier cell or for a tool; default:
+     * `exec_timeout`. Then the cell is interrupted, and if it runs on for 2 s, killed. */
+    double timeout;
+    double cpu_time;     /* as for a command; it kills the interpreter */
+    uint64_t max_output; /* for each stream, and for the results together */
+    /* These two are for sandbox_cell_start. */
+    const char *const *tools; /* names of functions that the code may call; ends with NULL */
+    uint64_t streamed;        /* non-zero: output also comes as events, with no cap */
+} sandbox_code;
+
+/*
+ * Runs `source`, which is UTF-8 of at most 16 MiB, in the sandbox's one interpreter, and blocks
+ * until it is over. The first cell starts the guest's `python3`. Cells take turns. `code` may be
+ * NULL.
+ */
+int sandbox_run_code(sandbox *box, const char *source, const sandbox_code *code,
+                     sandbox_result **result, sandbox_error *err);
+
+typedef struct sandbox_cell sandbox_cell;
+
+enum sandbox_event_kind {
+    SANDBOX_EVENT_STDOUT = 1,
+    SANDBOX_EVENT_STDERR = 2,
+    SANDBOX_EVENT_CALL = 3, /* the code waits for sandbox_cell_answer */
+    SANDBOX_EVENT_END = 4,
+};
+
+/* Made by the library, and valid until the next sandbox_cell_next. */
+typedef struct sandbox_event {
+    uint32_t kind;    /* enum sandbox_event_kind */
+    const char *tool; /* CALL: one of `tools` */
+    /* `length` bytes and then a NUL: output, or for CALL what should be the JSON
+     * {"args": [...], "kwargs": {...}}, but may be any 16 MiB that the guest likes. */
+    const char *data;
+    size_t length;
+    sandbox_result *result; /* END: yours to free */
+} sandbox_event;
+
+/*
+ * The same in steps, for streaming, tools and event loops. Call sandbox_cell_next, from one thread
+ * at a time, until it gives END or fails; the cell's timeout is acted on only during that call.
+ * After SANDBOX_ERR_AGAIN, poll sandbox_cell_fd for reading. A cell may outlive its sandbox.
+ */
+int sandbox_cell_start(sandbox *box, const char *source, const sandbox_code *code,
+                       sandbox_cell **cell, sandbox_error *err);
+int sandbox_cell_next(sandbox_cell *cell, double wait, const sandbox_event **event,
+                      sandbox_error *err);
+int sandbox_cell_fd(sandbox_cell *cell, sandbox_error *err);
+
+/*
+ * Answers the latest CALL with `json`, of at most 16 MiB, or if that is NULL has it raise ToolError
+ * with the text `failure`. It doesn't wait, and does nothing if the cell has given up on the call.
+ */
+int sandbox_cell_answer(sandbox_cell *cell, const char *json, const char *failure,
+                        sandbox_error *err);
+
+/* Stops the cell as a timeout would, so that it ends as cancelled. It doesn't wait. */
+int sandbox_cell_cancel(sandbox_cell *cell, sandbox_error *err);
+
+/* If the cell is still running, the interpreter is killed and its state lost. NULL is ignored. */
+void sandbox_cell_free(sandbox_cell *cell);
+
+/* ---- Pools ---------------------------------------------------------------------------------- */
+
+/* Sandboxes that are made ahead from one set of options, and each handed out once: docs/pools.md.
+ */
+typedef struct sandbox_pool sandbox_pool;
+
+typedef struct sandbox_pool_options {
+    size_t size;
+    uint64_t pool_size; /* 4 are kept ready; at most 256 */
+    /* Modules that each sandbox's interpreter has imported already; ends with NULL. They must be
+     * code that you trust. With no list, interpreters are started ahead once a cell has been run.
+     */
+    const char *const *preload;
+} sandbox_pool_options;
+
+/*
+ * Makes a pool and blocks until it is full. Either struct may be NULL. Destroying it ends the
+ * sandboxes that are still ready, and leaves those that were handed out.
+ */
+int sandbox_pool_create(const sandbox_options *options, const sandbox_pool_options *pool_options,
+                        sandbox_pool **pool, sandbox_error *err);
+int sandbox_pool_destroy(sandbox_pool *pool, sandbox_error *err);
+
+/* The same in halves, exactly like sandbox_begin, sandbox_stop, sandbox_wait and sandbox_fd. */
+int sandbox_pool_begin(const sandbox_options *options, const sandbox_pool_options *pool_options,
+                       sandbox_pool **pool, sandbox_error *err);
+int sandbox_pool_stop(sandbox_pool *pool, sandbox_error *err);
+int sandbox_pool_wait(sandbox_pool *pool, double wait, sandbox_error *err);
+int sandbox_pool_fd(const sandbox_pool *pool);
+
+typedef struct sandbox_lease {
+    size_t size;
+    const char *const *labels; /* as in sandbox_options, and over those */
+    /* Non-zero: once this sandbox is stopped, nothing waits for its end, which follows within
+     * milliseconds. With an audit log or a writable mount, that is waited for all the same. */
+    uint64_t quick_destroy;
+} sandbox_lease;
+
+/*
+ * Hands out a sandbox, which you destroy as any other. Its id, log and `lifetime` start now.
+ * `lease` may be NULL. If none is ready one is made, and the first call blocks for that. The second
+ * leaves it to sandbox_wait, as sandbox_begin does.
+ */
+int sandbox_pool_acquire(sandbox_pool *pool, const sandbox_lease *lease, sandbox **box,
+                         sandbox_error *err);
+int sandbox_pool_request(sandbox_pool *pool, const sandbox_lease *lease, sandbox **box,
+                         sandbox_error *err);
+
+typedef struct sandbox_pool_info {
+    size_t size;
+    uint64_t ready; /* now */
+    /* Why each sandbox has to import `preload` for itself, rather than fork a template that has.
+     * Otherwise empty. Valid until sandbox_pool_destroy. */
+    const char *no_template;
+} sandbox_pool_info;
+
+int sandbox_pool_get_info(sandbox_pool *pool, sandbox_pool_info *info, sandbox_error *err);
 
 /* ---- Files and ports ------------------------------------------------------------------------ */
 

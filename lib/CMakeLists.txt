@@ -1,5 +1,6 @@
-# The filter compiler, which runs during the build; the proxy and the tracer; the helper, which is
-# spawner, keeper, init and runner, and carries those two; and the library, which carries the helper.
+# The filter compiler, which runs during the build; the proxy, the tracer and the template's library;
+# the helper, which is spawner, steward, keeper, init and runner, and carries those three; and the
+# library, which carries the helper and the interpreter's source.
 
 function(sources_of variable)
   list(TRANSFORM ARGN APPEND "/*.c")
@@ -38,9 +39,23 @@ target_link_libraries(agentbox-proxy PRIVATE -pthread)
 target_link_libraries(agentbox-tracer PRIVATE ${BPF})
 target_include_directories(agentbox-tracer SYSTEM PRIVATE ${BPF_HEADERS})
 
-sources_of(helper_sources spawner keeper cgroup audit init runner broker)
+# A guest's Python loads this, so it has no sanitizer, and its own copy of the code that it shares.
+sources_of(shared_sources base wire runner broker)
+add_library(template_parts OBJECT ${shared_sources} confine/confine.c confine/filter.c confine/landlock.c)
+add_dependencies(template_parts confine)
+target_include_directories(template_parts SYSTEM PRIVATE ${CAP_NG_HEADERS})
+set_target_properties(template_parts PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
+add_library(agentbox-template MODULE template/template.c $<TARGET_OBJECTS:template_parts>)
+target_compile_options(template_parts PRIVATE -fno-sanitize=all)
+target_compile_options(agentbox-template PRIVATE -fno-sanitize=all)
+target_link_options(agentbox-template PRIVATE -fno-sanitize=all LINKER:--gc-sections,--exclude-libs,ALL)
+target_link_libraries(agentbox-template PRIVATE ${CAP_NG})
+add_carrier(template_carrier agentbox-template abx_template_image)
+
+sources_of(helper_sources spawner mold steward keeper cgroup audit init runner broker)
 add_library(helper OBJECT ${helper_sources} ledger/streaks.c build_id.h)
 add_dependencies(helper confine)
+target_include_directories(helper SYSTEM PRIVATE ${CAP_NG_HEADERS})
 if(AGENTBOX_TSAN)
   target_compile_options(helper PRIVATE -fno-sanitize=thread)
   target_compile_options(confine PRIVATE -fno-sanitize=thread)
@@ -50,7 +65,13 @@ add_carrier(carrier agentbox-helper abx_helper_image)
 
 sources_of(host_sources host policy)
 list(FILTER host_sources EXCLUDE REGEX "policy/(names|file|settings)\\.c$")
-add_library(host OBJECT ${host_sources})
+file(GLOB_RECURSE interpreter_sources CONFIGURE_DEPENDS interpreter/*.py)
+set(bundle ${CMAKE_CURRENT_BINARY_DIR}/interpreter.bundle)
+add_custom_command(OUTPUT ${bundle} DEPENDS ${interpreter_sources}
+  COMMAND ${CMAKE_COMMAND} -DROOT=${CMAKE_CURRENT_SOURCE_DIR}/interpreter -DOUTPUT=${bundle}
+          -P ${PROJECT_SOURCE_DIR}/cmake/Bundle.cmake)
+embed(bundle_source ${bundle} abx_interpreter_source)
+add_library(host OBJECT ${host_sources} ${bundle_source} ${bundle})
 add_dependencies(host helper)
 set_source_files_properties(host/helper.c PROPERTIES COMPILE_DEFINITIONS
   "ABX_HELPER_PATH=\"${CMAKE_INSTALL_FULL_LIBEXECDIR}/agentbox/agentbox-helper\"")

@@ -68,7 +68,7 @@ static int branch_of(const struct abx_processes *all, const struct abx_process *
     for (size_t steps = 0; process && steps <= all->count; steps++) {
         if (process->branch)
             return process->branch;
-        if (process->parent == init)
+        if (process->parent == init || abx_came_from_outside(process, init))
             return process->pid;
         struct abx_process key = {.pid = process->parent};
         process = bsearch(&key, all->list, all->count, sizeof key, by_pid);

@@ -39,6 +39,12 @@ void abx_processes_free(struct abx_processes *processes);
 /* Reads one line of /proc/PID/stat. The command name in it is the guest's to choose. */
 bool abx_process_parse(const char *line, struct abx_process *process);
 
+/* Such a runner is a fork of a pool's template, and heads a branch as init's children do. */
+static inline bool abx_came_from_outside(const struct abx_process *process, int init)
+{
+    return init == 1 && process->parent == 0;
+}
+
 static inline bool abx_descends_from(const struct abx_process *process, int branch)
 {
     return branch != 0 && process->branch == branch && process->pid != branch;

@@ -146,3 +146,10 @@ size_t abx_quote(char *out, size_t size, const char *text)
     out[used] = '\0';
     return used;
 }
+
+void abx_replace_all(char *text, size_t length, const char *old, const char *new, size_t size)
+{
+    for (size_t at = 0; at + size <= length; at++)
+        if (memcmp(text + at, old, size) == 0)
+            memcpy(text + at, new, size);
+}

@@ -32,3 +32,6 @@ void abx_normalise_path(char *path);
 /* Writes `text`, escaped as one line, as a JSON string. What doesn't fit in `size` bytes, at least
  * 3, is left out. Returns the length. */
 size_t abx_quote(char *out, size_t size, const char *text);
+
+/* Writes the `size` bytes of `new` over each `old` in `text`. */
+void abx_replace_all(char *text, size_t length, const char *old, const char *new, size_t size);

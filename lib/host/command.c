@@ -70,11 +70,11 @@ static int pack(struct abx_buffer *strings, const sandbox *box, const char *cons
     return needed > MAX_ARGUMENTS_SIZE ? too_long(err) : 0;
 }
 
-static int check_modes(const uint32_t modes[ABX_STREAMS], const sandbox_command *command,
+static int check_modes(const uint32_t modes[ABX_STANDARD_STREAMS], const sandbox_command *command,
                        bool blocking, sandbox_error *err)
 {
     static const char *const names[] = {"stdin_mode", "stdout_mode", "stderr_mode"};
-    for (int i = 0; i < ABX_STREAMS; i++) {
+    for (int i = 0; i < ABX_STANDARD_STREAMS; i++) {
         if (modes[i] > (i == SANDBOX_STDERR ? SANDBOX_MERGE : SANDBOX_DISCARD))
             return abx_refuse(err, names[i], "%s can't be %u", names[i], modes[i]);
         if (blocking && modes[i] == SANDBOX_STREAM)
@@ -96,7 +96,7 @@ static int choose_streams(sandbox_job *job, const sandbox *box, const sandbox_co
                           bool blocking, sandbox_error *err)
 {
     uint32_t usual = blocking || command->input ? SANDBOX_CAPTURE : SANDBOX_STREAM;
-    uint32_t modes[ABX_STREAMS] = {
+    uint32_t modes[ABX_STANDARD_STREAMS] = {
         command->stdin_mode ?: usual,
         command->stdout_mode ?: usual,
         command->stderr_mode ?: (command->terminal ? SANDBOX_MERGE : usual),
@@ -105,7 +105,7 @@ static int choose_streams(sandbox_job *job, const sandbox *box, const sandbox_co
     if (modes[SANDBOX_STDIN] == SANDBOX_CAPTURE && command->input_length == 0 && !command->terminal)
         modes[SANDBOX_STDIN] = SANDBOX_DISCARD;
 
-    for (int i = 0; i < ABX_STREAMS; i++) {
+    for (int i = 0; i < ABX_STANDARD_STREAMS; i++) {
         struct abx_stream *stream = &job->streams[i];
         bool streamed = modes[i] == SANDBOX_STREAM;
         stream->mode = modes[i];

@@ -168,11 +168,38 @@ static void say_refusals(struct sentence *sentence, const sandbox_job *job,
         job->in_place ? "isolation=namespaces refuses fewer calls" : "no option allows more");
 }
 
-void abx_explain(const sandbox_job *job, const sandbox_result *result, char *text, size_t size)
+static void say_end_of_cell(struct sentence *sentence, const sandbox_job *job,
+                            const struct abx_answers *answers, const sandbox_result *result)
+{
+    bool by_itself = result->reason == SANDBOX_EXITED || result->reason == SANDBOX_SIGNALED;
+    if (answers->garbled && by_itself) {
+        say(sentence, "the interpreter's answer made no sense, so it was killed");
+    } else if (answers->done && result->reason == SANDBOX_EXITED) {
+        say(sentence, "%s%.100s", result->error ? "raised " : "finished",
+            result->error ? result->error->name : "");
+    } else {
+        say(sentence, "%s",
+            !by_itself       ? ""
+            : result->signal ? "the interpreter was "
+                             : "the interpreter ");
+        say_ending(sentence, job, result);
+    }
+    if (answers->state_lost)
+        say(sentence,
+            answers->done
+                ? "; the interpreter had been restarted, so earlier variables and imports were lost"
+                : "; all variables and imports are lost, and the next cell starts afresh");
+}
+
+void abx_explain(const sandbox_job *job, const struct abx_answers *answers,
+                 const sandbox_result *result, char *text, size_t size)
 {
     struct sentence sentence = {""};
     uint64_t told = result->reason == SANDBOX_MEMORY ? SANDBOX_LIMIT_MEMORY : 0;
-    say_ending(&sentence, job, result);
+    if (answers)
+        say_end_of_cell(&sentence, job, answers, result);
+    else
+        say_ending(&sentence, job, result);
     say_limits(&sentence, job, result->limits_hit & ~told);
     if (result->truncated && !(result->limits_hit & SANDBOX_LIMIT_MAX_OUTPUT))
         say(&sentence, "; the end of its output never arrived");

@@ -3,4 +3,6 @@
 
 #include "host/job.h"
 
-void abx_explain(const sandbox_job *job, const sandbox_result *result, char *text, size_t size);
+/* `answers` is NULL but for a cell. */
+void abx_explain(const sandbox_job *job, const struct abx_answers *answers,
+                 const sandbox_result *result, char *text, size_t size);

@@ -9,10 +9,6 @@
 #include "host/sandbox.h"
 #include "wire/strings.h"
 
-#ifndef SO_PASSRIGHTS
-#define SO_PASSRIGHTS 83
-#endif
-
 int abx_job_check(const sandbox_job *job, sandbox_error *err)
 {
     return job ? abx_check_owner(job->owner, "job", err)
@@ -48,14 +44,6 @@ int abx_job_new(sandbox *box, const char *subject, const char *place, sandbox_jo
     return made->subject && made->place ? 0 : abx_no_memory(err);
 }
 
-static int add_pair(struct abx_fds *theirs, int type, int *ours)
-{
-    int other = -1;
-    ABX_TRY(abx_socket_pair(type, ours, &other));
-    abx_fds_add(theirs, other);
-    return 0;
-}
-
 /*
  * Streams cross as sockets. A pipe shared with the guest would let it hold the pipe's lock, and so
  * block the host in a read that no deadline ends.
@@ -63,7 +51,8 @@ static int add_pair(struct abx_fds *theirs, int type, int *ours)
 static int make_descriptors(sandbox_job *job, const struct abx_buffer *strings,
                             struct abx_fds *theirs)
 {
-    ABX_TRY(add_pair(theirs, SOCK_SEQPACKET, &job->status));
+    *theirs = (struct abx_fds){1, {-1}};
+    ABX_TRY(abx_socket_pair(SOCK_SEQPACKET, &job->status, &theirs->fd[0]));
     int file = abx_sealed_file("agentbox-job", strings->data, strings->length, false);
     ABX_TRY(file);
     abx_fds_add(theirs, file);
@@ -71,11 +60,8 @@ static int make_descriptors(sandbox_job *job, const struct abx_buffer *strings,
         struct abx_stream *stream = &job->streams[i];
         if (stream->mode != SANDBOX_CAPTURE && stream->mode != SANDBOX_STREAM)
             continue;
-        ABX_TRY(add_pair(theirs, SOCK_STREAM, &stream->fd));
-        /* Closing a stray descriptor could block. Before Linux 6.16 they can't be turned away. */
-        if (setsockopt(stream->fd, SOL_SOCKET, SO_PASSRIGHTS, &(int){0}, sizeof(int)) < 0 &&
-            abx_is_shortage(errno))
-            return -1;
+        theirs->fd[theirs->count] = -1;
+        ABX_TRY(abx_stream_pair(&stream->fd, &theirs->fd[theirs->count++]));
         stream->pumping = stream->mode == SANDBOX_CAPTURE;
         job->asked.streams |= 1U << i;
     }
@@ -93,7 +79,7 @@ int abx_job_start(sandbox *box, sandbox_job *job, const struct abx_buffer *strin
     return abx_sandbox_send(box, &job->asked, sizeof job->asked, &theirs, err);
 }
 
-static int send_order(sandbox_job *job, struct abx_order order, sandbox_error *err)
+int abx_job_order(sandbox_job *job, struct abx_order order, sandbox_error *err)
 {
     order.type = ABX_ORDER;
     ABX_TRY(abx_job_check(job, err));
@@ -107,7 +93,8 @@ int sandbox_job_signal(sandbox_job *job, int signal, sandbox_error *err)
     ABX_ERRORS_OF(job);
     if (signal < 1 || signal >= NSIG)
         return abx_refuse(err, "signal", "there is no signal %d", signal);
-    return send_order(job, (struct abx_order){.kind = ABX_SIGNAL, .signal = (uint32_t)signal}, err);
+    return abx_job_order(job, (struct abx_order){.kind = ABX_SIGNAL, .signal = (uint32_t)signal},
+                         err);
 }
 
 int sandbox_job_resize(sandbox_job *job, uint32_t rows, uint32_t columns, sandbox_error *err)
@@ -117,14 +104,14 @@ int sandbox_job_resize(sandbox_job *job, uint32_t rows, uint32_t columns, sandbo
         return abx_refuse(err, "resize", "%s has no terminal to resize", job->subject);
     if (rows < 1 || rows > UINT16_MAX || columns < 1 || columns > UINT16_MAX)
         return abx_refuse(err, "resize", "a terminal can't be %u by %u", rows, columns);
-    return send_order(job, (struct abx_order){.kind = ABX_RESIZE, .rows = rows, .columns = columns},
-                      err);
+    return abx_job_order(
+        job, (struct abx_order){.kind = ABX_RESIZE, .rows = rows, .columns = columns}, err);
 }
 
 int sandbox_job_cancel(sandbox_job *job, sandbox_error *err)
 {
     ABX_ERRORS_OF(job);
-    return send_order(job, (struct abx_order){.kind = ABX_KILL}, err);
+    return abx_job_order(job, (struct abx_order){.kind = ABX_KILL}, err);
 }
 
 void sandbox_job_free(sandbox_job *job)
@@ -146,6 +133,7 @@ void sandbox_job_free(sandbox_job *job)
     abx_close(&job->poller);
     abx_close(&job->timer);
     sandbox_result_free(job->result);
+    abx_answers_free(job->answers);
     free(job->subject);
     free(job->place);
     free(job);

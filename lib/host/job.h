@@ -4,11 +4,11 @@
 #include <agentbox.h>
 #include <pthread.h>
 
+#include "host/answers.h"
 #include "host/capture.h"
 #include "host/sandbox.h"
 #include "policy/digest.h"
 
-#define ABX_STREAMS 3
 #define ABX_AUTO_JOB ABX_CLEANUP(abx_job_release) sandbox_job
 
 struct abx_stream {
@@ -49,6 +49,7 @@ struct sandbox_job {
     unsigned polled;
     sandbox_result *result;
     bool replied;
+    struct abx_answers *answers; /* if it stands for a cell; its result takes them */
 };
 
 /* Makes a job that isn't running yet. Its streams are discarded until given another mode. */
@@ -59,6 +60,11 @@ int abx_job_start(sandbox *box, sandbox_job *job, const struct abx_buffer *strin
 
 /* Moves captured bytes until the job is over. It fails if the sandbox did. */
 int abx_job_finish(sandbox_job *job, double wait, sandbox_error *err);
+
+int abx_job_order(sandbox_job *job, struct abx_order order, sandbox_error *err);
+
+/* The result of one that has ended, for the caller to free. */
+int abx_job_result(sandbox_job *job, sandbox_result **result, sandbox_error *err);
 
 int abx_job_check(const sandbox_job *job, sandbox_error *err);
 

@@ -66,7 +66,7 @@ static int send_request(int control, const struct abx_create *request,
 
 static struct abx_create describe(const struct abx_policy *policy)
 {
-    struct abx_create request = {ABX_CREATE};
+    struct abx_create request = {ABX_CREATE, .pool = policy->pool_size > 0};
     const char *parent = policy->text + policy->cgroup_parent;
     if (policy->isolation == SANDBOX_ISOLATION_LANDLOCK || policy->tenant ||
         strlen(parent) >= sizeof request.cgroup_parent)

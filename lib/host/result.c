@@ -13,6 +13,7 @@ struct shared_result {
     sandbox_result result;
     atomic_uint holders;
     struct abx_buffer out, err;
+    struct abx_answers *answers;
     char message[2048];
     struct refusal {
         sandbox_refusal public;
@@ -70,6 +71,24 @@ static void list_refusals(struct shared_result *shared, const struct abx_refusal
     }
 }
 
+static void take_answers(struct shared_result *shared, sandbox_job *job)
+{
+    static const sandbox_display *const none[] = {NULL};
+    sandbox_result *result = &shared->result;
+    const struct abx_answers *answers = shared->answers = job->answers;
+    job->answers = NULL;
+    result->results = none;
+    if (!answers)
+        return;
+    result->results = answers->displays ? (const sandbox_display *const *)answers->displays : none;
+    result->text = answers->text;
+    result->error = answers->error.name ? &answers->error : NULL;
+    result->state_lost = answers->state_lost;
+    result->ok &= answers->done;
+    result->truncated |= answers->truncated;
+    result->limits_hit |= answers->truncated ? SANDBOX_LIMIT_MAX_OUTPUT : 0;
+}
+
 static int make_result(sandbox_job *job, sandbox_error *err)
 {
     const struct abx_outcome *outcome = &job->outcome;
@@ -99,7 +118,8 @@ static int make_result(sandbox_job *job, sandbox_error *err)
     name_calls(&outcome->refused, shared->refused_calls);
     take_output(job, SANDBOX_STDOUT, &result->out, &shared->out, result);
     take_output(job, SANDBOX_STDERR, &result->err, &shared->err, result);
-    abx_explain(job, result, shared->message, sizeof shared->message);
+    take_answers(shared, job);
+    abx_explain(job, shared->answers, result, shared->message, sizeof shared->message);
     job->result = result;
     return 0;
 }
@@ -113,7 +133,11 @@ int sandbox_job_wait(sandbox_job *job, double wait, sandbox_result **result, san
     if (job->asked.action != ABX_RUN)
         return abx_refuse(err, "wait", "this job is a request; use sandbox_job_reply");
     ABX_TRY(abx_job_finish(job, wait, err));
+    return abx_job_result(job, result, err);
+}
 
+int abx_job_result(sandbox_job *job, sandbox_result **result, sandbox_error *err)
+{
     pthread_mutex_lock(&job->lock);
     int status = job->result ? 0 : make_result(job, err);
     if (status == 0 && result) {
@@ -131,5 +155,6 @@ void sandbox_result_free(sandbox_result *result)
         return;
     abx_buffer_free(&shared->out);
     abx_buffer_free(&shared->err);
+    abx_answers_free(shared->answers);
     free(shared);
 }

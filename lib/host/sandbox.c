@@ -1,8 +1,12 @@
 #include "host/sandbox.h"
 
+#include <string.h>
+
 #include "base/clock.h"
 #include "base/error.h"
+#include "base/text.h"
 #include "host/forks.h"
+#include "host/interpreter.h"
 #include "host/link.h"
 #include "host/post.h"
 #include "policy/labels.h"
@@ -31,9 +35,29 @@ static int keeper_died(sandbox_error *err)
                     "the process that kept this sandbox was killed, and the sandbox with it");
 }
 
-static void release(sandbox *box)
+sandbox *abx_sandbox_new(void)
 {
+    sandbox *box = malloc(sizeof *box);
+    if (box)
+        *box = (sandbox){
+            .owner = getpid(),
+            .holders = 1,
+            .control = -1,
+            .answer_lock = PTHREAD_MUTEX_INITIALIZER,
+            .brought = {-1, -1, -1, -1, -1},
+            .interpreter.lock = PTHREAD_MUTEX_INITIALIZER,
+        };
+    return box;
+}
+
+void abx_sandbox_release(sandbox *box)
+{
+    if (--box->holders > 0)
+        return;
     abx_close(&box->control);
+    for (size_t i = 0; i < ABX_COUNT(box->brought); i++)
+        abx_close(&box->brought[i]);
+    abx_drop_interpreter(&box->interpreter);
     abx_outlook_free(&box->outlook);
     free(box);
 }
@@ -49,19 +73,30 @@ static int send_policy(sandbox *box, const struct abx_policy *policy, const stru
     return abx_request_keeper(keeper_end, policy, err);
 }
 
-static int start(sandbox *box, const sandbox_options *options, sandbox_error *err)
+static int start(sandbox *box, const sandbox_options *options, const sandbox_pool_options *pool,
+                 sandbox_error *err)
 {
     ABX_AUTO_FDS sources = {0};
     ABX_AUTO_FREE struct abx_policy *policy = malloc(sizeof *policy);
     if (!policy)
         return abx_no_memory(err);
-    ABX_TRY(abx_make_policy(policy, &sources, &box->outlook, options, &box->tag, err));
-    box->audited = policy->audited;
+    ABX_TRY(abx_make_policy(policy, &sources, &box->outlook, options, pool, &box->tag, err));
+    if (pool)
+        ABX_TRY(abx_add_interpreter_commands(box, &sources, err));
+    box->exec_timeout = options->exec_timeout;
+    box->cpu_time = options->cpu_time;
+    box->max_output = options->max_output;
+    box->has_lasting_effects = box->audited = policy->audited;
+    for (size_t i = 0; i < policy->mount_count; i++)
+        box->has_lasting_effects |= policy->mounts[i].writable;
+    box->watched =
+        policy->audited || policy->tenant || policy->listener_count > 0 || policy->traced;
     box->limits = policy->limits;
     return send_policy(box, policy, &sources, err);
 }
 
-int sandbox_begin(const sandbox_options *options, sandbox **box, sandbox_error *err)
+int abx_sandbox_begin(const sandbox_options *options, const sandbox_pool_options *pool,
+                      sandbox **box, sandbox_error *err)
 {
     sandbox_options settled;
     struct abx_tag tag = {0};
@@ -73,24 +108,21 @@ int sandbox_begin(const sandbox_options *options, sandbox **box, sandbox_error *
     ABX_TRY(abx_make_tag(&tag, &settled, err));
     ABX_TRY(abx_read_options(&settled, options, err));
 
-    sandbox *made = malloc(sizeof *made);
+    sandbox *made = abx_sandbox_new();
     if (!made)
         return abx_no_memory(err);
-    *made = (sandbox){
-        .owner = getpid(),
-        .control = -1,
-        .tag = tag,
-        .answer_lock = PTHREAD_MUTEX_INITIALIZER,
-        .exec_timeout = settled.exec_timeout,
-        .cpu_time = settled.cpu_time,
-        .max_output = settled.max_output,
-    };
-    int status = start(made, &settled, err);
+    made->tag = tag;
+    int status = start(made, &settled, pool, err);
     if (status < 0)
-        release(made);
+        abx_sandbox_release(made);
     else
         *box = made;
     return status;
+}
+
+int sandbox_begin(const sandbox_options *options, sandbox **box, sandbox_error *err)
+{
+    return abx_sandbox_begin(options, NULL, box, err);
 }
 
 static int not_yet(sandbox_error *err)
@@ -98,13 +130,40 @@ static int not_yet(sandbox_error *err)
     return abx_fail(err, SANDBOX_ERR_AGAIN, EAGAIN, "wait", "the sandbox is still at work");
 }
 
+/* Each of a pool's sandboxes has a private folder of its own, by another name than the policy's. */
+static void rename_folder(struct abx_outlook *outlook, const char *digits)
+{
+    char old[ABX_FOLDER_DIGITS];
+    char *known = strrchr(outlook->workspace_in_place, '/') - sizeof old;
+    memcpy(old, known, sizeof old);
+    memcpy(known, digits, sizeof old);
+    abx_replace_all(outlook->environment_in_place.data, outlook->environment_in_place.length, old,
+                    digits, sizeof old);
+}
+
+void abx_sandbox_answer(sandbox *box, const struct abx_ready *ready, struct abx_fds *brought)
+{
+    box->answer = *ready;
+    for (size_t i = 0; i < ABX_MIN(brought->count, ABX_COUNT(box->brought)); i++)
+        box->brought[i] = abx_take_fd(&brought->fd[i]);
+    if (ready->error.kind == 0 && abx_is_in_place(box))
+        rename_folder(&box->outlook, ready->folder);
+    box->answered = true;
+}
+
 static void take_answer(sandbox *box)
 {
+    struct abx_ready ready = {0};
+    ABX_AUTO_FDS brought = {0};
     pthread_mutex_lock(&box->answer_lock);
-    if (!box->answered &&
-        abx_expect(box->control, ABX_READY, &box->answer, sizeof box->answer, NULL, 0) < 0)
-        keeper_died(&box->answer.error);
-    box->answered = true;
+    if (!box->answered) {
+        bool came = abx_expect(box->control, ABX_READY, &ready, sizeof ready, &brought, 0) == 0;
+        if (!came && errno == EMFILE)
+            abx_describe_errno(&ready.error, 0, "sandbox", "receive the sandbox's descriptors");
+        else if (!came)
+            keeper_died(&ready.error);
+        abx_sandbox_answer(box, &ready, &brought);
+    }
     pthread_mutex_unlock(&box->answer_lock);
 }
 
@@ -146,6 +205,8 @@ int sandbox_wait(sandbox *box, double wait, sandbox_error *err)
     struct abx_gone gone;
     int64_t deadline = abx_after(abx_from_seconds(wait));
     ABX_TRY(check_handle(box, err));
+    if (box->stopping && box->quick_destroy)
+        return 0;
     int status = await_ready(box, deadline, err);
     if (status < 0) /* one that never came to be is as gone as can be */
         return box->stopping && status != SANDBOX_ERR_AGAIN ? 0 : status;
@@ -170,7 +231,7 @@ int sandbox_destroy(sandbox *box, sandbox_error *err)
     if (!box)
         return 0;
     int status = sandbox_stop(box, NULL) == 0 ? sandbox_wait(box, SANDBOX_FOREVER, err) : 0;
-    release(box);
+    abx_sandbox_release(box);
     return status;
 }
 
@@ -180,7 +241,7 @@ static int create_once(const sandbox_options *options, sandbox **box, sandbox_er
     ABX_ERRORS_OF(*box);
     int status = await_ready(*box, ABX_NEVER, err);
     if (status < 0) {
-        release(*box);
+        abx_sandbox_release(*box);
         *box = NULL;
     }
     return status;

@@ -8,15 +8,32 @@
 #include "policy/policy.h"
 #include "wire/messages.h"
 
+/* See host/interpreter.h. */
+struct abx_interpreter {
+    pthread_mutex_t lock; /* over `cells`. The rest belongs to the first of them */
+    sandbox_cell *cells;
+    sandbox_job *job;
+    struct abx_buffer outbox, inbox;
+    size_t sent;
+    bool listening; /* it has spoken, so a signal no longer kills it */
+    bool has_state, lost_state;
+};
+
+/* A pool's link to its steward is one too. */
 struct sandbox {
     pid_t owner;
-    int control; /* to the keeper */
+    atomic_uint holders; /* the caller, and each cell */
+    int control;         /* to the keeper */
     atomic_bool answered, stopping;
     pthread_mutex_t answer_lock;
-    struct abx_ready answer; /* constant once `answered` */
+    struct abx_ready answer;      /* constant once `answered` */
+    int brought[1 + ABX_STREAMS]; /* with it, or -1 */
+    struct abx_interpreter interpreter;
 
     struct abx_tag tag;
     bool audited;
+    bool watched; /* the keeper has to hear of every cell */
+    bool has_lasting_effects, quick_destroy;
     struct abx_limits limits;
     struct abx_outlook outlook;
     double exec_timeout, cpu_time;
@@ -36,6 +53,17 @@ static inline const char *abx_workspace_of(const sandbox *box)
 {
     return abx_is_in_place(box) ? box->outlook.workspace_in_place : ABX_WORKSPACE;
 }
+
+/* Makes a handle with no socket yet. The second drops a holder, and frees it after the last. */
+sandbox *abx_sandbox_new(void);
+void abx_sandbox_release(sandbox *box);
+
+/* sandbox_begin, for a pool too. `pool` has been checked, or is NULL. */
+int abx_sandbox_begin(const sandbox_options *options, const sandbox_pool_options *pool,
+                      sandbox **box, sandbox_error *err);
+
+/* Takes the keeper's READY, with the descriptors that it brought. */
+void abx_sandbox_answer(sandbox *box, const struct abx_ready *ready, struct abx_fds *brought);
 
 /* Refuses a handle that was inherited through fork. */
 int abx_check_owner(pid_t owner, const char *what, sandbox_error *err);

@@ -8,13 +8,13 @@
 /* What a socket that polls as writable is all but sure to take. */
 #define LONGEST_AUDITED_WRITE ((size_t)64 << 10)
 
-static const char *const names[ABX_STREAMS] = {"stdin", "stdout", "stderr"};
+static const char *const names[ABX_STANDARD_STREAMS] = {"stdin", "stdout", "stderr"};
 
 int sandbox_job_stream_fd(sandbox_job *job, int stream, sandbox_error *err)
 {
     ABX_ERRORS_OF(job);
     ABX_TRY(abx_job_check(job, err));
-    if (stream < 0 || stream >= ABX_STREAMS)
+    if (stream < 0 || stream >= ABX_STANDARD_STREAMS)
         return abx_refuse(err, "stream", "there is no stream %d", stream);
     if (job->streams[stream].mode != SANDBOX_STREAM)
         return abx_refuse(err, names[stream], "the %s of %s isn't streamed", names[stream],

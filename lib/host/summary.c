@@ -6,8 +6,6 @@
 #include "base/cleanup.h"
 #include "base/text.h"
 
-#define STDERR_LABEL "[stderr]\n"
-
 /* Room kept for each stream's line on what was left out, and for its last newline. */
 enum {
     GAP_ROOM = 48
@@ -75,6 +73,34 @@ static void put_output(struct page *page, const sandbox_output *output, size_t r
     end_line(page);
 }
 
+struct section {
+    const char *label;
+    sandbox_output output;
+    size_t room;
+};
+
+static sandbox_output output_of(const char *text)
+{
+    size_t length = text ? strlen(text) : 0;
+    return (sandbox_output){text, length, length, length};
+}
+
+/* Each gets an equal share, and whatever the others don't need. */
+static void share_out(struct section *sections, size_t count, size_t room)
+{
+    while (count-- > 0) {
+        size_t others = 0;
+        size_t sharing = 1;
+        for (size_t i = 0; i < count; i++) {
+            others += room_needed(&sections[i].output, room);
+            sharing += sections[i].output.length > 0;
+        }
+        size_t most = ABX_MAX(room / sharing, room - ABX_MIN(others, room));
+        sections[count].room = ABX_MIN(room_needed(&sections[count].output, room), most);
+        room -= sections[count].room;
+    }
+}
+
 size_t sandbox_summary(const sandbox_result *result, char *text, size_t size)
 {
     struct page page = {text, 0, size};
@@ -84,17 +110,20 @@ size_t sandbox_summary(const sandbox_result *result, char *text, size_t size)
     if (!result)
         return 0;
 
+    struct section sections[] = {
+        {"", result->out},
+        {"[stderr]\n", result->err},
+        {"[value]\n", output_of(result->text)},
+        {"[error]\n", output_of(result->error ? result->error->traceback : NULL)},
+    };
     /* The ending always has its place, and comes last, where the guest's output can't follow it. */
     size_t fixed = strlen(result->message) + strlen("[]") + 1;
-    fixed += result->err.length > 0 ? strlen(STDERR_LABEL) : 0;
-    size_t room = size > fixed ? size - fixed : 0;
-    size_t for_out = ABX_MIN(room_needed(&result->out, room), room);
-    size_t for_err = ABX_MIN(room_needed(&result->err, room), ABX_MAX(room / 2, room - for_out));
-
-    put_output(&page, &result->out, room - for_err);
-    if (for_err > 0) {
-        put_string(&page, STDERR_LABEL);
-        put_output(&page, &result->err, for_err);
+    for (size_t i = 0; i < ABX_COUNT(sections); i++)
+        fixed += sections[i].output.length > 0 ? strlen(sections[i].label) : 0;
+    share_out(sections, ABX_COUNT(sections), size > fixed ? size - fixed : 0);
+    for (size_t i = 0; i < ABX_COUNT(sections); i++) {
+        put_string(&page, sections[i].room > 0 ? sections[i].label : "");
+        put_output(&page, &sections[i].output, sections[i].room);
     }
     put_string(&page, "[");
     put_string(&page, result->message);

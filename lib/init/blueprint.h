@@ -17,6 +17,7 @@ struct abx_blueprint {
     /* The source is a tree of mounts ready to attach, and not just the host's descriptor. */
     bool detached[ABX_MAX_MOUNTS];
     struct abx_fds listeners; /* init's own, for the proxy */
+    struct abx_fds doors;     /* and for a fork of a pool's template */
 };
 
 /*

@@ -1,10 +1,8 @@
 #include "init/init.h"
 
-#include <net/if.h>
 #include <sched.h>
 #include <signal.h>
 #include <string.h>
-#include <sys/ioctl.h>
 #include <sys/prctl.h>
 #include <sys/stat.h>
 
@@ -35,16 +33,6 @@ static int become_guest(const struct abx_blueprint *blueprint, sandbox_error *er
     if ((blueprint->in_place ? prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
                              : prctl(PR_SET_PDEATHSIG, SIGKILL, 0, 0, 0)) < 0)
         return abx_fail_errno(err, "init", "tie the sandbox's life to its keeper's");
-    return 0;
-}
-
-static int start_network(sandbox_error *err)
-{
-    struct ifreq loopback = {.ifr_name = "lo", .ifr_flags = IFF_UP | IFF_LOOPBACK | IFF_RUNNING};
-    ABX_AUTO_FD handle = socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0);
-    if (handle < 0 || ioctl(handle, SIOCSIFFLAGS, &loopback) < 0 ||
-        sethostname(ABX_HOST_NAME, strlen(ABX_HOST_NAME)) < 0 || setdomainname("", 0) < 0)
-        return abx_fail_errno(err, "network", "set up the guest's loopback and name");
     return 0;
 }
 
@@ -94,7 +82,7 @@ static int build_in_namespaces(struct abx_blueprint *blueprint, struct abx_tree 
     if (!spare) /* while a root caller's init can still walk root's paths */
         ABX_TRY(abx_detach_sources(blueprint, err));
     ABX_TRY(become_guest(blueprint, err));
-    ABX_TRY(start_network(err));
+    ABX_TRY(abx_start_network(err));
     ABX_TRY(abx_start_tree(tree, blueprint->molded, err));
     ABX_TRY(join_cgroup(blueprint, err));
     if (spare)
@@ -173,6 +161,22 @@ static int draw_up_regime(struct abx_regime *regime, const struct abx_blueprint 
     return list_writable_places(places, blueprint);
 }
 
+/* No process but init itself can open these, since it isn't dumpable. */
+static int open_doors(struct abx_fds *doors, const struct abx_confinement *plan)
+{
+    static const char *const names[] = {
+        [ABX_DOOR_PID] = "pid",      [ABX_DOOR_USER] = "user", [ABX_DOOR_MOUNT] = "mnt",
+        [ABX_DOOR_NETWORK] = "net",  [ABX_DOOR_IPC] = "ipc",   [ABX_DOOR_UTS] = "uts",
+        [ABX_DOOR_CGROUP] = "cgroup"};
+    for (size_t i = 0; i < ABX_COUNT(names); i++) {
+        char path[32];
+        (void)snprintf(path, sizeof path, "/proc/self/ns/%s", names[i]);
+        ABX_TRY(doors->fd[doors->count++] = open(path, O_RDONLY | O_CLOEXEC));
+    }
+    abx_fds_add(doors, plan->landlock_abi > 0 ? plan->for_init : doors->fd[0]);
+    return 0;
+}
+
 static int set_up(struct abx_blueprint *blueprint, struct abx_tree *tree, struct abx_regime *regime,
                   struct abx_ready *ready)
 {
@@ -193,6 +197,8 @@ static int set_up(struct abx_blueprint *blueprint, struct abx_tree *tree, struct
         plan.filter.host_writable |= blueprint->policy->mounts[i].writable;
     if (draw_up_regime(regime, blueprint, &plan, tree->own_proc) < 0)
         return abx_fail_errno(err, "init", "find the sandbox's processes and places");
+    if (blueprint->policy->forked && tree->own_proc && open_doors(&blueprint->doors, &plan) < 0)
+        return abx_fail_errno(err, "init", "open the sandbox's namespaces");
     return abx_lock_down(&plan, &ready->layers, err);
 }
 
@@ -223,6 +229,8 @@ void abx_init_main(struct abx_blueprint *blueprint)
         status == 0 &&
         (blueprint->listeners.count == 0 ||
          abx_send_note(channel, ABX_LISTENERS, &blueprint->listeners, 0) == 0) &&
+        (blueprint->doors.count == 0 ||
+         abx_send_note(channel, ABX_DOORS, &blueprint->doors, 0) == 0) &&
         keep_only(channel, score, &regime) == 0)
         abx_serve(channel, score, &regime);
     if (blueprint->in_place && (status < 0 || abx_kill_children(&regime.broker.view, ABX_NEVER)))

@@ -6,3 +6,6 @@
 /* Fills `sockets` as enum abx_guest_socket has them. It takes init's capabilities. */
 int abx_make_listeners(const struct abx_policy *policy, struct abx_fds *sockets,
                        sandbox_error *err);
+
+/* Brings up the loopback that they listen on, and names the host. */
+int abx_start_network(sandbox_error *err);

@@ -85,8 +85,12 @@ static bool kill_orphans(const struct roster *roster)
     const struct abx_view *view = &roster->regime->broker.view;
     ABX_AUTO_PROCESSES all = {0};
     bool found = abx_processes_read(view, &all) < 0;
+    int outsider = 0;
+    for (size_t i = 0; i < all.count; i++)
+        if (all.list[i].alive && abx_came_from_outside(&all.list[i], view->init))
+            outsider = all.list[i].pid;
     for (size_t i = 0; i < all.count; i++) {
-        bool orphan = all.list[i].branch != 0;
+        bool orphan = all.list[i].branch != 0 && all.list[i].branch != outsider;
         for (size_t runner = 0; orphan && runner < roster->count; runner++)
             orphan = roster->list[runner].number != all.list[i].branch;
         found |= orphan && abx_process_stamp_out(view, &all.list[i]);

@@ -15,34 +15,36 @@
     (CLONE_NEWUSER | CLONE_NEWNS | CLONE_NEWPID | CLONE_NEWNET | CLONE_NEWIPC | CLONE_NEWUTS |     \
      CLONE_NEWCGROUP)
 
-static const struct abx_ids inner_ids = {ABX_GUEST_ID, ABX_GUEST_ID, false};
-
 struct birth {
     struct abx_guest *guest;
     struct abx_blueprint *blueprint;
-    const struct abx_mold *mold;
+    struct abx_mold mold;
     int proc;             /* the host's, which a mold doesn't show */
     volatile bool placed; /* init was born inside its cgroup */
+    volatile bool mapped;
     volatile pid_t pid;
     volatile int errnum;
 };
-
-/* Only a namespace and its parent may write its maps, and beneath a mold's the keeper is neither.
- */
-static bool maps_itself(const struct birth *birth)
-{
-    return birth->mold && birth->mold->users >= 0;
-}
 
 __attribute__((noreturn)) static void become_init(const struct birth *birth)
 {
     close(birth->guest->channel);
     birth->blueprint->score = openat(birth->proc, "self/oom_score_adj", O_RDWR | O_CLOEXEC);
-    if (birth->blueprint->score >= 0 &&
-        (!maps_itself(birth) ||
-         abx_map_ids(birth->proc, "self", &inner_ids, &birth->guest->ids) == 0))
+    if (birth->blueprint->score >= 0)
         abx_init_main(birth->blueprint);
     _exit(0);
+}
+
+/* Only a process in the parent of init's user namespace can. */
+static void map_init(struct birth *birth)
+{
+    const struct abx_ids *ids = &birth->guest->ids;
+    char name[16];
+    (void)snprintf(name, sizeof name, "%d", (int)birth->pid);
+    bool renamed = birth->mold.users >= 0 && !ids->unique;
+    birth->mapped =
+        abx_map_ids(birth->proc, name, &abx_inner_ids, renamed ? &abx_inner_ids : ids) == 0;
+    birth->errnum = errno;
 }
 
 static void clone_init(struct birth *birth, uint64_t flags)
@@ -64,6 +66,18 @@ static void clone_init(struct birth *birth, uint64_t flags)
         become_init(birth);
     birth->errnum = errno;
     birth->pid = (pid_t)pid;
+    if (pid > 0 && flags != 0)
+        map_init(birth);
+}
+
+/* Root's mounts belong to the user namespace that it leaves, and anyone else's to the one entered.
+ */
+static bool enter_mold(const struct abx_mold *mold)
+{
+    bool mounts_first = geteuid() == 0;
+    return (mold->mounts < 0 || !mounts_first || setns(mold->mounts, CLONE_NEWNS) == 0) &&
+           (mold->users < 0 || setns(mold->users, CLONE_NEWUSER) == 0) &&
+           (mold->mounts < 0 || mounts_first || setns(mold->mounts, CLONE_NEWNS) == 0);
 }
 
 /* A passing child enters the mold, since the keeper could never come back out. */
@@ -72,8 +86,7 @@ __attribute__((noinline)) static void clone_in_mold(struct birth *birth)
     // NOLINTBEGIN(*vfork*,*Vfork*): a fork would cost as much as the mold saves
     pid_t child = vfork();
     if (child == 0) {
-        if ((birth->mold->users < 0 || setns(birth->mold->users, CLONE_NEWUSER) == 0) &&
-            setns(birth->mold->mounts, CLONE_NEWNS) == 0)
+        if (enter_mold(&birth->mold))
             clone_init(birth, NAMESPACES | CLONE_PARENT);
         _exit(0);
     }
@@ -112,10 +125,8 @@ static int guide_init(const struct birth *birth, sandbox_error *err)
 {
     struct abx_guest *guest = birth->guest;
     ABX_AUTO_FDS doors = {0};
-    char name[16];
-    (void)snprintf(name, sizeof name, "%d", (int)birth->pid);
-    if (!guest->in_place && !maps_itself(birth) &&
-        abx_map_ids(birth->proc, name, &inner_ids, &guest->ids) < 0)
+    errno = birth->errnum;
+    if (!guest->in_place && !birth->mapped)
         return abx_fail_errno(err, "namespaces", "map the guest's user id");
     guest->init_oom_score = reset_oom_score(birth->pid);
     if (abx_send_note(guest->channel, ABX_MAPPED, NULL, 0) < 0 && errno != EPIPE)
@@ -135,12 +146,14 @@ int abx_bear_init(struct abx_guest *guest, struct abx_blueprint *blueprint,
                   const struct abx_mold *mold, sandbox_error *err)
 {
     ABX_AUTO_FD proc = open("/proc", O_PATH | O_CLOEXEC);
-    struct birth birth = {guest, blueprint, mold, proc, .pid = -1, .errnum = EPERM};
+    struct birth birth = {guest, blueprint, {-1, -1}, proc, .pid = -1, .errnum = EPERM};
+    if (!guest->in_place)
+        birth.mold = mold ? *mold : (struct abx_mold){-1, guest->users};
     if (proc < 0 || abx_socket_pair(SOCK_SEQPACKET, &guest->channel, &blueprint->channel) < 0)
         return abx_fail_errno(err, "init", "make the descriptors for init");
     int status = guest->cgroup.home.version == 2 ? abx_cgroup_make(&guest->cgroup, err) : 0;
     blueprint->molded = mold;
-    if (status == 0 && mold)
+    if (status == 0 && (birth.mold.mounts >= 0 || birth.mold.users >= 0))
         clone_in_mold(&birth);
     else if (status == 0)
         clone_init(&birth, guest->in_place ? 0 : NAMESPACES);

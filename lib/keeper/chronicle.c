@@ -132,7 +132,7 @@ void abx_record_exec(struct abx_keeper *keeper, const struct abx_errand *errand,
 {
     const struct abx_job *asked = &errand->asked;
     struct abx_record record;
-    if (errand->action != ABX_RUN || !begin(keeper, &record, "exec"))
+    if (!abx_is_logged(errand) || !begin(keeper, &record, "exec"))
         return;
     bool capped =
         outcome->written[0] > asked->max_output[0] || outcome->written[1] > asked->max_output[1];

@@ -103,8 +103,8 @@ static int reset(struct abx_guest *guest, struct abx_blueprint *blueprint,
                  const struct abx_cgroup_home *home, sandbox_error *err)
 {
     *guest = (struct abx_guest){
-        guest->policy, guest->limits, blueprint->in_place,        .control = guest->control,
-        .init = -1,    .channel = -1, .windows = {-1, -1, -1, -1}};
+        guest->policy,         guest->limits, blueprint->in_place, .control = guest->control,
+        .users = guest->users, .init = -1,    .channel = -1,       .windows = {-1, -1, -1, -1}};
     abx_cgroup_init(&guest->cgroup, home);
     blueprint->uid = blueprint->gid = ABX_GUEST_ID;
     if (setgroups(0, NULL) < 0 && abx_is_shortage(errno))

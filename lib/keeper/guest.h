@@ -11,8 +11,8 @@ struct abx_tally {
     uint64_t bytes, files;
 };
 
-/* A mount namespace that holds the read-only part of a plain tree, and for an ordinary user, the
- * user namespace that owns it. */
+/* A mount namespace that holds the read-only part of a plain tree, and a user namespace to start
+ * beneath: for an ordinary user the one that owns those mounts, and in a pool the template's. */
 struct abx_mold {
     int mounts, users; /* or -1 */
 };
@@ -23,6 +23,7 @@ struct abx_guest {
     bool in_place; /* the landlock level */
     struct abx_ids ids;
     int control; /* to the host */
+    int users;   /* as in a mold, for when there is none */
     pid_t init_pid;
     int init;    /* pidfd */
     int channel; /* to init */

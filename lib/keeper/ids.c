@@ -3,6 +3,7 @@
 #include <sched.h>
 #include <signal.h>
 #include <stdio.h>
+#include <string.h>
 #include <sys/fsuid.h>
 #include <sys/prctl.h>
 #include <sys/stat.h>
@@ -12,11 +13,15 @@
 #include "base/error.h"
 #include "base/file.h"
 #include "base/kernel.h"
+#include "wire/messages.h"
 
 /* Above the ranges of accounts, subordinate ids and containers. The keeper's pid is added, and an
  * offset that keeps containers apart. */
 #define FIRST_GUEST_ID 0x70000000U
+#define MOST_PIDS 4194304U
 #define NOBODY 65534U
+
+const struct abx_ids abx_inner_ids = {ABX_GUEST_ID, ABX_GUEST_ID, false};
 
 struct maps {
     char users[4096], groups[4096];
@@ -88,17 +93,32 @@ void abx_look_as(const struct abx_ids *ids)
     prctl(PR_SET_DUMPABLE, 1, 0, 0, 0); /* which a change of ids clears */
 }
 
-int abx_map_ids(int proc, const char *name, const struct abx_ids *inside,
-                const struct abx_ids *outside)
+static int write_maps(int proc, const char *name, const struct maps *maps)
 {
     ABX_AUTO_FD process = openat(proc, name, O_PATH | O_DIRECTORY | O_CLOEXEC);
     ABX_TRY(process);
     ABX_TRY(abx_write_text_at(process, "setgroups", "deny"));
-    ABX_TRY(abx_write_text_at(process, "uid_map", "%u %u 1", inside->uid, outside->uid));
-    return abx_write_text_at(process, "gid_map", "%u %u 1", inside->gid, outside->gid);
+    ABX_TRY(abx_write_text_at(process, "uid_map", "%s", maps->users));
+    return abx_write_text_at(process, "gid_map", "%s", maps->groups);
 }
 
-int abx_mapping_namespace(const struct abx_ids *inside, const struct abx_ids *outside)
+static void add_range(struct maps *maps, const struct abx_ids *inside,
+                      const struct abx_ids *outside, uint32_t count)
+{
+    const size_t line = 40;
+    (void)snprintf(strchr(maps->users, 0), line, "%u %u %u\n", inside->uid, outside->uid, count);
+    (void)snprintf(strchr(maps->groups, 0), line, "%u %u %u\n", inside->gid, outside->gid, count);
+}
+
+int abx_map_ids(int proc, const char *name, const struct abx_ids *inside,
+                const struct abx_ids *outside)
+{
+    struct maps maps = {0};
+    add_range(&maps, inside, outside, 1);
+    return write_maps(proc, name, &maps);
+}
+
+static int make_namespace(const struct maps *maps)
 {
     pid_t parent = getpid();
     pid_t child = (pid_t)syscall(SYS_clone, CLONE_NEWUSER | SIGCHLD, NULL, NULL, NULL, NULL);
@@ -111,7 +131,7 @@ int abx_mapping_namespace(const struct abx_ids *inside, const struct abx_ids *ou
 
     char path[40];
     int length = snprintf(path, sizeof path, "/proc/%d", (int)child);
-    bool mapped = abx_map_ids(AT_FDCWD, path, inside, outside) == 0;
+    bool mapped = write_maps(AT_FDCWD, path, maps) == 0;
     (void)snprintf(path + length, sizeof path - (size_t)length, "/ns/user");
     int namespace = mapped ? open(path, O_RDONLY | O_CLOEXEC) : -1;
     int errnum = errno;
@@ -119,4 +139,29 @@ int abx_mapping_namespace(const struct abx_ids *inside, const struct abx_ids *ou
     waitpid(child, NULL, 0);
     errno = errnum;
     return namespace;
+}
+
+int abx_mapping_namespace(const struct abx_ids *inside, const struct abx_ids *outside)
+{
+    struct maps maps = {0};
+    add_range(&maps, inside, outside, 1);
+    return make_namespace(&maps);
+}
+
+/* Root has a place there, since a process with none can't make a namespace. The template takes the
+ * ids that pid 0 would have. */
+int abx_pool_namespace(struct abx_ids *own)
+{
+    const struct abx_ids caller = {geteuid(), getegid(), false};
+    struct maps maps = {0};
+    ABX_TRY(abx_choose_ids(own, NULL) < 0 ? -1 : 0);
+    if (own->unique) {
+        own->gid = own->uid -= (uid_t)getpid();
+        const struct abx_ids first = {own->uid + 1, own->gid + 1, true};
+        add_range(&maps, &first, &first, MOST_PIDS);
+    }
+    if (own->uid != caller.uid)
+        add_range(&maps, &caller, &caller, 1);
+    add_range(&maps, &abx_inner_ids, own, 1);
+    return make_namespace(&maps);
 }

@@ -34,7 +34,7 @@ static void unlink_slot(struct abx_keeper *keeper, const struct abx_slot *slot)
     *link = slot->next;
 }
 
-static void remove_runner(struct abx_keeper *keeper, struct abx_slot *slot)
+void abx_remove_runner(struct abx_keeper *keeper, struct abx_slot *slot)
 {
     unlink_slot(keeper, slot);
     abx_mute(keeper, &slot->runner);
@@ -52,7 +52,7 @@ static void remove_runner(struct abx_keeper *keeper, struct abx_slot *slot)
 void abx_request_forks(struct abx_keeper *keeper)
 {
     for (struct abx_slot *slot = keeper->slots; slot; slot = slot->next) {
-        if (slot->far_end < 0)
+        if (slot->far_end < 0 || slot->forked)
             continue;
         struct abx_fds fds = {.count = 1, .fd = {slot->far_end}};
         if (abx_send_note(keeper->guest.channel, ABX_FORK, &fds, MSG_DONTWAIT) < 0)
@@ -61,7 +61,7 @@ void abx_request_forks(struct abx_keeper *keeper)
     }
 }
 
-struct abx_slot *abx_add_runner(struct abx_keeper *keeper)
+struct abx_slot *abx_add_slot(struct abx_keeper *keeper)
 {
     errno = EAGAIN;
     struct abx_slot *slot = keeper->slot_count < MAX_RUNNERS ? malloc(sizeof *slot) : NULL;
@@ -76,14 +76,20 @@ struct abx_slot *abx_add_runner(struct abx_keeper *keeper)
     abx_cgroup_limit_tasks(&keeper->guest.cgroup, task_limit(keeper));
 
     if (abx_socket_pair(SOCK_SEQPACKET, &slot->runner.fd, &slot->far_end) == 0 &&
-        abx_watch(keeper, &slot->runner) == 0) {
-        abx_request_forks(keeper);
+        abx_watch(keeper, &slot->runner) == 0)
         return slot;
-    }
     int errnum = errno;
-    remove_runner(keeper, slot);
+    abx_remove_runner(keeper, slot);
     errno = errnum;
     return NULL;
+}
+
+struct abx_slot *abx_add_runner(struct abx_keeper *keeper)
+{
+    struct abx_slot *slot = abx_add_slot(keeper);
+    if (slot)
+        abx_request_forks(keeper);
+    return slot;
 }
 
 static bool is_idle(const struct abx_slot *slot)
@@ -91,26 +97,37 @@ static bool is_idle(const struct abx_slot *slot)
     return !slot->busy && !slot->killed && !abx_has_errand(slot);
 }
 
-static struct abx_slot *find_runner(struct abx_keeper *keeper)
+static struct abx_slot *find_runner(struct abx_keeper *keeper, const struct abx_job *job)
 {
-    struct abx_slot *slot = keeper->slots;
-    while (slot && !is_idle(slot))
-        slot = slot->next;
-    if (!slot)
-        return abx_add_runner(keeper);
+    struct abx_slot *found = NULL;
+    for (struct abx_slot *slot = keeper->slots; slot; slot = slot->next)
+        if (is_idle(slot) && (slot->forked ? job->interpreter : !found))
+            found = slot;
+    return found ?: abx_add_runner(keeper);
+}
+
+void abx_make_newest(struct abx_keeper *keeper, struct abx_slot *slot)
+{
     unlink_slot(keeper, slot);
     slot->next = keeper->slots;
-    return keeper->slots = slot;
+    keeper->slots = slot;
+}
+
+bool abx_is_alone(const struct abx_keeper *keeper, const struct abx_slot *slot)
+{
+    bool alone = true;
+    for (const struct abx_slot *other = keeper->slots; other; other = other->next)
+        alone &= other == slot || is_idle(other) || other->errand.action != ABX_RUN;
+    return alone;
 }
 
 static void begin_errand(struct abx_keeper *keeper, struct abx_slot *slot,
                          const struct abx_job *job)
 {
-    bool alone = true;
-    for (struct abx_slot *other = keeper->slots; other; other = other->next) {
-        alone &= is_idle(other) || other->errand.action != ABX_RUN;
+    bool alone = abx_is_alone(keeper, slot);
+    abx_make_newest(keeper, slot);
+    for (struct abx_slot *other = keeper->slots; other; other = other->next)
         other->errand.alone &= job->action != ABX_RUN;
-    }
     if (!keeper->counters_fresh || abx_tenant_caps(keeper, ABX_TERM_PIDS))
         abx_read_counters(keeper);
     keeper->counters_fresh = false;
@@ -149,7 +166,7 @@ static int hand_over(struct abx_keeper *keeper, struct abx_job *job, struct abx_
     int others = abx_shares_task_count(keeper) ? count_machines_tasks() : 0;
     ABX_TRY(others);
     others += others > 0 ? ABX_SPARE_TASKS : 0;
-    struct abx_slot *slot = find_runner(keeper);
+    struct abx_slot *slot = find_runner(keeper, job);
     if (!slot)
         return -1;
 
@@ -164,7 +181,7 @@ static int hand_over(struct abx_keeper *keeper, struct abx_job *job, struct abx_
         int errnum = errno;
         abx_mute(keeper, &slot->host);
         abx_take_fd(&slot->host.fd);
-        remove_runner(keeper, slot);
+        abx_remove_runner(keeper, slot);
         errno = errnum;
         return -1;
     }
@@ -189,25 +206,38 @@ static int start(struct abx_keeper *keeper, struct abx_job *job, struct abx_fds 
 }
 
 /* Nothing runs before it is in the log. */
-static int start_command(struct abx_keeper *keeper, struct abx_job *job, struct abx_fds *fds,
-                         sandbox_error *err)
+int abx_admit_command(struct abx_keeper *keeper, const struct abx_job *job, sandbox_error *err)
 {
     ABX_TRY(abx_check_log(keeper, err));
     keeper->chronicle.commands++;
     int status = abx_spend_exec(keeper, err);
-    if (status == 0 &&
-        (status = abx_record_start(keeper, job, err) ?: start(keeper, job, fds, err)) < 0)
+    if (status == 0 && (status = abx_record_start(keeper, job, err)) < 0)
         abx_refund_exec(keeper);
     if (status < 0)
         abx_record_error(keeper, keeper->chronicle.commands, err);
     return status;
 }
 
+static int start_command(struct abx_keeper *keeper, struct abx_job *job, struct abx_fds *fds,
+                         sandbox_error *err)
+{
+    ABX_TRY(abx_admit_command(keeper, job, err));
+    int status = start(keeper, job, fds, err);
+    if (status < 0) {
+        abx_refund_exec(keeper);
+        abx_record_error(keeper, keeper->chronicle.commands, err);
+    }
+    return status;
+}
+
 void abx_start_job(struct abx_keeper *keeper, struct abx_job *job, struct abx_fds *fds)
 {
     sandbox_error error;
-    if ((job->action == ABX_RUN ? start_command : start)(keeper, job, fds, &error) < 0)
+    bool command = job->action == ABX_RUN && !job->interpreter;
+    if ((command ? start_command : start)(keeper, job, fds, &error) < 0)
         abx_send_failure(fds->fd[0], &error);
+    if (job->interpreter && !keeper->pooling.waiting)
+        abx_ring_steward(keeper, ABX_NEWS_COLD_START);
 }
 
 /* The host tells of input before it sends it, so none that the command read is missed. */
@@ -219,14 +249,19 @@ static void take_last_orders(struct abx_slot *slot)
             slot->errand.asked.input = order.input;
 }
 
-static void conclude(struct abx_keeper *keeper, struct abx_slot *slot)
+void abx_take_stock(struct abx_keeper *keeper, const struct abx_errand *errand)
 {
     abx_read_counters(keeper);
-    if (slot->errand.action == ABX_RUN) {
+    if (errand->action == ABX_RUN) {
         abx_glance_at_folder(keeper);
         abx_hear_sentries(keeper);
         abx_charge_cpu(keeper, NULL);
     }
+}
+
+static void conclude(struct abx_keeper *keeper, struct abx_slot *slot)
+{
+    abx_take_stock(keeper, &slot->errand);
     if (keeper->chronicle.log.open && slot->errand.asked.streams & 1U << SANDBOX_STDIN)
         take_last_orders(slot);
     abx_send_outcome(keeper, slot);
@@ -264,12 +299,14 @@ static void on_host(struct abx_keeper *keeper, struct abx_slot *slot)
         if (errno == EAGAIN)
             return;
         abx_mute(keeper, &slot->host); /* the job was freed */
-        order.kind = ABX_KILL;
+        order = (struct abx_order){.kind = ABX_KILL};
     }
     if (order.kind == ABX_KILL)
-        abx_condemn(keeper, slot, SANDBOX_CANCELLED);
+        abx_condemn(keeper, slot, order.reason ?: SANDBOX_CANCELLED);
     else if (order.kind == ABX_INPUT)
         slot->errand.asked.input = order.input;
+    else if (order.kind > ABX_INPUT)
+        abx_take_cell_order(keeper, slot, &order);
     else
         abx_send(slot->runner.fd, &order, sizeof order, NULL, MSG_DONTWAIT);
 }
@@ -299,6 +336,11 @@ static bool accept_report(struct abx_slot *slot, const struct abx_report *report
 /* init keeps a dead runner's channel open until it has killed what that runner left behind. */
 void abx_lose_runner(struct abx_keeper *keeper, struct abx_slot *slot, int fork_errnum)
 {
+    if (slot->forked && slot->busy) { /* init isn't its parent, and may not signal what it left */
+        abx_end_sandbox(keeper, SANDBOX_ERR_LOST, "runner",
+                        "the interpreter's parent was killed, and the sandbox with it");
+        return;
+    }
     if (abx_has_errand(slot) && abx_poll_one(keeper->guest.channel, POLLRDHUP, 0) != 0) {
         abx_mute(keeper, &slot->runner); /* init is dying: that is the news for the host */
         return;
@@ -314,7 +356,7 @@ void abx_lose_runner(struct abx_keeper *keeper, struct abx_slot *slot, int fork_
     }
     keeper->counters_fresh = false;
     keeper->had_orphans = true;
-    remove_runner(keeper, slot);
+    abx_remove_runner(keeper, slot);
 }
 
 static void on_runner(struct abx_keeper *keeper, struct abx_slot *slot)
@@ -342,6 +384,6 @@ static void on_runner(struct abx_keeper *keeper, struct abx_slot *slot)
     size_t idle = 0;
     for (const struct abx_slot *other = keeper->slots; other; other = other->next)
         idle += is_idle(other);
-    if (is_idle(slot) && idle > MAX_IDLE_RUNNERS)
-        remove_runner(keeper, slot);
+    if (is_idle(slot) && !slot->forked && idle > MAX_IDLE_RUNNERS)
+        abx_remove_runner(keeper, slot);
 }

@@ -6,6 +6,7 @@
 
 #include "base/clock.h"
 #include "base/error.h"
+#include "keeper/intake.h"
 #include "keeper/levels.h"
 #include "keeper/state.h"
 
@@ -23,6 +24,7 @@ static struct abx_watch fixed[FIXED_WATCHES];
 union request {
     uint32_t type;
     struct abx_job job;
+    struct abx_lease lease;
 };
 
 int abx_watch(struct abx_keeper *keeper, struct abx_watch *watch)
@@ -50,6 +52,15 @@ void abx_end_sandbox(struct abx_keeper *keeper, int kind, const char *step, cons
     keeper->ending = true;
 }
 
+static void move_control(struct abx_keeper *keeper, int *control)
+{
+    abx_unwatch(keeper, &fixed[CONTROL]);
+    keeper->guest.control = fixed[CONTROL].fd = abx_take_fd(control);
+    if (abx_watch(keeper, &fixed[CONTROL]) < 0)
+        abx_end_sandbox(keeper, SANDBOX_ERR_CAPACITY, "pool",
+                        "the host ran too short to hand the sandbox out");
+}
+
 static void on_control(struct abx_keeper *keeper, struct abx_slot *unused)
 {
     union request request;
@@ -63,6 +74,11 @@ static void on_control(struct abx_keeper *keeper, struct abx_slot *unused)
         abx_start_job(keeper, &request.job, &fds);
     } else if (length == sizeof(struct abx_note) && request.type == ABX_MEASURE && fds.count == 1) {
         abx_send_usage(keeper, fds.fd[0]);
+    } else if (length == sizeof(struct abx_note) && request.type == ABX_MOVE && fds.count == 1) {
+        move_control(keeper, &fds.fd[0]);
+    } else if (length == sizeof request.lease && request.type == ABX_LEASE &&
+               keeper->pooling.waiting) {
+        abx_take_lease(keeper, &request.lease);
     }
 }
 
@@ -103,10 +119,11 @@ static int start_watching(struct abx_keeper *keeper, const struct abx_heritage *
 /* One event at a time, since handling it may free what the next would point to. */
 static void serve(struct abx_keeper *keeper)
 {
-    int64_t expiry = abx_after(keeper->guest.limits->lifetime);
     while (!keeper->ending) {
         struct epoll_event event;
-        int64_t due = abx_earliest_deadline(keeper);
+        int64_t expiry = keeper->expiry;
+        bool stocked = keeper->announced && keeper->pooling.waiting; /* so no guest has run */
+        int64_t due = stocked ? ABX_NEVER : abx_earliest_deadline(keeper);
         if (abx_now() >= expiry) {
             abx_end_sandbox(keeper, SANDBOX_ERR_BUDGET, "lifetime",
                             "the sandbox's lifetime ran out; raise lifetime");
@@ -127,7 +144,7 @@ static void settle_errands(struct abx_keeper *keeper, bool gone)
         if (!abx_has_errand(slot))
             continue;
         if (!gone || (!expired && !keeper->stopped)) {
-            if (slot->errand.action == ABX_RUN)
+            if (abx_is_logged(&slot->errand))
                 abx_record_error(keeper, slot->errand.number, &keeper->why);
             abx_send_failure(slot->host.fd, &keeper->why);
             continue;
@@ -201,30 +218,6 @@ static void finish(struct abx_keeper *keeper)
     abx_send(fixed[CONTROL].fd, &gone, sizeof gone, NULL, MSG_DONTWAIT);
 }
 
-static bool is_well_formed(const struct abx_policy *policy, ssize_t length, size_t descriptors)
-{
-    size_t head = offsetof(struct abx_policy, text);
-    if (length <= (ssize_t)head || policy->type != ABX_POLICY ||
-        policy->mount_count > ABX_MAX_MOUNTS || policy->listener_count > ABX_MAX_LISTENERS ||
-        policy->mount_count + (policy->listener_count > 0) + (policy->audited != 0) !=
-            descriptors ||
-        policy->text_length != (size_t)length - head || policy->text[policy->text_length - 1] ||
-        policy->tag.id[sizeof policy->tag.id - 1] ||
-        policy->tag.labels[sizeof policy->tag.labels - 1])
-        return false;
-    const uint32_t offsets[] = {
-        policy->python, policy->private_folder, policy->cgroup_parent, policy->hidden_folder,
-        policy->tenant, policy->state_folder,   policy->audit};
-    size_t farthest = policy->hosts;
-    for (size_t i = 1; i < policy->host_count && farthest < policy->text_length; i++)
-        farthest += strlen(policy->text + farthest) + 1;
-    for (size_t i = 0; i < ABX_COUNT(offsets); i++)
-        farthest = ABX_MAX(farthest, offsets[i]);
-    for (size_t i = 0; i < policy->mount_count; i++)
-        farthest = ABX_MAX(farthest, ABX_MAX(policy->mounts[i].host, policy->mounts[i].guest));
-    return farthest < policy->text_length;
-}
-
 /* The tracer moves init, so it comes before the first runner. */
 static int build(struct abx_keeper *keeper, struct abx_fds *sources,
                  const struct abx_heritage *heritage, sandbox_error *err)
@@ -236,28 +229,37 @@ static int build(struct abx_keeper *keeper, struct abx_fds *sources,
     ABX_TRY(abx_start_at_best_level(&keeper->guest, sources, home, err));
     ABX_TRY(start_watching(keeper, heritage, err));
     ABX_TRY(abx_start_sentries(keeper, route, err));
+    if (heritage->commission && heritage->commission->with_interpreter)
+        return abx_start_interpreter(keeper, err);
     return abx_add_runner(keeper) ? 0 : abx_fail_errno(err, "keeper", "ask for the first runner");
+}
+
+int abx_begin_life(struct abx_keeper *keeper, sandbox_error *err)
+{
+    keeper->expiry = abx_after(keeper->guest.limits->lifetime);
+    return abx_record_create(keeper, err);
 }
 
 static int create(struct abx_keeper *keeper, const struct abx_heritage *heritage,
                   sandbox_error *err)
 {
-    static struct abx_policy policy;
-    ABX_AUTO_FDS sources = {0};
-    ssize_t length = abx_receive(fixed[CONTROL].fd, &policy, sizeof policy, &sources, MSG_DONTWAIT);
-    if (length < 0)
-        return abx_fail_errno(err, "keeper", "receive the sandbox's policy");
-    if (!is_well_formed(&policy, length, sources.count))
-        return abx_refuse(err, "keeper", "the sandbox's policy arrived damaged");
+    struct abx_commission *commission = heritage->commission;
+    struct abx_policy *policy = commission ? commission->policy : NULL;
+    ABX_AUTO_FDS sources = commission ? commission->sources : (struct abx_fds){0};
+    if (!commission)
+        ABX_TRY(abx_receive_policy(fixed[CONTROL].fd, &policy, &sources, err));
 
-    keeper->guest.policy = &policy;
-    keeper->guest.limits = &policy.limits;
+    keeper->guest.policy = policy;
+    keeper->guest.limits = &policy->limits;
     keeper->guest.control = fixed[CONTROL].fd;
-    int log = policy.audited ? sources.fd[--sources.count] : -1;
+    int log = policy->audited ? sources.fd[--sources.count] : -1;
+    keeper->pooling = (struct abx_pooling){commission, .waiting = commission, .log = log};
     int status = build(keeper, &sources, heritage, err);
+    if (commission)
+        return status;
     if (log >= 0) /* only now, or init would inherit the ignored signals */
-        abx_log_open(&keeper->chronicle.log, log, policy.text + policy.audit);
-    status = status < 0 ? status : abx_record_create(keeper, err);
+        abx_log_open(&keeper->chronicle.log, log, policy->text + policy->audit);
+    status = status < 0 ? status : abx_begin_life(keeper, err);
     if (status < 0)
         abx_record_error(keeper, 0, err);
     return status;
@@ -292,34 +294,55 @@ static int await_host(int spawner)
     return sent ? fds.fd[0] : -1;
 }
 
-static void keep(struct abx_keeper *keeper, int control, const struct abx_heritage *heritage)
+void abx_announce(struct abx_keeper *keeper, const sandbox_error *failure)
 {
-    struct abx_ready ready = {.type = ABX_READY};
-    keeper->born = abx_now();
-    fixed[CONTROL] = (struct abx_watch){control, on_control, NULL};
-    int status = create(keeper, heritage, &ready.error);
-    if (status < 0)
-        clear_away(keeper);
-    ready.layers = keeper->guest.layers;
-    ready.isolation =
-        keeper->guest.in_place ? SANDBOX_ISOLATION_LANDLOCK : SANDBOX_ISOLATION_NAMESPACES;
-    ready.landlock_abi = (uint32_t)keeper->guest.landlock_abi;
-    ready.cgroup_version = keeper->guest.cgroup.home.version;
+    const struct abx_guest *guest = &keeper->guest;
+    struct abx_ready ready = {
+        .type = ABX_READY,
+        .isolation = guest->in_place ? SANDBOX_ISOLATION_LANDLOCK : SANDBOX_ISOLATION_NAMESPACES,
+        .landlock_abi = (uint32_t)guest->landlock_abi,
+        .cgroup_version = guest->cgroup.home.version,
+        .layers = guest->layers,
+    };
+    if (failure)
+        ready.error = *failure;
+    else if (abx_folder_digits(guest->policy))
+        memcpy(ready.folder, guest->policy->text + abx_folder_digits(guest->policy),
+               sizeof ready.folder);
     /* A host that isn't told would wait for ever. */
-    if (abx_send(control, &ready, sizeof ready, NULL, MSG_DONTWAIT) < 0)
+    if (abx_send(fixed[CONTROL].fd, &ready, sizeof ready, &keeper->pooling.ends, MSG_DONTWAIT) < 0)
         abx_end_sandbox(keeper, SANDBOX_ERR_LOST, "sandbox",
                         "the sandbox's owner couldn't be told of it");
-    if (status == 0) {
+    abx_fds_close(&keeper->pooling.ends);
+    keeper->announced = true;
+}
+
+static void keep(struct abx_keeper *keeper, int control, const struct abx_heritage *heritage)
+{
+    sandbox_error error = {0};
+    keeper->born = abx_now();
+    fixed[CONTROL] = (struct abx_watch){control, on_control, NULL};
+    if (create(keeper, heritage, &error) == 0) {
+        if (keeper->pooling.ends.count == 0) /* else once the interpreter has spoken */
+            abx_announce(keeper, NULL);
         serve(keeper);
+        error = keeper->why;
+    }
+    if (keeper->announced) {
         finish(keeper);
+    } else {
+        clear_away(keeper);
+        abx_announce(keeper, &error);
     }
 }
 
 void abx_keeper_main(int socket, bool spare, const struct abx_create *kind,
                      const struct abx_heritage *heritage)
 {
-    struct abx_keeper keeper = {.guest = {.init = -1, .windows = {-1, -1, -1, -1}},
-                                .next_patrol = ABX_NEVER};
+    struct abx_keeper keeper = {
+        .guest = {.init = -1, .users = heritage->users, .windows = {-1, -1, -1, -1}},
+        .next_patrol = ABX_NEVER,
+        .expiry = ABX_NEVER};
     abx_cgroup_init(&keeper.guest.cgroup, &heritage->home);
     prctl(PR_SET_NAME, "agentbox-keep", 0, 0, 0);
     start_ahead(&keeper.guest, spare, kind, heritage);

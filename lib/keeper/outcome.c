@@ -42,11 +42,12 @@ static uint64_t limits_hit(const struct abx_keeper *keeper, const struct abx_err
     return hit;
 }
 
-static void measure(const struct abx_keeper *keeper, const struct abx_slot *slot,
-                    struct abx_outcome *outcome)
+void abx_measure(const struct abx_keeper *keeper, const struct abx_slot *slot,
+                 struct abx_outcome *outcome)
 {
     const struct abx_errand *errand = &slot->errand;
     const struct abx_counters *now = &keeper->counters;
+    outcome->refusals = errand->refusals;
     outcome->wall_time = abx_now() - errand->started;
     outcome->limits_hit = limits_hit(keeper, errand);
     outcome->cpu_time = ABX_MAX(errand->cpu_seen, slot->reaped_cpu - errand->cpu_before);
@@ -87,11 +88,12 @@ void abx_send_outcome(struct abx_keeper *keeper, struct abx_slot *slot)
         .type = ABX_OUTCOME,
         .written = {errand->report.written[0], errand->report.written[1]},
         .refused = errand->report.refused,
-        .refusals = errand->refusals,
     };
     struct abx_fds socket = {0};
+    for (size_t i = 0; i < ABX_COUNT(outcome.written); i++)
+        outcome.written[i] -= ABX_MIN(outcome.written[i], errand->accounted_for[i]);
     abx_fds_add(&socket, errand->socket);
-    measure(keeper, slot, &outcome);
+    abx_measure(keeper, slot, &outcome);
     judge(errand, &outcome);
     abx_record_exec(keeper, errand, &outcome);
     abx_send(slot->host.fd, &outcome, sizeof outcome, &socket, MSG_DONTWAIT);

@@ -37,16 +37,22 @@ int64_t abx_earliest_deadline(const struct abx_keeper *keeper)
     return earliest;
 }
 
+int64_t abx_cpu_beneath(const struct abx_slot *slot, const struct abx_processes *all)
+{
+    int64_t used = 0;
+    for (size_t i = 0; i < all->count; i++)
+        if (slot->pid != 0 && all->list[i].branch == slot->pid)
+            used +=
+                all->list[i].reaped_cpu + (all->list[i].pid == slot->pid ? 0 : all->list[i].cpu);
+    return used;
+}
+
 /* The cgroup's figure also covers children that nobody waited for. */
 static void watch_cpu(struct abx_keeper *keeper, struct abx_slot *slot,
                       const struct abx_processes *all)
 {
     struct abx_errand *errand = &slot->errand;
-    int64_t used = -errand->cpu_before;
-    for (size_t i = 0; i < all->count; i++)
-        if (slot->pid != 0 && all->list[i].branch == slot->pid)
-            used +=
-                all->list[i].reaped_cpu + (all->list[i].pid == slot->pid ? 0 : all->list[i].cpu);
+    int64_t used = abx_cpu_beneath(slot, all) - errand->cpu_before;
     uint64_t whole = errand->alone ? abx_cgroup_read(&keeper->guest.cgroup, ABX_GAUGE_CPU) : 0;
     if (whole > errand->before.cpu)
         used = ABX_MAX(used, (int64_t)(whole - errand->before.cpu));

@@ -3,7 +3,7 @@
 
 #include "audit/log.h"
 #include "base/processes.h"
-#include "keeper/guest.h"
+#include "keeper/keeper.h"
 #include "ledger/ledger.h"
 
 struct abx_keeper;
@@ -37,7 +37,14 @@ struct abx_errand {
     uint64_t number; /* of a command, in the log */
     struct abx_job asked;
     struct abx_refusals refusals;
+    bool in_cell;              /* an interpreter is running one that the keeper has been told of */
+    uint64_t accounted_for[2]; /* the output of its earlier cells */
 };
+
+static inline bool abx_is_logged(const struct abx_errand *errand)
+{
+    return errand->action == ABX_RUN && (!errand->asked.interpreter || errand->in_cell);
+}
 
 /* One runner. */
 struct abx_slot {
@@ -48,6 +55,7 @@ struct abx_slot {
     int pid;               /* inside the sandbox; 0 until the runner has said */
     bool busy;             /* it has a job, or what a job left behind */
     bool killed;           /* by the keeper, though its channel may not show it yet */
+    bool forked;           /* from a pool's template, and good for interpreters alone */
     int64_t reaped_cpu;
     struct abx_errand errand;
 };
@@ -79,7 +87,16 @@ struct abx_chronicle {
     bool gapped; /* a record has been dropped */
 };
 
+struct abx_pooling {
+    struct abx_commission *commission; /* NULL outside a pool */
+    bool waiting;                      /* to be handed out */
+    int log;                           /* which is opened then */
+    struct abx_fds ends;               /* the host's, of an interpreter that is starting */
+    struct abx_watch greeting, failure;
+};
+
 struct abx_keeper {
+    struct abx_pooling pooling;
     struct abx_guest guest;
     struct abx_sentry sentries[ABX_SENTRIES];
     struct abx_tenancy tenancy;
@@ -90,12 +107,13 @@ struct abx_keeper {
     struct abx_counters counters; /* as last read */
     bool counters_fresh;          /* nothing has run since */
     int64_t retired_cpu;
-    int64_t born, next_patrol, next_balance, next_file_count, next_survey;
+    int64_t born, expiry, next_patrol, next_balance, next_file_count, next_survey;
     uint64_t in_open_files, in_nameless_files;
     int unfinished_surveys; /* in a row */
     bool ranked;            /* the OOM killer knows which command is the newest */
     bool had_orphans;       /* a runner has died, and may have left some */
-    bool ending, stopped;   /* the second: because the host asked */
+    bool announced;
+    bool ending, stopped; /* the second: because the host asked */
     sandbox_error why;
 };
 
@@ -119,8 +137,27 @@ void abx_mute(struct abx_keeper *keeper, const struct abx_watch *watch);
 void abx_unwatch(struct abx_keeper *keeper, struct abx_watch *watch); /* and close */
 void abx_end_sandbox(struct abx_keeper *keeper, int kind, const char *step, const char *message);
 
+void abx_announce(struct abx_keeper *keeper, const sandbox_error *failure); /* which may be NULL */
+int abx_begin_life(struct abx_keeper *keeper, sandbox_error *err);
+
+/* pooled.c */
+int abx_start_interpreter(struct abx_keeper *keeper, sandbox_error *err);
+void abx_take_lease(struct abx_keeper *keeper, const struct abx_lease *lease);
+void abx_ring_steward(const struct abx_keeper *keeper, uint64_t news);
+
+/* cells.c */
+void abx_take_cell_order(struct abx_keeper *keeper, struct abx_slot *slot,
+                         const struct abx_order *order);
+
 /* jobs.c */
+struct abx_slot *abx_add_slot(struct abx_keeper *keeper); /* with no runner asked for yet */
 struct abx_slot *abx_add_runner(struct abx_keeper *keeper);
+void abx_remove_runner(struct abx_keeper *keeper, struct abx_slot *slot);
+void abx_make_newest(struct abx_keeper *keeper, struct abx_slot *slot);
+bool abx_is_alone(const struct abx_keeper *keeper, const struct abx_slot *slot);
+int abx_admit_command(struct abx_keeper *keeper, const struct abx_job *job, sandbox_error *err);
+void abx_take_stock(struct abx_keeper *keeper,
+                    const struct abx_errand *errand); /* for an outcome */
 void abx_request_forks(struct abx_keeper *keeper);
 void abx_start_job(struct abx_keeper *keeper, struct abx_job *job, struct abx_fds *fds);
 void abx_condemn(struct abx_keeper *keeper, struct abx_slot *slot, uint32_t verdict);
@@ -130,6 +167,8 @@ void abx_try_to_conclude(struct abx_keeper *keeper, struct abx_slot *slot);
 /* outcome.c */
 void abx_read_counters(struct abx_keeper *keeper);
 void abx_send_outcome(struct abx_keeper *keeper, struct abx_slot *slot);
+void abx_measure(const struct abx_keeper *keeper, const struct abx_slot *slot,
+                 struct abx_outcome *outcome);
 void abx_send_failure(int host, const sandbox_error *error);
 void abx_send_usage(struct abx_keeper *keeper, int host);
 uint64_t abx_guest_tasks(const struct abx_processes *all);
@@ -139,6 +178,8 @@ uint64_t abx_cpu_used(const struct abx_keeper *keeper, const struct abx_processe
 /* patrol.c */
 void abx_plan_patrol(struct abx_keeper *keeper, int64_t delay);
 int64_t abx_earliest_deadline(const struct abx_keeper *keeper);
+/* Of all that the slot's runner has ever started, by /proc. */
+int64_t abx_cpu_beneath(const struct abx_slot *slot, const struct abx_processes *all);
 void abx_patrol(struct abx_keeper *keeper);
 
 /* watchdog.c */

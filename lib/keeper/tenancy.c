@@ -138,7 +138,7 @@ void abx_refund_exec(struct abx_keeper *keeper)
 bool abx_charge_cpu(struct abx_keeper *keeper, const struct abx_processes *all)
 {
     struct abx_tenancy *tenancy = &keeper->tenancy;
-    if (!tenancy->ledger.accounts)
+    if (!tenancy->ledger.accounts || keeper->pooling.waiting)
         return false;
     uint64_t used = abx_cpu_used(keeper, all);
     uint64_t more = used > tenancy->cpu_charged ? used - tenancy->cpu_charged : 0;

@@ -63,6 +63,9 @@ static const struct field option_fields[] = {
     {OPTION(tenant_cpu_budget), ABX_TIME, 0.001, NO_MAXIMUM, 0},
     {OPTION(tenant_exec_budget), ABX_COUNT_OF, 1, NO_MAXIMUM, 0},
     {OPTION(state_folder), STRING, 0, 0, 0},
+    {OPTION(allow_imports), STRING, 0, 0, 0},
+    {OPTION(block_imports), STRING, 0, 0, 0},
+    {OPTION(restrict_builtins), SWITCH, 0, 0, 0},
     {0},
 };
 
@@ -71,6 +74,15 @@ static const struct field command_fields[] = {
     {COMMAND(cpu_time), ABX_TIME, 0.001, NO_MAXIMUM, 0},
     {COMMAND(max_output), ABX_SIZE, 1, NO_MAXIMUM, 0},
     {COMMAND(cwd), STRING, 0, 0, 0},
+    {0},
+};
+
+#define CODE(name) #name, offsetof(sandbox_code, name)
+
+static const struct field code_fields[] = {
+    {CODE(timeout), ABX_TIME, 1e-9, NO_MAXIMUM, 0},
+    {CODE(cpu_time), ABX_TIME, 0.001, NO_MAXIMUM, 0},
+    {CODE(max_output), ABX_SIZE, 1, NO_MAXIMUM, 0},
     {0},
 };
 
@@ -166,6 +178,12 @@ int abx_read_command(sandbox_command *command, const sandbox_command *given, san
 {
     ABX_TRY(abx_read_sized(command, sizeof *command, given, "sandbox_command", err));
     return settle(command, command_fields, err);
+}
+
+int abx_read_code(sandbox_code *code, const sandbox_code *given, sandbox_error *err)
+{
+    ABX_TRY(abx_read_sized(code, sizeof *code, given, "sandbox_code", err));
+    return settle(code, code_fields, err);
 }
 
 static void add_name(char *list, size_t size, const char *name)

@@ -11,6 +11,7 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "policy/environment.h"
+#include "policy/modules.h"
 #include "policy/mounts.h"
 #include "policy/network.h"
 #include "policy/options.h"
@@ -233,8 +234,24 @@ static int furnish(struct abx_policy *policy, struct abx_fds *sources, struct ab
                                 policy->text + policy->private_folder, options->env, err);
 }
 
+static bool copy_buffer(struct abx_buffer *copy, const struct abx_buffer *buffer)
+{
+    return buffer->length == 0 || abx_buffer_add(copy, buffer->data, buffer->length);
+}
+
+bool abx_outlook_copy(struct abx_outlook *copy, const struct abx_outlook *outlook)
+{
+    return copy_buffer(&copy->modules, &outlook->modules) &&
+           copy_buffer(&copy->mounts, &outlook->mounts) &&
+           copy_buffer(&copy->environment, &outlook->environment) &&
+           copy_buffer(&copy->environment_in_place, &outlook->environment_in_place) &&
+           (!outlook->workspace_in_place ||
+            (copy->workspace_in_place = strdup(outlook->workspace_in_place)));
+}
+
 void abx_outlook_free(struct abx_outlook *outlook)
 {
+    abx_buffer_free(&outlook->modules);
     abx_buffer_free(&outlook->mounts);
     abx_buffer_free(&outlook->environment);
     abx_buffer_free(&outlook->environment_in_place);
@@ -242,7 +259,8 @@ void abx_outlook_free(struct abx_outlook *outlook)
 }
 
 int abx_make_policy(struct abx_policy *policy, struct abx_fds *sources, struct abx_outlook *outlook,
-                    const sandbox_options *options, const struct abx_tag *tag, sandbox_error *err)
+                    const sandbox_options *options, const sandbox_pool_options *pool,
+                    const struct abx_tag *tag, sandbox_error *err)
 {
     memset(policy, 0, offsetof(struct abx_policy, text) + 1);
     policy->type = ABX_POLICY;
@@ -251,6 +269,8 @@ int abx_make_policy(struct abx_policy *policy, struct abx_fds *sources, struct a
     policy->require = options->require;
     policy->isolation = (uint32_t)options->isolation;
     policy->explain = options->explain != 0;
+    policy->pool_size = pool ? (uint32_t)pool->pool_size : 0;
+    policy->preloads = pool && pool->preload;
     policy->limits = (struct abx_limits){
         .memory = options->memory,
         .millicpus = abx_scaled(options->cpus, 1000),
@@ -268,6 +288,7 @@ int abx_make_policy(struct abx_policy *policy, struct abx_fds *sources, struct a
             options->cgroup_parent);
     if (options->cgroup_parent)
         ABX_TRY(abx_add_text(policy, options->cgroup_parent, &policy->cgroup_parent, err));
+    ABX_TRY(abx_list_modules(&outlook->modules, options, pool ? pool->preload : NULL, err));
     ABX_TRY(furnish(policy, sources, outlook, options, err));
     ABX_TRY(abx_add_network(policy, sources, options, err));
     return abx_add_records(policy, sources, options, err);

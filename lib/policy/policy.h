@@ -8,14 +8,17 @@
 
 /* How things look to the guest, which the host keeps. The last two are for the landlock level. */
 struct abx_outlook {
-    struct abx_buffer mounts; /* pairs of strings: the real path on the host, and the guest's */
+    struct abx_buffer modules; /* see policy/modules.h */
+    struct abx_buffer mounts;  /* pairs of strings: the real path on the host, and the guest's */
     struct abx_buffer environment;
     struct abx_buffer environment_in_place;
     char *workspace_in_place;
 };
 
 /* Fills `policy` and `outlook`, and opens the descriptors that it brings into `sources`, with the
- * caller's own rights. */
+ * caller's own rights. `pool` is NULL for a single sandbox. */
 int abx_make_policy(struct abx_policy *policy, struct abx_fds *sources, struct abx_outlook *outlook,
-                    const sandbox_options *options, const struct abx_tag *tag, sandbox_error *err);
+                    const sandbox_options *options, const sandbox_pool_options *pool,
+                    const struct abx_tag *tag, sandbox_error *err);
+bool abx_outlook_copy(struct abx_outlook *copy, const struct abx_outlook *outlook);
 void abx_outlook_free(struct abx_outlook *outlook);

@@ -111,7 +111,7 @@ static int add_tenant(struct abx_policy *policy, const sandbox_options *options,
 }
 
 /* Two users' sessions may have one name. */
-static uint64_t session_of(const sandbox_options *options)
+uint64_t abx_session_of(const sandbox_options *options)
 {
     const char *parts[] = {options->tenant ?: abx_find_label(options->labels, "tenant") ?: "", abx_find_label(options->labels, "user") ?: "", abx_find_label(options->labels, "session"), NULL};
     uint64_t session = 0;
@@ -128,9 +128,10 @@ int abx_add_records(struct abx_policy *policy, struct abx_fds *fds, const sandbo
     ABX_TRY(add_tenant(policy, options, err));
     if (options->audit || options->audit_fd) {
         ABX_TRY(add_log(policy, fds, options, err));
-        policy->session = session_of(options);
+        policy->session = abx_session_of(options);
     }
-    if (!policy->tenant && !policy->session && !options->state_folder)
+    bool may_have_session = policy->session || (policy->audited && policy->pool_size);
+    if (!policy->tenant && !may_have_session && !options->state_folder)
         return 0;
     ABX_TRY(abx_find_state_folder(folder, options->state_folder, true, err));
     ABX_TRY(keep_from_guest(policy, fds, "state_folder", folder, err));

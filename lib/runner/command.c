@@ -17,6 +17,7 @@ struct command {
     pid_t main; /* 0 once it has ended */
     bool has_children;
     int channel, signals, listener;
+    uint64_t due[ABX_STREAMS]; /* how far each stream had come when the next answers were seen */
 };
 
 static void reap(struct command *command)
@@ -65,30 +66,66 @@ static void obey(struct command *command)
     else if (order.kind == ABX_RESIZE)
         abx_plumbing_resize(&command->plumbing, order.rows, order.columns);
     else if (command->main > 0)
-        kill(command->main, (int)order.signal);
+        kill(order.kind == ABX_SIGNAL_GROUP ? -command->main : command->main, (int)order.signal);
+}
+
+static bool is_behind(const struct command *command, int stream)
+{
+    const struct abx_relay *relay = &command->plumbing.relays[stream];
+    return relay->to >= 0 && relay->taken < command->due[stream];
+}
+
+static bool holds_answers_back(const struct command *command)
+{
+    return is_behind(command, SANDBOX_STDOUT) || is_behind(command, SANDBOX_STDERR);
+}
+
+/* They never overtake output. So a host that hears of a cell's end has all that it printed. */
+static void pass_answers(struct command *command)
+{
+    struct abx_relay *relays = command->plumbing.relays;
+    if (!is_behind(command, ABX_ANSWERS))
+        for (int i = ABX_ANSWERS; i >= SANDBOX_STDOUT; i--)
+            command->due[i] = abx_relay_written(&relays[i]);
+    /* With nothing due the pipe has ended, and it takes a step to find that out. */
+    if (!holds_answers_back(command))
+        abx_relay_step_to(&relays[ABX_ANSWERS],
+                          ABX_MAX(command->due[ABX_ANSWERS], relays[ABX_ANSWERS].taken + 1));
 }
 
 static void take_turn(struct command *command)
 {
-    struct abx_relay *relays = command->plumbing.relays;
-    struct pollfd watched[] = {
-        abx_relay_wants(&relays[0]),   abx_relay_wants(&relays[1]),
-        abx_relay_wants(&relays[2]),   {command->signals, POLLIN, 0},
-        {command->channel, POLLIN, 0}, {command->listener, POLLIN, 0},
+    enum {
+        SIGNALS = ABX_STREAMS,
+        CHANNEL,
+        LISTENER,
+        WATCHED
     };
-    if (abx_poll(watched, ABX_COUNT(watched), ABX_NEVER) < 0)
+    struct abx_relay *relays = command->plumbing.relays;
+    struct pollfd watched[WATCHED] = {
+        [SIGNALS] = {command->signals, POLLIN, 0},
+        [CHANNEL] = {command->channel, POLLIN, 0},
+        [LISTENER] = {command->listener, POLLIN, 0},
+    };
+    for (int i = 0; i < ABX_STREAMS; i++)
+        watched[i] = abx_relay_wants(&relays[i]);
+    if (holds_answers_back(command))
+        watched[ABX_ANSWERS].fd = -1;
+    if (abx_poll(watched, WATCHED, ABX_NEVER) < 0)
         _exit(1);
-    for (int i = 0; i < 3; i++)
+    for (int i = 0; i < ABX_STANDARD_STREAMS; i++)
         if (watched[i].revents)
             abx_relay_step(&relays[i]);
-    if (watched[5].revents & POLLIN)
+    if (watched[ABX_ANSWERS].revents)
+        pass_answers(command);
+    if (watched[LISTENER].revents & POLLIN)
         abx_broker_serve(&command->task->regime->broker, command->listener,
                          &command->report.refused);
-    else if (watched[5].revents)
+    else if (watched[LISTENER].revents)
         abx_close(&command->listener);
-    if (watched[3].revents)
+    if (watched[SIGNALS].revents)
         reap(command);
-    if (watched[4].revents)
+    if (watched[CHANNEL].revents)
         obey(command);
 }
 
@@ -125,6 +162,9 @@ void abx_run_command(struct abx_task *task, int signals)
     while (command.main > 0)
         take_turn(&command);
 
+    if (task->job.interpreter) /* what its cells started is part of the state that is lost */
+        kill_everything(&command);
+    abx_relay_close(&relays[ABX_ANSWERS]);
     abx_relay_wind_up(&relays[SANDBOX_STDIN]);
     command.report.written[0] = abx_relay_wind_up(&relays[SANDBOX_STDOUT]);
     command.report.written[1] = abx_relay_wind_up(&relays[SANDBOX_STDERR]);

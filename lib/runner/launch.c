@@ -3,9 +3,11 @@
 #include <signal.h>
 #include <string.h>
 #include <sys/ioctl.h>
+#include <sys/prctl.h>
 #include <sys/resource.h>
 
 #include "base/error.h"
+#include "base/kernel.h"
 #include "runner/cpus.h"
 
 /* It also sets how much argv the kernel takes, so it mustn't vary with the host's. */
@@ -65,6 +67,10 @@ static int prepare(const struct launch *launch)
     if (launch->pinned)
         sched_setaffinity(0, sizeof launch->cpus, &launch->cpus);
     ABX_TRY(confine_further(launch));
+    if (launch->streams[ABX_ANSWERS] >= 0) { /* only now, since that number was in use */
+        ABX_TRY(dup2(launch->streams[ABX_ANSWERS], ABX_ANSWERS));
+        ABX_TRY(fcntl(ABX_ANSWERS, F_SETFD, 0));
+    }
     ABX_TRY(limit_resources(launch->task));
     return sigprocmask(SIG_SETMASK, &none, NULL);
 }
@@ -96,6 +102,19 @@ __attribute__((noinline)) static pid_t fork_command(struct launch *launch)
     return pid;
 }
 
+/* With no exec, what that would have done to descriptors and to the process is done here. */
+static pid_t fork_interpreter(const struct launch *launch)
+{
+    pid_t pid = fork();
+    if (pid != 0)
+        return pid;
+    if (prepare(launch) == 0 && chdir(launch->folder) == 0 &&
+        abx_close_range(ABX_STREAMS, ~0U) == 0 && prctl(PR_SET_DUMPABLE, 1, 0, 0, 0) == 0 &&
+        prctl(PR_SET_NAME, launch->argv[0], 0, 0, 0) == 0)
+        launch->task->regime->resume();
+    _exit(126);
+}
+
 /* A command whose listener is lost is killed, since its calls would fail for no reason of its own.
  */
 static pid_t fork_supervised(struct launch *launch, int *listener)
@@ -117,7 +136,18 @@ static pid_t fork_supervised(struct launch *launch, int *listener)
     return pid;
 }
 
-pid_t abx_launch(struct abx_task *task, const int streams[3], int *listener,
+static pid_t fork_program(struct launch *launch, char **environment, int *listener)
+{
+    char **ours = environ;
+    environ = environment;
+    pid_t pid = abx_is_supervised(&launch->task->regime->broker.filter)
+                    ? fork_supervised(launch, listener)
+                    : fork_command(launch);
+    environ = ours;
+    return pid;
+}
+
+pid_t abx_launch(struct abx_task *task, const int streams[ABX_STREAMS], int *listener,
                  struct abx_report *report)
 {
     /* The list is the folder, argv and the environment. argv moves up, to end with a NULL. */
@@ -129,11 +159,8 @@ pid_t abx_launch(struct abx_task *task, const int streams[3], int *listener,
     list[count] = NULL;
     launch.pinned = abx_choose_cpus(task->regime->limits, &launch.cpus);
 
-    char **ours = environ;
-    environ = list + count + 1;
-    pid_t pid = abx_is_supervised(&task->regime->broker.filter) ? fork_supervised(&launch, listener)
-                                                                : fork_command(&launch);
-    environ = ours;
+    pid_t pid = task->regime->resume ? fork_interpreter(&launch)
+                                     : fork_program(&launch, list + count + 1, listener);
     report->errnum = pid < 0 ? errno : launch.errnum;
     report->stage = pid < 0 ? ABX_STAGE_FORK : launch.stage;
     return pid < 0 ? 0 : pid;

@@ -5,5 +5,5 @@
 
 /* Returns the child, or 0. If the program didn't start, `report` has the stage and the errno. A
  * supervised command's calls arrive on `*listener`. */
-pid_t abx_launch(struct abx_task *task, const int streams[3], int *listener,
+pid_t abx_launch(struct abx_task *task, const int streams[ABX_STREAMS], int *listener,
                  struct abx_report *report);

@@ -28,7 +28,7 @@ static int connect_relay(struct abx_plumbing *plumbing, struct abx_task *task, i
 /* Real pipes, since programs reopen /dev/stdout, which a socket doesn't allow. */
 static int plumb_pipes(struct abx_plumbing *plumbing, struct abx_task *task)
 {
-    for (int i = 0; i < 3; i++) {
+    for (int i = 0; i < (task->job.interpreter ? ABX_STREAMS : ABX_STANDARD_STREAMS); i++) {
         int ends[2];
         if (i == SANDBOX_STDERR && task->job.merge) {
             ABX_TRY(plumbing->streams[i] = copy_of(plumbing->streams[SANDBOX_STDOUT]));
@@ -64,7 +64,7 @@ static int plumb_terminal(struct abx_plumbing *plumbing, struct abx_task *task)
 int abx_plumb(struct abx_plumbing *plumbing, struct abx_task *task)
 {
     plumbing->terminal = plumbing->follower = -1;
-    for (int i = 0; i < 3; i++) {
+    for (int i = 0; i < ABX_STREAMS; i++) {
         plumbing->relays[i] = ABX_FINISHED_RELAY;
         plumbing->streams[i] = -1;
     }
@@ -73,7 +73,7 @@ int abx_plumb(struct abx_plumbing *plumbing, struct abx_task *task)
 
 void abx_plumbing_hand_over(struct abx_plumbing *plumbing)
 {
-    for (int i = 0; i < 3; i++)
+    for (int i = 0; i < ABX_STREAMS; i++)
         abx_close(&plumbing->streams[i]);
 }
 
@@ -86,7 +86,7 @@ void abx_plumbing_resize(const struct abx_plumbing *plumbing, uint32_t rows, uin
 void abx_plumbing_close(struct abx_plumbing *plumbing)
 {
     abx_plumbing_hand_over(plumbing);
-    for (int i = 0; i < 3; i++)
+    for (int i = 0; i < ABX_STREAMS; i++)
         abx_relay_close(&plumbing->relays[i]);
     abx_close(&plumbing->terminal);
     abx_close(&plumbing->follower);

@@ -5,10 +5,10 @@
 #include "runner/task.h"
 
 struct abx_plumbing {
-    struct abx_relay relays[3];
-    int streams[3]; /* the command's ends */
-    int terminal;   /* its leader's side, or -1 */
-    int follower;   /* held open, so that output doesn't end when the command reopens it */
+    struct abx_relay relays[ABX_STREAMS];
+    int streams[ABX_STREAMS]; /* the command's ends */
+    int terminal;             /* its leader's side, or -1 */
+    int follower; /* held open, so that output doesn't end when the command reopens it */
 };
 
 /* Returns 0, or -1 with errno set. Either way abx_plumbing_close must follow. */

@@ -61,9 +61,9 @@ static void widen(struct abx_relay *relay)
         setsockopt(relay->to, SOL_SOCKET, SO_SNDBUF, &(int){WIDE_PIPE}, sizeof(int));
 }
 
-static void splice_some(struct abx_relay *relay)
+static void splice_some(struct abx_relay *relay, uint64_t wanted)
 {
-    size_t most = ABX_MIN(relay->allowance, WIDE_PIPE);
+    size_t most = ABX_MIN(ABX_MIN(relay->allowance, wanted), WIDE_PIPE);
     ssize_t length = splice(relay->from, NULL, relay->to, NULL, most, SPLICE_F_NONBLOCK);
     if (length > 0) {
         count(relay, length);
@@ -129,32 +129,42 @@ static void copy_some(struct abx_relay *relay)
         abx_relay_close(relay);
 }
 
-void abx_relay_step(struct abx_relay *relay)
+void abx_relay_step_to(struct abx_relay *relay, uint64_t end)
 {
     if (relay->to < 0 && relay->from >= 0)
         drop(relay);
     else if (relay->to >= 0 && relay->terminal)
         copy_some(relay);
     else if (relay->to >= 0 && relay->allowance > 0)
-        splice_some(relay);
+        splice_some(relay, end - relay->taken);
     if (relay->allowance == 0 && relay->held == 0)
         abx_close(&relay->to);
 }
 
-uint64_t abx_relay_wind_up(struct abx_relay *relay)
+void abx_relay_step(struct abx_relay *relay)
+{
+    abx_relay_step_to(relay, UINT64_MAX);
+}
+
+uint64_t abx_relay_written(const struct abx_relay *relay)
 {
     int waiting = 0;
+    if (relay->from >= 0 && !relay->terminal)
+        ioctl(relay->from, FIONREAD, &waiting);
+    return relay->taken + (uint64_t)waiting;
+}
+
+uint64_t abx_relay_wind_up(struct abx_relay *relay)
+{
     if (relay->inbound)
         abx_relay_close(relay);
     if (relay->from < 0)
         return relay->taken;
 
-    if (!relay->terminal)
-        ioctl(relay->from, FIONREAD, &waiting);
-    uint64_t total = relay->taken + (uint64_t)waiting;
+    uint64_t total = abx_relay_written(relay);
     relay->flushing = true;
     relay->allowance =
-        ABX_MIN(relay->allowance, relay->terminal ? TERMINAL_BACKLOG : (uint64_t)waiting);
+        ABX_MIN(relay->allowance, relay->terminal ? TERMINAL_BACKLOG : total - relay->taken);
     if (relay->to >= 0)
         abx_relay_step(relay);
     return relay->terminal ? relay->taken : total;

@@ -26,6 +26,12 @@ struct abx_relay {
 struct pollfd abx_relay_wants(const struct abx_relay *relay);
 void abx_relay_step(struct abx_relay *relay);
 
+/* All that has been written to an outbound pipe so far. */
+uint64_t abx_relay_written(const struct abx_relay *relay);
+
+/* Like a step, but one that stops when `taken` has reached `end`. */
+void abx_relay_step_to(struct abx_relay *relay, uint64_t end);
+
 /*
  * The main process has ended. Input stops, and output stops after what has been written so far.
  * Returns the total of that.

@@ -135,7 +135,7 @@ void abx_runner_main(int channel, const struct abx_regime *regime)
     abx_send_report(channel, (struct abx_report){.kind = ABX_BORN, .pid = number}, -1);
     for (;;) {
         struct abx_task task = {
-            .sockets = {-1, -1, -1}, .regime = regime, .number = number, .channel = channel};
+            .sockets = {-1, -1, -1, -1}, .regime = regime, .number = number, .channel = channel};
         ABX_AUTO_FDS fds = {0};
         ssize_t length = abx_receive(channel, &task.job, sizeof task.job, &fds, 0);
         if (length <= 0)

@@ -12,6 +12,8 @@ struct abx_regime {
     const struct abx_limits *limits;
     struct abx_broker broker;
     struct abx_ruleset for_runners, for_commands; /* further walls, where `fd` isn't -1 */
+    /* In a fork of a template: a command calls this, which doesn't return, in place of exec. */
+    void (*resume)(void);
 };
 
 /* Returns when the keeper has no more use for it. */

@@ -7,7 +7,7 @@
 struct abx_task {
     struct abx_job job;
     struct abx_strings strings;
-    int sockets[3]; /* to the host, or -1; whoever takes one sets it to -1 */
+    int sockets[ABX_STREAMS]; /* to the host, or -1; whoever takes one sets it to -1 */
     const struct abx_regime *regime;
     int number; /* the runner's, in /proc */
     int channel;

@@ -1,8 +1,8 @@
 /*
  * The helper program. It starts as the spawner: one small process for each host process, which
- * forks a keeper for each sandbox and does nothing else, so that it never keeps anyone waiting. A
- * host that asks twice for the same kind of sandbox will likely ask again, so it then gets a spare
- * keeper, which does ahead whatever needs no policy.
+ * forks a keeper for each sandbox, or a steward for a pool, and does nothing else, so that it never
+ * keeps anyone waiting. A host that asks twice for the same kind of sandbox will likely ask again,
+ * so it then gets a spare keeper, which does ahead whatever needs no policy.
  */
 #include <signal.h>
 #include <stdio.h>
@@ -16,8 +16,9 @@
 #include "base/kernel.h"
 #include "build_id.h"
 #include "keeper/keeper.h"
+#include "mold/mold.h"
 #include "spawner/detach.h"
-#include "spawner/mold.h"
+#include "steward/steward.h"
 
 #define LONGEST_DELAY (5 * ABX_MILLISECOND)
 /* What is made ahead holds cgroups and copies of the host's mounts, and may miss a deep change. */
@@ -70,6 +71,8 @@ static void start_sweeper(struct spawner *spawner)
 static int start_keeper(struct spawner *spawner, int socket, bool spare)
 {
     pid_t child = fork_child(spawner);
+    if (child == 0 && spawner->last.pool)
+        _exit(abx_steward_main(socket, &spawner->last, &spawner->heritage));
     if (child == 0) {
         abx_keeper_main(socket, spare, &spawner->last, &spawner->heritage);
         _exit(0);
@@ -80,9 +83,7 @@ static int start_keeper(struct spawner *spawner, int socket, bool spare)
 static void forget_what_was_made_ahead(struct spawner *spawner)
 {
     abx_close(&spawner->spare);
-    abx_close(&spawner->molder);
-    abx_close(&spawner->heritage.mold.mounts);
-    abx_close(&spawner->heritage.mold.users);
+    abx_mold_drop(&spawner->molder, &spawner->heritage.mold);
     spawner->mold_ordered = false;
     spawner->spare_due = spawner->expiry = ABX_NEVER;
 }
@@ -104,7 +105,7 @@ static void make_ahead(struct spawner *spawner)
         start_keeper(spawner, theirs, true);
     abx_close(&theirs);
     if (spawner->last.plain && !spawner->mold_ordered) {
-        spawner->children += abx_mold_order(&spawner->molder) > 0;
+        spawner->children += abx_mold_order(&spawner->molder, -1) > 0;
         spawner->mold_ordered = true;
     }
 }
@@ -136,7 +137,8 @@ static void serve_host(struct spawner *spawner)
         return;
 
     bool first = spawner->last.type == 0;
-    bool again = request.ahead && memcmp(&request, &spawner->last, sizeof request) == 0;
+    bool again =
+        request.ahead && !request.pool && memcmp(&request, &spawner->last, sizeof request) == 0;
     spawner->last = request;
     enum abx_change change = first ? ABX_NO_CHANGE : abx_host_change();
     if (change == ABX_SYSTEM)
@@ -213,7 +215,7 @@ int main(void)
     struct abx_fds owner = {0};
     struct spawner spawner = {.link = ABX_LINK_FD,
                               .host = {getppid(), geteuid(), getegid()},
-                              .heritage.mold = {-1, -1},
+                              .heritage = {.mold = {-1, -1}, .users = -1},
                               .spare = -1,
                               .molder = -1,
                               .spare_due = ABX_NEVER,

@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "base/error.h"
+
 union control {
     struct cmsghdr alignment;
     char bytes[CMSG_SPACE(sizeof(int) * ABX_MAX_FDS) + CMSG_SPACE(sizeof(struct ucred))];
@@ -131,4 +133,16 @@ int abx_expect(int channel, uint32_t type, void *message, size_t size, struct ab
         abx_fds_close(fds);
     errno = length == 0 ? EPIPE : EBADMSG;
     return -1;
+}
+
+#ifndef SO_PASSRIGHTS
+#define SO_PASSRIGHTS 83
+#endif
+
+/* Closing a stray descriptor could block. Before Linux 6.16 they can't be turned away. */
+int abx_stream_pair(int *ours, int *theirs)
+{
+    ABX_TRY(abx_socket_pair(SOCK_STREAM, ours, theirs));
+    bool refuses = setsockopt(*ours, SOL_SOCKET, SO_PASSRIGHTS, &(int){0}, sizeof(int)) == 0;
+    return refuses || !abx_is_shortage(errno) ? 0 : -1;
 }

@@ -8,7 +8,7 @@
 
 #include "base/cleanup.h"
 
-#define ABX_MAX_FDS 130
+#define ABX_MAX_FDS 132
 #define ABX_AUTO_FDS ABX_CLEANUP(abx_fds_close) struct abx_fds
 
 struct abx_fds {
@@ -36,3 +36,7 @@ ssize_t abx_receive(int channel, void *message, size_t size, struct abx_fds *fds
 /* Receives a message that must have this type and exactly this size. A lost peer is EPIPE. */
 int abx_expect(int channel, uint32_t type, void *message, size_t size, struct abx_fds *fds,
                int flags);
+
+/* A pair for one of a job's streams. Where the kernel allows, no descriptor can be sent to `ours`.
+ */
+int abx_stream_pair(int *ours, int *theirs);

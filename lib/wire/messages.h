@@ -3,11 +3,16 @@
  *
  *   host   -> spawner   HELLO, then CREATE for each sandbox
  *   host   -> keeper    POLICY, then JOB and MEASURE; on a job's own socket, ORDER
- *   keeper -> host      READY, then GONE; on a job's own socket, OUTCOME or USAGE
+ *   keeper -> host      READY, then GONE; on a job's own socket, TALLY, OUTCOME or USAGE
+ *   host   -> steward   POLICY, then CLAIM; a steward keeps a pool, and speaks as a keeper does
+ *   steward -> host     READY, then GONE; and in the stock or on a claim, each sandbox's READY
+ *   steward -> keeper   MOVE, on the control socket that the host then sends LEASE on
+ *   template -> steward READY
+ *   keeper -> template  FORK
  *   spawner -> keeper   CREATE, to a spare one
  *   mold -> spawner     READY
  *   keeper -> init      MAPPED, JOIN, to a spare SOURCES and POLICY, then FORK and BALANCE
- *   init -> keeper      READY and LISTENERS, before any guest code has run, and nothing afterwards
+ *   init -> keeper      READY, LISTENERS and DOORS, before any guest code has run, and no more
  *   keeper -> sentry    CHARTER, then SYNC; the sentries are the proxy and the tracer
  *   sentry -> keeper    READY, then ATTEMPT and SYNC: see wire/network.h
  *   keeper -> runner    JOB, ORDER
@@ -46,6 +51,11 @@ enum abx_message_type {
     ABX_CHARTER,
     ABX_ATTEMPT,
     ABX_SYNC,
+    ABX_TALLY, /* a struct abx_outcome, for a cell */
+    ABX_CLAIM, /* brings the keeper's end of a control socket */
+    ABX_MOVE,  /* brings that socket, to be used from now on */
+    ABX_LEASE,
+    ABX_DOORS, /* brings the descriptors of enum abx_door */
 };
 
 /* The descriptor on which the spawner finds its host, and a sentry its keeper. */
@@ -81,12 +91,14 @@ struct abx_hello {
  */
 struct abx_create {
     uint32_t type;
-    uint16_t ahead; /* any can */
-    uint16_t plain; /* its tree has nothing of its own but scratch space */
+    uint8_t ahead; /* any can */
+    uint8_t plain; /* its tree has nothing of its own but scratch space */
+    uint16_t pool; /* a steward is wanted, and no keeper */
     char cgroup_parent[256];
 };
 
 #define ABX_MAX_MOUNTS 128
+#define ABX_LARGEST_POOL 256
 
 /* SANDBOX_UNLIMITED where there is none. `tmp_size` is 0 if /tmp is part of the scratch space. */
 struct abx_limits {
@@ -115,7 +127,8 @@ enum abx_term {
 
 /*
  * Brings each mount's source, opened by the host; then, if there are listeners, a sealed struct
- * abx_route; then, if `audited`, the log. Sent without the unused end of `text`. init has a copy,
+ * abx_route; then, if `audited`, the log; then, for a pool, the strings that start an interpreter
+ * at each of the two levels. Sent without the unused end of `text`. init has a copy,
  * so it holds no secret.
  */
 struct abx_policy {
@@ -132,6 +145,8 @@ struct abx_policy {
     uint32_t audited, traced, has_upstream, upstream_resolves;
     uint64_t session; /* stands for the labels tenant, user and session; 0 without the last */
     uint64_t max_connections, max_traffic;
+    uint32_t pool_size, preloads;
+    uint32_t forked; /* set by the steward: the interpreter is to be a fork of its template */
     uint64_t terms[ABX_TERMS];
     struct abx_tag tag;
     uint32_t listener_count;
@@ -147,12 +162,53 @@ struct abx_sources {
     bool detached[ABX_MAX_MOUNTS];
 };
 
-/* From init it brings the descriptors of enum abx_window, at the namespaces level. */
+/* The private folder's name ends in this many random digits. */
+#define ABX_FOLDER_DIGITS 16
+
+/*
+ * From init it brings the descriptors of enum abx_window, at the namespaces level. A pool's own
+ * brings the stock, and a message that is no error says why it has no template. That of a pool's
+ * sandbox brings the host's ends of an interpreter's sockets, if one runs: its status, and streams.
+ * In the stock it brings the control socket last, and ends before `error`.
+ */
 struct abx_ready {
     uint32_t type;
     uint32_t isolation, landlock_abi, cgroup_version;
     uint64_t layers;
+    char folder[ABX_FOLDER_DIGITS];
     sandbox_error error;
+};
+
+#define ABX_STOCKED_SIZE offsetof(struct abx_ready, error)
+
+/* Whose a pool's sandbox is from now on. */
+struct abx_lease {
+    uint32_t type;
+    uint64_t session;
+    struct abx_tag tag;
+};
+
+/* What a fork of the template needs to become a sandbox's runner. init opens the namespaces. */
+enum abx_door {
+    ABX_DOOR_PID,
+    ABX_DOOR_USER, /* first of those that the fork itself enters, since it gives the right to */
+    ABX_DOOR_MOUNT,
+    ABX_DOOR_NETWORK,
+    ABX_DOOR_IPC,
+    ABX_DOOR_UTS,
+    ABX_DOOR_CGROUP,
+    ABX_DOOR_LANDLOCK, /* the ruleset; with no Landlock, any descriptor */
+    ABX_DOORS_OF_INIT,
+    ABX_DOOR_PROC = ABX_DOORS_OF_INIT, /* the keeper's window, which is writable */
+    ABX_DOOR_CHANNEL,
+    ABX_DOOR_CGROUPS, /* from here on, as with ABX_JOIN */
+};
+
+/* ABX_FORK, to a template. It brings the doors. */
+struct abx_fork {
+    uint32_t type;
+    int32_t landlock_abi;
+    struct abx_limits limits;
 };
 
 /* What the keeper watches a sandbox through. */
@@ -179,6 +235,14 @@ struct abx_digest {
 /* The action of a job that is a command. The others are enum sandbox_action. */
 #define ABX_RUN 0
 
+/* After the standard streams comes the one on which an interpreter answers. */
+#define ABX_STANDARD_STREAMS 3
+#define ABX_ANSWERS 3
+#define ABX_STREAMS 4
+
+/* Of an interpreter: python3, -c, its code, and the four lists of lib/interpreter. */
+#define ABX_INTERPRETER_ARGUMENTS 7
+
 /*
  * From the host it brings the job's own socket, then a sealed file of strings (wire/strings.h),
  * then a socket for each bit of `streams`. The keeper keeps the first and passes the rest on
@@ -189,6 +253,7 @@ struct abx_job {
     uint32_t action;
     uint32_t streams; /* bit N: descriptor N leads to the host */
     uint32_t merge, terminal, rows, columns;
+    uint32_t interpreter; /* it isn't logged or charged as a command, but its cells are */
     uint32_t argument_count;
     uint32_t flags, mode, port;
     int64_t mtime;
@@ -201,18 +266,34 @@ struct abx_job {
     struct abx_digest argv, input;
 };
 
+/* The host's or the keeper's job for an interpreter, and how long a pool's may take to start. */
+#define ABX_INTERPRETER_JOB                                                                        \
+    ((struct abx_job){ABX_JOB, ABX_RUN, (1U << ABX_STREAMS) - 1, .interpreter = true,              \
+                      .argument_count = ABX_INTERPRETER_ARGUMENTS, .timeout = INT64_MAX,           \
+                      .cpu_time = INT64_MAX})
+#define ABX_PRELOAD_TIME INT64_C(300000000000)
+
 enum abx_order_kind {
     ABX_SIGNAL = 1,
+    ABX_SIGNAL_GROUP,
     ABX_RESIZE,
     ABX_KILL,
-    ABX_INPUT, /* for the keeper: all that has been streamed to stdin */
+    /* For the keeper: */
+    ABX_INPUT,      /* all that has been streamed to stdin */
+    ABX_CELL_ASK,   /* may this cell run? A TALLY answers, perhaps with an error */
+    ABX_CELL_BEGUN, /* a cell that needed no leave has been running for a while */
+    ABX_CELL_END,   /* after either of those. A TALLY answers */
 };
 
 struct abx_order {
     uint32_t type;
     uint32_t kind;
     uint32_t signal, rows, columns;
-    struct abx_digest input;
+    uint32_t reason; /* KILL, CELL_END: the host's verdict on a cell, or 0 */
+    uint32_t raised;
+    struct abx_digest argv, input; /* a cell's input is its code */
+    int64_t timeout, cpu_time;
+    uint64_t max_output, written[2];
 };
 
 enum abx_report_kind {
@@ -308,6 +389,13 @@ static inline int abx_expect_note(int channel, uint32_t type, struct abx_fds *fd
 {
     struct abx_note note;
     return abx_expect(channel, type, &note, sizeof note, fds, 0);
+}
+
+/* Where those of its private folder lie in a policy's text, or 0 if it has none. */
+static inline size_t abx_folder_digits(const struct abx_policy *policy)
+{
+    size_t length = __builtin_strlen(policy->text + policy->private_folder);
+    return length > ABX_FOLDER_DIGITS ? policy->private_folder + length - ABX_FOLDER_DIGITS : 0;
 }
 
 static inline size_t abx_policy_length(const struct abx_policy *policy)

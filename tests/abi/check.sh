@@ -42,14 +42,17 @@ declare -A may_include=(
     [runner]="base wire confine broker"
     [init]="base wire net confine broker runner"
     [keeper]="base wire audit ledger cgroup confine init"
-    [spawner]="base wire keeper init"
+    [template]="base wire runner"
+    [mold]="base wire keeper init"
+    [steward]="base wire keeper init mold"
+    [spawner]="base wire keeper mold steward"
 )
 for path in lib/*/; do
     folder=$(basename "$path")
     while read -r other; do
         [[ " $folder ${may_include[$folder]-} " == *" $other "* ]] ||
             complain "lib/$folder includes lib/$other"
-    done < <(sed -nE 's|^#include "([a-z]+)/.*|\1|p' "$path"* | sort -u)
+    done < <(sed -nE 's|^#include "([a-z]+)/.*|\1|p' "$path"*.* | sort -u)
 done
 ! grep -nE '^#include "[a-z.]+/' bindings/cli/*.[ch] || complain "the command uses the library's insides"
 exit $failed

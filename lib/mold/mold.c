@@ -1,4 +1,4 @@
-#include "spawner/mold.h"
+#include "mold/mold.h"
 
 #include <sched.h>
 #include <signal.h>
@@ -6,6 +6,7 @@
 #include <sys/fsuid.h>
 #include <sys/prctl.h>
 #include <sys/stat.h>
+#include <sys/wait.h>
 
 #include "base/buffer.h"
 #include "base/clock.h"
@@ -17,16 +18,16 @@
 #define NOBODY 65534
 
 /* Root builds it with a stranger's view of the host, as its guests would. */
-static int make(int socket, const struct abx_ids *own)
+static int make(int socket, const struct abx_ids *own, bool mapped)
 {
     struct abx_fds namespaces = {.count = own->uid == 0 ? 1 : 2};
     ABX_TRY(prctl(PR_SET_PDEATHSIG, SIGKILL, 0, 0, 0));
     ABX_TRY(abx_close_others(&socket, 1));
     ABX_TRY(namespaces.fd[0] = open("/proc/self/ns/mnt", O_RDONLY | O_CLOEXEC));
     ABX_TRY(namespaces.fd[1] = open("/proc/self/ns/user", O_RDONLY | O_CLOEXEC));
-    if (own->uid != 0) {
-        ABX_TRY(abx_map_ids(AT_FDCWD, "/proc/self", own, own));
-    } else {
+    if (!mapped)
+        ABX_TRY(abx_map_ids(AT_FDCWD, "/proc/self", &abx_inner_ids, own));
+    if (own->uid == 0) {
         ABX_TRY(syscall(SYS_setgroups, 0, NULL));
         setfsgid(NOBODY);
         setfsuid(NOBODY);
@@ -35,18 +36,38 @@ static int make(int socket, const struct abx_ids *own)
     return abx_send_note(socket, ABX_READY, &namespaces, 0);
 }
 
-pid_t abx_mold_order(int *socket)
+static pid_t clone_maker(int socket, const struct abx_ids *own, bool mapped)
+{
+    long flags = CLONE_NEWNS | CLONE_NEWPID | (mapped ? 0 : CLONE_NEWUSER) | SIGCHLD;
+    pid_t child = (pid_t)syscall(SYS_clone, flags, NULL, NULL, NULL, NULL);
+    if (child == 0) {
+        make(socket, own, mapped);
+        _exit(0);
+    }
+    return child;
+}
+
+pid_t abx_mold_order(int *socket, int users)
 {
     const struct abx_ids own = {geteuid(), getegid(), false};
     ABX_AUTO_FD theirs = -1;
     ABX_TRY(abx_socket_pair(SOCK_SEQPACKET, socket, &theirs));
-    long flags = CLONE_NEWNS | CLONE_NEWPID | (own.uid == 0 ? 0 : CLONE_NEWUSER) | SIGCHLD;
-    pid_t child = (pid_t)syscall(SYS_clone, flags, NULL, NULL, NULL, NULL);
+    if (users < 0 || own.uid == 0)
+        return clone_maker(theirs, &own, own.uid == 0);
+    pid_t child = fork();
     if (child == 0) {
-        make(theirs, &own);
+        if (setns(users, CLONE_NEWUSER) == 0 && clone_maker(theirs, &own, true) > 0)
+            wait(NULL);
         _exit(0);
     }
     return child;
+}
+
+void abx_mold_drop(int *socket, struct abx_mold *mold)
+{
+    abx_close(socket);
+    abx_close(&mold->mounts);
+    abx_close(&mold->users);
 }
 
 void abx_mold_collect(int *socket, struct abx_mold *mold)
@@ -99,9 +120,14 @@ static bool have_system_mounts_changed(void)
     return !same;
 }
 
+/* A child opens the list anew, since whoever polls a shared one takes the news from the other. */
 enum abx_change abx_host_change(void)
 {
     static int mounts = -1;
+    static pid_t watcher;
+    if (watcher != getpid())
+        abx_close(&mounts);
+    watcher = getpid();
     bool remounted = mounts < 0 || abx_poll_one(mounts, POLLPRI, 0) != 0;
     if (mounts < 0)
         mounts = open("/proc/self/mounts", O_RDONLY | O_CLOEXEC);

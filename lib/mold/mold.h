@@ -8,8 +8,10 @@
 
 #include "keeper/guest.h"
 
-/* Returns the child that builds it, or -1. The mold will arrive on `*socket`. */
-pid_t abx_mold_order(int *socket);
+/* Returns the child that builds it, or -1. The mold will arrive on `*socket`. `users` is the user
+ * namespace that an ordinary user's belongs to, or -1 for a new one. */
+pid_t abx_mold_order(int *socket, int users);
+void abx_mold_drop(int *socket, struct abx_mold *mold);
 
 /* Closes the socket. If there is no mold to be had here, `mold` stays as it was. */
 void abx_mold_collect(int *socket, struct abx_mold *mold);

@@ -1,0 +1,10 @@
+# Run as a script: writes to OUTPUT the interpreter beneath ROOT, in the form that its boot.py reads.
+file(READ "${ROOT}/boot.py" bundle)
+file(GLOB modules "${ROOT}/_agentbox/[a-z]*.py")
+string(ASCII 12 form_feed)
+foreach(module IN LISTS modules)
+  get_filename_component(name "${module}" NAME_WE)
+  file(READ "${module}" source)
+  string(APPEND bundle "${form_feed}_agentbox.${name}\n${source}")
+endforeach()
+file(WRITE "${OUTPUT}" "${bundle}")

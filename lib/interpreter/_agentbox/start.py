@@ -1,0 +1,57 @@
+"""From a bare Python to one that is ready for cells."""
+
+from __future__ import annotations
+
+import os
+import sys
+
+from _agentbox.cells import Session
+from _agentbox.channel import Channel
+
+
+def preload(names: list[str]) -> None:
+    """What the modules print isn't the first cell's output."""
+    saved = [os.dup(1), os.dup(2)]
+    with open(os.devnull, "w") as null:
+        os.dup2(null.fileno(), 1)
+        os.dup2(null.fileno(), 2)
+    try:
+        for name in names:
+            try:
+                __import__(name)
+            except BaseException as error:
+                sys.exit(f"importing {name} raised {type(error).__name__}: {error}"[:300])
+    finally:
+        sys.stdout.flush()
+        sys.stderr.flush()
+        for number, copy in enumerate(saved, 1):
+            os.dup2(copy, number)
+            os.close(copy)
+
+
+def main() -> None:
+    allowed, blocked, restricted, modules = (text.split() for text in sys.argv[1:])
+    is_template = os.environ.pop("AGENTBOX_TEMPLATE", None)
+    sys.argv[:] = [""]
+    sys.path[:] = filter(None, sys.path)
+    for stream in sys.stdout, sys.stderr:
+        stream.reconfigure(  # type: ignore[union-attr]
+            encoding="utf-8", errors="backslashreplace", line_buffering=True
+        )
+
+    session = Session()
+    if allowed or blocked or restricted:
+        from _agentbox.guidance import guided_builtins
+
+        session.namespace["__builtins__"] = guided_builtins(allowed, blocked, bool(restricted))
+    channel = None if is_template else Channel()
+    if modules:
+        preload(modules)
+    if is_template:
+        from _agentbox.template import serve_forks
+
+        session.warm_up()
+        serve_forks()
+        session.warm_up()
+    sys.path.insert(0, "")
+    session.serve(channel or Channel())

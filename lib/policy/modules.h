@@ -1,0 +1,13 @@
+/* The names that a caller gives the interpreter: of modules, and of tools. */
+#pragma once
+
+#include <agentbox.h>
+
+#include "base/buffer.h"
+
+/* Adds the four strings that lib/interpreter takes as arguments. `preload` may be NULL. */
+int abx_list_modules(struct abx_buffer *lists, const sandbox_options *options,
+                     const char *const *preload, sandbox_error *err);
+
+/* Adds one string, with a space before and after each name. `tools` may be NULL. */
+int abx_list_tools(struct abx_buffer *list, const char *const *tools, sandbox_error *err);
