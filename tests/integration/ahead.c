@@ -41,7 +41,7 @@ static const char *portrait(sandbox *box)
         "grep -E '^(Uid|Gid|Groups|Cap|NoNew|Seccomp|Sig[BI])' /proc/self/status; ls "
         "/proc/self/fd; "
         "for f in /f /etc/passwd /etc/f /usr/src/f /dev/f /proc/meminfo; do (echo >> $f) 2>&1; "
-        "chmod u+r $(dirname $f) 2>&1; done; cd /proc; echo [0-9]* | wc -w");
+        "chmod u+r $(dirname $f) 2>&1; done; set -- /proc/[0-9]*; echo $#");
 }
 
 Test(ahead, a_copy_of_the_mold_is_like_a_first_sandbox)
