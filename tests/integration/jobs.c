@@ -256,7 +256,9 @@ Test(jobs, a_terminal_is_private_and_can_be_resized)
               "tty; stty size; echo $TERM; trap 'stty size; kill $!' WINCH; sleep 60 & "
               "echo ready; wait; cat >/dev/null",
               COMMAND(.terminal = 1, .rows = 30, .columns = 100));
-    SAME(read_until(job, "ready\r\n"), "/dev/pts/0\r\n30 100\r\nxterm-256color\r\nready\r\n");
+    /* At the landlock level its number is the host's next. */
+    HAS(read_until(job, "\n"), in_place() ? "/dev/pts/" : "/dev/pts/0\r\n");
+    SAME(read_until(job, "ready\r\n"), "30 100\r\nxterm-256color\r\nready\r\n");
     OK(sandbox_job_resize(job, 40, 120, &err));
     SAME(read_until(job, "\n"), "40 120\r\n");
     type(job, "no newline");
