@@ -79,7 +79,8 @@ int abx_start_at_best_level(struct abx_guest *guest, const struct abx_fds *sourc
     const struct abx_policy *policy = guest->policy;
     uint8_t kind = take_byte(&world.input);
     (void)home, (void)err;
-    MUST(policy->type == ABX_POLICY && policy->mount_count == sources->count);
+    MUST(policy->type == ABX_POLICY &&
+         policy->mount_count == sources->count - (policy->pool_size ? 2 : 0));
     check_string(policy, policy->cgroup_parent);
     check_string(policy, policy->hidden_folder);
     check_string(policy, policy->python);
@@ -138,6 +139,9 @@ uint64_t abx_tenant_refused_forks(const struct abx_cgroup_home *home) { return 0
 int abx_start_sentries(struct abx_keeper *keeper, int route, sandbox_error *err) { return 0; }
 void abx_hear_sentries(struct abx_keeper *keeper) {}
 void abx_stop_sentries(struct abx_keeper *keeper) {}
+int abx_start_interpreter(struct abx_keeper *keeper, sandbox_error *err) { return -1; }
+void abx_take_lease(struct abx_keeper *keeper, const struct abx_lease *lease) {}
+void abx_ring_steward(const struct abx_keeper *keeper, uint64_t news) {}
 int abx_join_tenant(struct abx_keeper *keeper, const struct abx_cgroup_home **home,
                     sandbox_error *err) { return 0; }
 int abx_spend_exec(struct abx_keeper *keeper, sandbox_error *err) { return 0; }
@@ -291,7 +295,8 @@ static void race_with_job(struct input *input)
 static void send_order(struct input *input)
 {
     size_t index = take_byte(input) % MAX_JOBS;
-    struct abx_order order = {.type = ABX_ORDER, .kind = take_byte(input) % 4U};
+    static const uint32_t kinds[] = {0, ABX_SIGNAL, ABX_RESIZE, ABX_KILL};
+    struct abx_order order = {.type = ABX_ORDER, .kind = kinds[take_byte(input) % 4U]};
     if (index >= world.job_count)
         return;
     if (order.kind == 0)

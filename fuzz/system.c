@@ -266,8 +266,8 @@ static void trace_branches(struct input *input)
     for (int i = 0; i < 16; i++) {
         int parent = list[i].parent;
         int inherited = parent >= 2 && parent < 18 ? list[parent - 2].branch : 0;
-        MUST(list[i].branch == (parent == 1 ? list[i].pid : inherited));
-        MUST(list[i].branch == 0 || list[list[i].branch - 2].parent == 1);
+        MUST(list[i].branch == (parent == 1 || parent == 0 ? list[i].pid : inherited));
+        MUST(list[i].branch == 0 || list[list[i].branch - 2].parent <= 1);
     }
 }
 

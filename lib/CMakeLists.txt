@@ -71,7 +71,8 @@ add_custom_command(OUTPUT ${bundle} DEPENDS ${interpreter_sources}
   COMMAND ${CMAKE_COMMAND} -DROOT=${CMAKE_CURRENT_SOURCE_DIR}/interpreter -DOUTPUT=${bundle}
           -P ${PROJECT_SOURCE_DIR}/cmake/Bundle.cmake)
 embed(bundle_source ${bundle} abx_interpreter_source)
-add_library(host OBJECT ${host_sources} ${bundle_source} ${bundle})
+add_library(bundle OBJECT ${bundle_source} ${bundle})
+add_library(host OBJECT ${host_sources})
 add_dependencies(host helper)
 set_source_files_properties(host/helper.c PROPERTIES COMPILE_DEFINITIONS
   "ABX_HELPER_PATH=\"${CMAKE_INSTALL_FULL_LIBEXECDIR}/agentbox/agentbox-helper\"")
@@ -102,7 +103,7 @@ add_dependencies(policy_files private_inih)
 target_include_directories(policy_files SYSTEM PRIVATE ${INIH_HEADERS})
 
 set(objects $<TARGET_OBJECTS:host> $<TARGET_OBJECTS:common> $<TARGET_OBJECTS:carrier>
-            $<TARGET_OBJECTS:policy_files> ${inih_object} ${sha256_object})
+            $<TARGET_OBJECTS:bundle>            $<TARGET_OBJECTS:policy_files> ${inih_object} ${sha256_object})
 add_library(agentbox SHARED ${objects})
 add_library(agentbox_static STATIC ${objects})
 set_target_properties(agentbox PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION 0

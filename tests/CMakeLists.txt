@@ -57,7 +57,7 @@ function(add_suite name program filter)
   endforeach()
 endfunction()
 
-set(suites layers limits mounts exec jobs files bulk hosts explain audit tenants)
+set(suites layers limits mounts exec jobs files bulk hosts explain audit tenants cells pools)
 if(NOT AGENTBOX_SANITIZE)
   list(APPEND suites programs)
   add_suite(golang integration golang/* namespaces)
@@ -65,7 +65,7 @@ endif()
 foreach(suite IN LISTS suites)
   add_suite(${suite} integration ${suite}/* namespaces landlock)
 endforeach()
-foreach(suite ahead cli cli_records levels) # which choose their levels themselves
+foreach(suite ahead templates cli cli_records levels) # which choose their levels themselves
   add_suite(${suite} integration ${suite}/* namespaces)
 endforeach()
 

@@ -9,6 +9,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from importlib.machinery import ModuleSpec
     from types import ModuleType
+    from typing import Any
 
 
 class Bundle:
@@ -20,7 +21,7 @@ class Bundle:
     def find_spec(self, name: str, path: object = None, target: object = None) -> ModuleSpec | None:
         if name != "_agentbox" and name not in self.sources:
             return None
-        make = type(sys.__spec__)  # type: ignore[attr-defined]
+        make: Any = type(sys.__spec__)  # importlib is slow to import
         spec: ModuleSpec = make(name, self, is_package=name == "_agentbox")
         return spec
 

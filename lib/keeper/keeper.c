@@ -303,6 +303,7 @@ void abx_announce(struct abx_keeper *keeper, const sandbox_error *failure)
         .landlock_abi = (uint32_t)guest->landlock_abi,
         .cgroup_version = guest->cgroup.home.version,
         .layers = guest->layers,
+        .forked = keeper->slots && keeper->slots->forked,
     };
     if (failure)
         ready.error = *failure;

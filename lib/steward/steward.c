@@ -152,6 +152,18 @@ static int64_t refill(struct steward *steward)
     return ABX_NEVER;
 }
 
+/* Once the pool is open, one that isn't forked may only have met a template that had died. */
+static void check_template(struct steward *steward, const struct abx_ready *ready)
+{
+    bool hopeless = !steward->open || !(ready->layers & SANDBOX_LAYER_OWN_PROC);
+    if (steward->commission.template <0 || ready->forked || !hopeless)
+        return;
+    abx_describe(&steward->template.obstacle, 0, 0, "template",
+                 "a fork can't enter a sandbox here%s",
+                 ready->layers & SANDBOX_LAYER_OWN_PROC ? "" : ", for want of the layer own_proc");
+    abx_stop_template(&steward->template, &steward->commission);
+}
+
 static void hear_keeper(struct steward *steward, size_t index)
 {
     struct abx_ready ready;
@@ -168,6 +180,8 @@ static void hear_keeper(struct steward *steward, size_t index)
     steward->faltering = false;
     if (ready.error.kind != 0)
         note_failure(steward, &ready.error);
+    else
+        check_template(steward, &ready);
 }
 
 static void hear_host(struct steward *steward)

@@ -176,6 +176,7 @@ struct abx_ready {
     uint32_t isolation, landlock_abi, cgroup_version;
     uint64_t layers;
     char folder[ABX_FOLDER_DIGITS];
+    uint64_t forked; /* its interpreter is the template's */
     sandbox_error error;
 };
 

@@ -6,7 +6,7 @@ endif()
 set(lib ${PROJECT_SOURCE_DIR}/lib)
 file(GLOB sources CONFIGURE_DEPENDS
      ${lib}/base/*.c ${lib}/wire/*.c ${lib}/net/*.c ${lib}/ledger/*.c ${lib}/policy/*.c ${lib}/host/*.c)
-add_library(named_calls MODULE ${sources} $<TARGET_OBJECTS:carrier>)
+add_library(named_calls MODULE ${sources} $<TARGET_OBJECTS:carrier> $<TARGET_OBJECTS:bundle>)
 add_dependencies(named_calls agentbox)
 target_include_directories(named_calls PRIVATE
   ${PROJECT_SOURCE_DIR}/include ${lib} ${PROJECT_BINARY_DIR}/lib)

@@ -95,7 +95,7 @@ def race(title, contestants, rounds, pause=PAUSE):
     for (name, median, slow), (_, _, note) in zip(rows, contestants, strict=True):
         pairs = zip(times[name], times[rows[0][0]], strict=True)
         ratio = statistics.median(own / base for own, base in pairs)
-        print(f"  {name:<42} {median:10.3f} {slow:9.3f} {ratio:7.3f}  {note}")
+        print(f"  {name:<42} {median:10.3f} {slow:9.3f} {ratio:7.4f}  {note}")
     return rows
 
 
@@ -150,15 +150,15 @@ def life_cycle():
     )
 
 
-def sustain(words, threads, **variables):
+def sustain(words, threads, rounds=ROUNDS, **variables):
     """Cycles a second, until the last helper has gone, and the time of each create."""
     worker = Worker(*words, **variables)
-    worker.ask(threads, 20)
+    worker.ask(threads, min(20, rounds // 5))
     began = time.perf_counter()
-    _, creates = worker.ask(threads, ROUNDS)
+    _, creates = worker.ask(threads, rounds)
     worker.close()
     await_helpers()
-    rate = ROUNDS / (time.perf_counter() - began)
+    rate = rounds / (time.perf_counter() - began)
     time.sleep(0.2)
     return rate, creates
 
@@ -191,6 +191,45 @@ def live():
         ("sandbox_exec", Worker("inside", "/bin/true"), ""),
     ]
     race("exec /bin/true in a live sandbox", contestants, ROUNDS * 4, pause=0)
+
+
+def snippets():
+    python = ["spawn", "/usr/bin/python3", "-c"]
+    table = "print(pandas.DataFrame({'a': [1, 2, 3], 'b': [4, 5, 6]}).sum().sum())"
+    pandas = f"import pandas; {table}"
+    true = {"posix_spawn, no sandbox": ["spawn", "/bin/true"], "a pool": ["pool"]}
+    one = {"python3 -c": [*python, "print(1)"], "a pool": ["pool", "print(1)"]}
+    frames = {"python3 -c": [*python, pandas], "a pool": ["pool", pandas, "pandas"]}
+    cells = {
+        "python3 -c 'print(1)'": one["python3 -c"],
+        "1 + 1": ["cell", "1 + 1"],
+        "print(1)": ["cell", "print(1)"],
+    }
+    for title, sides, rounds, pause in [
+        ("/bin/true, spaced", true, ROUNDS, PAUSE),
+        ("print(1), spaced", one, ROUNDS, PAUSE * 2),
+        ("a pandas snippet, spaced", frames, ROUNDS // 10, PAUSE * 5),
+        ("a cell in a live interpreter, spaced", cells, ROUNDS, PAUSE),
+    ]:
+        contestants = [(name, Worker(*words), "") for name, words in sides.items()]
+        for _, worker, _ in contestants:
+            worker.time()
+        time.sleep(0.2)
+        race(title, contestants, rounds, pause)
+
+    print(f"\n{'back to back, ms each':<44} {'baseline':>10} {'ours':>9} {'ratio':>7}")
+    for title, theirs, their_rounds, ours in [
+        ("/bin/true from a pool, to cold runs", ["cycle", "namespaces"], ROUNDS, ["pool"]),
+        ("print(1) from a pool, to python3 -c", one["python3 -c"], ROUNDS // 5, one["a pool"]),
+        ("the pandas snippet, likewise", frames["python3 -c"], 5, frames["a pool"]),
+        ("1 + 1 in a live interpreter, likewise", one["python3 -c"], ROUNDS // 5, cells["1 + 1"]),
+    ]:
+        rounds = ROUNDS * (20 if ours[0] == "cell" else 1)
+        trials = [
+            (sustain(theirs, 1, their_rounds)[0], sustain(ours, 1, rounds)[0]) for _ in range(3)
+        ]
+        base, own = (1000 / statistics.median(side) for side in zip(*trials, strict=True))
+        print(f"  {title:<42} {base:10.3f} {own:9.3f} {own / base:7.4f}")
 
 
 def first():
@@ -297,7 +336,7 @@ def main(*chosen):
         resource.RLIMIT_NOFILE, (4096, resource.getrlimit(resource.RLIMIT_NOFILE)[1])
     )
     print(f"\n== As user {os.geteuid()}")
-    for part in (life_cycle, sustained, live, first, service, crowd, real_work):
+    for part in (life_cycle, sustained, live, first, snippets, service, crowd, real_work):
         if not chosen or part.__name__ in chosen:
             part()
             sys.stdout.flush()

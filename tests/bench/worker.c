@@ -3,6 +3,9 @@
  *
  *   worker cycle LEVEL        create + exec /bin/true + destroy
  *   worker inside ARGV...     a command in a live sandbox
+ *   worker cell CODE          a cell in a live interpreter
+ *   worker pool               /bin/true in a pool's sandbox, which is then destroyed
+ *   worker pool CODE [MODULE] the same with a cell
  *   worker spawn ARGV...      posix_spawn and wait; an argument "@" becomes a name of its own
  *
  * Each sandbox has $BENCH_MOUNT, $BENCH_HOST, $BENCH_AUDIT and $BENCH_TENANT, if they are set.
@@ -37,6 +40,7 @@ static const char *mode;
 static const char *const *arguments;
 static sandbox_options options = {.size = sizeof options};
 static sandbox *live;
+static sandbox_pool *pool;
 static _Thread_local sandbox_error err;
 static struct times *times;
 static size_t rounds;
@@ -66,6 +70,26 @@ static void run_in(sandbox *box, const char *const *argv)
     sandbox_result_free(result);
 }
 
+static void run_cell_in(sandbox *box)
+{
+    sandbox_result *result = NULL;
+    check(sandbox_run_code(box, arguments[0], NULL, &result, &err) == 0, "sandbox_run_code");
+    check(result->ok && (result->text || result->out.length > 0), result->message);
+    sandbox_result_free(result);
+}
+
+static void run_in_pool(void)
+{
+    const sandbox_lease lease = {sizeof lease, .quick_destroy = 1};
+    sandbox *box = NULL;
+    check(sandbox_pool_acquire(pool, &lease, &box, &err) == 0, "sandbox_pool_acquire");
+    if (arguments[0])
+        run_cell_in(box);
+    else
+        run_in(box, true_argv);
+    check(sandbox_destroy(box, &err) == 0, "sandbox_destroy");
+}
+
 static void spawn(void)
 {
     static atomic_uint names;
@@ -86,7 +110,11 @@ static struct times work(void)
     sandbox *box = NULL;
     double began = now();
     double created = began;
-    if (live) {
+    if (pool) {
+        run_in_pool();
+    } else if (strcmp(mode, "cell") == 0) {
+        run_cell_in(live);
+    } else if (live) {
         run_in(live, arguments);
     } else if (strcmp(mode, "spawn") == 0) {
         spawn();
@@ -148,7 +176,10 @@ int main(int argc, char **argv)
     arguments = (const char *const *)argv + 2;
     if (strcmp(mode, "cycle") == 0)
         check(sandbox_options_set(&options, "isolation", arguments[0], &err) == 0, "the level");
-    if (strcmp(mode, "inside") == 0)
+    const sandbox_pool_options pooling = {sizeof pooling, 8, arguments[0] ? arguments + 1 : NULL};
+    if (strcmp(mode, "pool") == 0)
+        check(sandbox_pool_create(&options, &pooling, &pool, &err) == 0, "sandbox_pool_create");
+    if (strcmp(mode, "inside") == 0 || strcmp(mode, "cell") == 0)
         check(sandbox_create(&options, &live, &err) == 0, "sandbox_create");
     while (fgets(line, sizeof line, in)) {
         char *rest = line;

@@ -19,6 +19,7 @@ enum kind {
     MEMORY,
     RESULT,
     JOB,
+    POOL,
     BOX
 };
 
@@ -60,6 +61,8 @@ void tidy_up(void)
             sandbox_result_free(entry->thing);
         else if (entry->kind == JOB)
             sandbox_job_free(entry->thing);
+        else if (entry->kind == POOL)
+            sandbox_pool_destroy(entry->thing, NULL);
         else
             sandbox_destroy(entry->thing, NULL);
     }
@@ -190,18 +193,48 @@ static int copy_kit_into(sandbox *box)
 }
 
 /* The settings of the machine under test come from the environment; see tests/run-suite. */
+static sandbox_options for_this_machine(const sandbox_options *options)
+{
+    sandbox_options chosen = options ? *options : *OPTIONS();
+    const char *required = getenv("AGENTBOX_TEST_REQUIRE");
+    chosen.cgroup_parent = chosen.cgroup_parent ?: getenv("AGENTBOX_TEST_CGROUP_PARENT");
+    chosen.isolation = chosen.isolation ?: LEVEL;
+    if (required)
+        OK(sandbox_options_set(&chosen, "require", required, &err));
+    return chosen;
+}
+
+int try_pool(const sandbox_options *options, const sandbox_pool_options *pooling,
+             sandbox_pool **pool)
+{
+    sandbox_options chosen = for_this_machine(options);
+    int status = sandbox_pool_create(&chosen, pooling, pool, &err);
+    if (status == 0)
+        own(POOL, *pool);
+    return status;
+}
+
+sandbox_pool *new_pool(const sandbox_options *options, const sandbox_pool_options *pooling)
+{
+    sandbox_pool *pool = NULL;
+    OK(try_pool(options, pooling, &pool));
+    return pool;
+}
+
+sandbox *acquire(sandbox_pool *pool, const sandbox_lease *lease)
+{
+    sandbox *box = NULL;
+    OK(sandbox_pool_acquire(pool, lease, &box, &err));
+    return own(BOX, box);
+}
+
 int try_box(const sandbox_options *options, const char *const *mounts, sandbox **box)
 {
     sandbox_mount list[8] = {{.size = sizeof *list, .host = kit("")}};
-    sandbox_options chosen = options ? *options : *OPTIONS();
-    const char *required = getenv("AGENTBOX_TEST_REQUIRE");
+    sandbox_options chosen = for_this_machine(options);
     chosen.mounts = list;
     for (chosen.mount_count = 1; mounts && *mounts; mounts++)
         list[chosen.mount_count++] = (sandbox_mount){.size = sizeof *list, .spec = *mounts};
-    chosen.cgroup_parent = chosen.cgroup_parent ?: getenv("AGENTBOX_TEST_CGROUP_PARENT");
-    chosen.isolation = chosen.isolation ?: LEVEL;
-    if (required && sandbox_options_set(&chosen, "require", required, &err) < 0)
-        return err.kind;
     bool warm = getenv("AGENTBOX_TEST_WARM");
     if (warm && chosen.mount_count == 1)
         chosen.mount_count = 0;
@@ -220,14 +253,24 @@ sandbox *new_box(const sandbox_options *options, const char *const *mounts)
     return box;
 }
 
-int destroy(sandbox *box)
+static void *disown(void *thing)
 {
     pthread_mutex_lock(&belongings_lock);
     for (struct belonging *entry = belongings; entry; entry = entry->next)
-        if (entry->thing == box)
+        if (entry->thing == thing)
             entry->thing = NULL;
     pthread_mutex_unlock(&belongings_lock);
-    return sandbox_destroy(box, &err);
+    return thing;
+}
+
+int destroy(sandbox *box)
+{
+    return sandbox_destroy(disown(box), &err);
+}
+
+int destroy_pool(sandbox_pool *pool)
+{
+    return sandbox_pool_destroy(disown(pool), &err);
 }
 
 uint64_t layers_of(sandbox *box)
@@ -259,6 +302,21 @@ const sandbox_result *sh(sandbox *box, const char *script)
 const char *inside(sandbox *box, const char *script)
 {
     return sh(box, text("exec 2>&1\n%s", script))->out.data;
+}
+
+const sandbox_result *run_code(sandbox *box, const char *source, const sandbox_code *code)
+{
+    sandbox_result *result = NULL;
+    OK(sandbox_run_code(box, source, code ?: CODE(.timeout = 200), &result, &err));
+    return own(RESULT, result);
+}
+
+const char *value_of(sandbox *box, const char *source)
+{
+    const sandbox_result *result = run_code(box, source, NULL);
+    cr_assert(result->ok, "%s: %s\n%s%s", source, result->message, result->err.data,
+              result->error ? result->error->traceback : "");
+    return result->text ?: "";
 }
 
 sandbox_job *spawn(sandbox *box, const char *script, const sandbox_command *command)

@@ -19,6 +19,9 @@
 #define COMMAND(...) (&(sandbox_command){.size = sizeof(sandbox_command), __VA_ARGS__})
 #define OPTIONS(...) (&(sandbox_options){.size = sizeof(sandbox_options), __VA_ARGS__})
 #define REQUEST(...) (&(sandbox_request){.size = sizeof(sandbox_request), __VA_ARGS__})
+#define CODE(...) (&(sandbox_code){.size = sizeof(sandbox_code), __VA_ARGS__})
+#define POOLING(...) (&(sandbox_pool_options){.size = sizeof(sandbox_pool_options), __VA_ARGS__})
+#define LEASE(...) (&(sandbox_lease){.size = sizeof(sandbox_lease), __VA_ARGS__})
 
 #define LEVEL (in_place() ? SANDBOX_ISOLATION_LANDLOCK : SANDBOX_ISOLATION_NAMESPACES)
 /* How a path outside is refused. */
@@ -98,6 +101,12 @@ const char *on_host(const char *script);
 /* Each sandbox can run the kit's programs. `options` and `mounts` may be NULL. */
 int try_box(const sandbox_options *options, const char *const *mounts, sandbox **box);
 sandbox *new_box(const sandbox_options *options, const char *const *mounts);
+/* The same for pools, which have no kit. */
+int try_pool(const sandbox_options *options, const sandbox_pool_options *pooling,
+             sandbox_pool **pool);
+sandbox_pool *new_pool(const sandbox_options *options, const sandbox_pool_options *pooling);
+int destroy_pool(sandbox_pool *pool);
+sandbox *acquire(sandbox_pool *pool, const sandbox_lease *lease);
 /* Makes and destroys a few, so that the next like them is built from parts that were made ahead. */
 void warm_up(const sandbox_options *options);
 int destroy(sandbox *box);
@@ -108,6 +117,10 @@ const sandbox_result *run(sandbox *box, const char *const *argv, const sandbox_c
 const sandbox_result *sh(sandbox *box, const char *script);
 /* stdout and stderr of a script. */
 const char *inside(sandbox *box, const char *script);
+
+const sandbox_result *run_code(sandbox *box, const char *source, const sandbox_code *code);
+/* The value of a cell that must succeed, or "". */
+const char *value_of(sandbox *box, const char *source);
 
 sandbox_job *spawn(sandbox *box, const char *script, const sandbox_command *command);
 const sandbox_result *finish(sandbox_job *job);

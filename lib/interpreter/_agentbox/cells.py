@@ -95,16 +95,23 @@ class Session:
             self.interrupted |= self.stopping
             raise KeyboardInterrupt
 
-    def evaluate(self, code: CodeType) -> object:
-        value = eval(code, self.namespace)
-        if not code.co_flags & IS_COROUTINE:
-            return value
+    async def evaluate_in_loop(self, codes: list[CodeType]) -> object:
+        for code in codes:
+            value = eval(code, self.namespace)
+            if code.co_flags & IS_COROUTINE:
+                value = await value
+        return value
+
+    def evaluate(self, codes: list[CodeType]) -> object:
+        """If any part awaits, all of it runs in the loop, so that it can make tasks."""
+        if not (codes[0].co_flags | codes[-1].co_flags) & IS_COROUTINE:
+            return [eval(code, self.namespace) for code in codes][-1]
         import asyncio
 
         if self.loop is None or self.loop.is_closed():
             self.loop = asyncio.new_event_loop()
         asyncio.set_event_loop(self.loop)
-        task = self.loop.create_task(value)
+        task = self.loop.create_task(self.evaluate_in_loop(codes))
         try:
             return self.loop.run_until_complete(task)
         except BaseException:
@@ -120,9 +127,7 @@ class Session:
         self.sources[name] = text.decode().removeprefix("\ufeff")
         if "linecache" in sys.modules:
             self.lend_sources(sys.modules["linecache"], name)
-        value = None
-        for code in compile_cell(self.sources[name], name):
-            value = self.evaluate(code)
+        value = self.evaluate(compile_cell(self.sources[name], name))
         if value is not None:
             self.namespace["_"] = value
             self.results.add(value, wire.VALUE)

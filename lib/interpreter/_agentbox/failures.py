@@ -33,7 +33,7 @@ def prune(first: traceback.TracebackException) -> None:
     while waiting:
         report = waiting.pop()
         report.stack[:] = [frame for frame in report.stack if is_users(frame.filename)]
-        others = [report.__cause__, report.__context__, *(getattr(report, "exceptions", 0) or ())]
+        others = [report.__cause__, report.__context__, *(vars(report).get("exceptions") or ())]
         waiting += [other for other in others if other is not None]
 
 
