@@ -28,6 +28,7 @@ CAPTURE, STREAM, DISCARD, MERGE = 1, 2, 3, 4
 STDIN, STDOUT, STDERR = 0, 1, 2
 READ, WRITE, STAT, LIST, MKDIR, REMOVE, RENAME, SYMLINK, CONNECT = range(1, 10)
 RECURSIVE, NOFOLLOW, APPEND, STREAMED = 1, 2, 4, 8
+EVENT_STDOUT, EVENT_STDERR, EVENT_CALL, EVENT_END = 1, 2, 3, 4
 
 # Only sandbox_exec applies this default, and that call can't be interrupted or awaited.
 DEFAULT_EXEC_TIMEOUT = 30.0
@@ -103,6 +104,9 @@ class sandbox_options(Structure):
         ("tenant_cpu_budget", c_double),
         ("tenant_exec_budget", c_uint64),
         ("state_folder", c_char_p),
+        ("allow_imports", c_char_p),
+        ("block_imports", c_char_p),
+        ("restrict_builtins", c_uint64),
     )
 
 
@@ -175,6 +179,29 @@ class sandbox_refusal(Structure):
     )
 
 
+class sandbox_format(Structure):
+    _fields_ = (
+        ("type", c_char_p),
+        ("data", POINTER(c_char)),
+        ("length", c_size_t),
+    )
+
+
+class sandbox_display(Structure):
+    _fields_ = (
+        ("formats", POINTER(POINTER(sandbox_format))),
+        ("is_value", c_uint32),
+    )
+
+
+class sandbox_exception(Structure):
+    _fields_ = (
+        ("name", c_char_p),
+        ("value", c_char_p),
+        ("traceback", c_char_p),
+    )
+
+
 class sandbox_result(Structure):
     _fields_ = (
         ("reason", c_uint32),
@@ -192,6 +219,10 @@ class sandbox_result(Structure):
         ("message", c_char_p),
         ("refused_calls", POINTER(c_char_p)),
         ("refused_hosts", POINTER(POINTER(sandbox_refusal))),
+        ("text", c_char_p),
+        ("results", POINTER(POINTER(sandbox_display))),
+        ("error", POINTER(sandbox_exception)),
+        ("state_lost", c_uint32),
     )
 
 
@@ -218,6 +249,51 @@ class sandbox_diagnosis(Structure):
         ("ok", c_uint32),
         ("landlock_abi", c_uint32),
         ("cgroup_version", c_uint32),
+    )
+
+
+class sandbox_code(Structure):
+    _fields_ = (
+        ("size", c_size_t),
+        ("timeout", c_double),
+        ("cpu_time", c_double),
+        ("max_output", c_uint64),
+        ("tools", POINTER(c_char_p)),
+        ("streamed", c_uint64),
+    )
+
+
+class sandbox_event(Structure):
+    _fields_ = (
+        ("kind", c_uint32),
+        ("tool", c_char_p),
+        ("data", POINTER(c_char)),
+        ("length", c_size_t),
+        ("result", POINTER(sandbox_result)),
+    )
+
+
+class sandbox_pool_options(Structure):
+    _fields_ = (
+        ("size", c_size_t),
+        ("pool_size", c_uint64),
+        ("preload", POINTER(c_char_p)),
+    )
+
+
+class sandbox_lease(Structure):
+    _fields_ = (
+        ("size", c_size_t),
+        ("labels", POINTER(c_char_p)),
+        ("quick_destroy", c_uint64),
+    )
+
+
+class sandbox_pool_info(Structure):
+    _fields_ = (
+        ("size", c_size_t),
+        ("ready", c_uint64),
+        ("no_template", c_char_p),
     )
 
 
@@ -270,7 +346,7 @@ class sandbox_copy(Structure):
     )
 
 
-_BOX = _JOB = c_void_p
+_BOX = _JOB = _CELL = _POOL = c_void_p
 _OUT = POINTER(c_void_p)
 _ERR = POINTER(sandbox_error)
 _OPTIONS = POINTER(sandbox_options)
@@ -317,6 +393,19 @@ PROTOTYPES: dict[str, tuple[Any, ...]] = {
     "sandbox_policy_free": (None, _POLICY),
     "sandbox_diagnose": (c_int, _OPTIONS, POINTER(_DIAGNOSIS), _ERR),
     "sandbox_diagnosis_free": (None, _DIAGNOSIS),
+    "sandbox_cell_start": (c_int, _BOX, c_char_p, POINTER(sandbox_code), _OUT, _ERR),
+    "sandbox_cell_next": (c_int, _CELL, c_double, POINTER(POINTER(sandbox_event)), _ERR),
+    "sandbox_cell_fd": (c_int, _CELL, _ERR),
+    "sandbox_cell_answer": (c_int, _CELL, c_char_p, c_char_p, _ERR),
+    "sandbox_cell_cancel": (c_int, _CELL, _ERR),
+    "sandbox_cell_free": (None, _CELL),
+    "sandbox_pool_begin": (c_int, _OPTIONS, POINTER(sandbox_pool_options), _OUT, _ERR),
+    "sandbox_pool_stop": (c_int, _POOL, _ERR),
+    "sandbox_pool_wait": (c_int, _POOL, c_double, _ERR),
+    "sandbox_pool_fd": (c_int, _POOL),
+    "sandbox_pool_destroy": (c_int, _POOL, _ERR),
+    "sandbox_pool_request": (c_int, _POOL, POINTER(sandbox_lease), _OUT, _ERR),
+    "sandbox_pool_get_info": (c_int, _POOL, POINTER(sandbox_pool_info), _ERR),
     "sandbox_submit": (c_int, _BOX, POINTER(sandbox_request), _OUT, _ERR),
     "sandbox_job_reply": (c_int, _JOB, c_double, POINTER(_REPLY), _ERR),
     "sandbox_reply_free": (None, _REPLY),

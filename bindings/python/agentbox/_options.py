@@ -97,6 +97,9 @@ class SandboxOptions(_SharedOptions, total=False):
     tenant_cpu_budget: Duration
     tenant_exec_budget: Amount
     state_folder: PathLike | None
+    allow_imports: str | Iterable[str] | None
+    block_imports: str | Iterable[str] | None
+    restrict_builtins: bool | str | None
 
 
 class _CommandOnlyOptions(TypedDict, total=False):
@@ -291,6 +294,12 @@ def _to_labels(labels: Mapping[str, str]) -> list[bytes]:
     return [_to_label(name, value) for name, value in labels.items()]
 
 
+def _to_names(option: str, names: Iterable[str]) -> list[bytes]:
+    if isinstance(names, str | bytes) or not isinstance(names, Iterable):
+        raise TypeError(f"{option} must be a list such as ['json'], not a {type(names).__name__}")
+    return [to_string(f"a name in {option}", name) for name in names]
+
+
 def to_argv(argv: Argv) -> "Array[c_char_p]":
     """Encode a program and its arguments."""
     if isinstance(argv, str | bytes | os.PathLike):
@@ -374,6 +383,8 @@ class Settings:
         elif name == "python" and isinstance(value, bool):
             own = _own_python() if value else None
             options.python = os.fsencode(own) if own else None
+        elif name in ("allow_imports", "block_imports") and not isinstance(value, str):
+            _set(lib.sandbox_options_set, options, name, b",".join(_to_names(name, value)))
         elif name == "require" and not isinstance(value, str):
             for layer in value:
                 _set(lib.sandbox_options_set, options, name, layer)

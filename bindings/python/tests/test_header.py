@@ -20,7 +20,7 @@ FUNCTIONS = {
 
 # They block where no signal can reach them, so the binding uses the halves that they combine.
 COMBINED = {"create", "exec", "call", "read_file", "write_file", "stat", "list", "mkdir"}
-COMBINED |= {"remove", "rename", "connect"}
+COMBINED |= {"remove", "rename", "connect", "run_code", "pool_create", "pool_acquire"}
 
 SCALARS = {
     "void": None,
@@ -39,7 +39,7 @@ SCALARS = {
 def spellings(declared):
     """The ctypes types that can stand for a C type."""
     base, stars = re.sub(r"\bconst\b|[*\s]", "", declared), declared.count("*")
-    if base in ("sandbox", "sandbox_job"):
+    if base in ("sandbox", "sandbox_job", "sandbox_cell", "sandbox_pool"):
         return [ctypes.c_void_p if stars == 1 else ctypes.POINTER(ctypes.c_void_p)]
     if base in ("char", "void") and stars == 1:
         return [ctypes.c_char_p, ctypes.c_void_p, ctypes.POINTER(ctypes.c_char)]
