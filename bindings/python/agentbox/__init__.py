@@ -4,10 +4,12 @@
 >>> agentbox.run(["python3", "-c", "print(6 * 7)"]).stdout_text.strip()
 '42'
 
-A command's failure is a `Result`. Only the sandbox's own failure is a `SandboxError`.
+A command's failure is a `Result`, and a cell's is a `Cell`. Only the sandbox's own failure is a
+`SandboxError`.
 """
 
-from ._async import AsyncProcess, AsyncReader, AsyncSandbox, AsyncWriter
+from ._async import AsyncPool, AsyncProcess, AsyncReader, AsyncSandbox, AsyncWriter
+from ._cells import CodeOptions
 from ._doctor import Diagnosis, Finding, doctor
 from ._errors import (
     BudgetError,
@@ -19,29 +21,35 @@ from ._errors import (
 )
 from ._native import lib as _lib
 from ._options import CommandOptions, Host, Mount, SandboxOptions
-from ._sync import Process, Sandbox, run
+from ._sync import Pool, Process, Sandbox, run, run_code
 from ._tenants import TenantUsage, reset_tenant, tenant_usage
-from ._values import Copied, Entry, Info, Refusal, Result, Usage
+from ._values import Cell, Copied, Display, Entry, Info, Raised, Refusal, Result, Usage
 
 __version__: str = _lib.sandbox_version().decode()
 
 __all__ = [
+    "AsyncPool",
     "AsyncProcess",
     "AsyncReader",
     "AsyncSandbox",
     "AsyncWriter",
     "BudgetError",
     "CapacityError",
+    "Cell",
+    "CodeOptions",
     "CommandOptions",
     "Copied",
     "Diagnosis",
+    "Display",
     "Entry",
     "Finding",
     "Host",
     "Info",
     "Mount",
     "PolicyError",
+    "Pool",
     "Process",
+    "Raised",
     "Refusal",
     "Result",
     "Sandbox",
@@ -54,5 +62,6 @@ __all__ = [
     "doctor",
     "reset_tenant",
     "run",
+    "run_code",
     "tenant_usage",
 ]

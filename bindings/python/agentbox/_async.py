@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Generator
+from collections.abc import Generator, Iterable, Mapping
 from typing import TYPE_CHECKING, Any, Literal, overload
 
 from ._handles import JobHandle
@@ -13,10 +13,13 @@ from ._options import (
     CommandOptions,
     Data,
     Duration,
+    Files,
     PathLike,
     SandboxOptions,
+    Settings,
     to_bytes,
 )
+from ._pool import BasePool
 from ._sandbox import BaseSandbox
 from ._waiting import awaitable, give_way, suspend
 
@@ -136,10 +139,11 @@ class AsyncSandbox(BaseSandbox):
     """`Sandbox` for asyncio. Start it with `async with`, or await it and close it later."""
 
     def __init__(self, **options: Unpack[SandboxOptions]) -> None:
-        super().__init__(options)
+        super().__init__(Settings(options))
 
     exec = awaitable(BaseSandbox._exec)
     shell = awaitable(BaseSandbox._shell)
+    run_code = awaitable(BaseSandbox._run_code)
     read_file = awaitable(BaseSandbox._read_file)
     write_file = awaitable(BaseSandbox._write_file)
     stat = awaitable(BaseSandbox._stat)
@@ -192,6 +196,40 @@ class AsyncSandbox(BaseSandbox):
         """Stream a file of any size. A write is complete, or raises, when the file is closed."""
         stream = await suspend(self._open(path, mode, max_size, permissions, mtime_ns, timeout))
         return AsyncReader(stream) if mode == "rb" else AsyncWriter(stream)
+
+    async def __aenter__(self) -> Self:
+        await suspend(self._start())
+        return self
+
+    def __await__(self) -> Generator[Any, None, Self]:
+        return self.__aenter__().__await__()
+
+    async def __aexit__(self, *exception: object) -> None:
+        await self.close()
+
+
+class AsyncPool(BasePool):
+    """`Pool` for asyncio. Start it with `async with`, or await it and close it later."""
+
+    _kind = AsyncSandbox
+
+    def __init__(
+        self,
+        size: int | None = 4,
+        preload: Iterable[str] | None = None,
+        **options: Unpack[SandboxOptions],
+    ) -> None:
+        super().__init__(size, preload, options)
+
+    run = awaitable(BasePool._run)
+    run_code = awaitable(BasePool._run_code)
+    close = awaitable(BasePool._close)
+
+    def acquire(
+        self, *, labels: Mapping[str, str] | None = None, files: Files | None = None
+    ) -> AsyncSandbox:
+        """Take a sandbox, with `files` written in it, by `async with` or by awaiting this."""
+        return self._lease(AsyncSandbox, labels, files)
 
     async def __aenter__(self) -> Self:
         await suspend(self._start())

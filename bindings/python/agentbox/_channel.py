@@ -4,10 +4,13 @@ The thread runs only while there is a pipe. As with handles, closing a sandbox t
 """
 
 import collections
+import contextvars
+import functools
 import os
 import select
 import threading
 import time
+from collections.abc import Callable
 
 from ._audit import Recipient
 from ._errors import CapacityError
@@ -20,7 +23,7 @@ _TURN = 0.005  # for one sandbox's records, so that a flood doesn't hold up the 
 _PATIENCE_AT_EXIT = 5.0
 
 
-class _Descriptor:
+class Descriptor:
     """Closed with its last reference, so that no thread can use a number that was given away."""
 
     # Module globals may be gone when a finalizer runs at exit.
@@ -30,6 +33,7 @@ class _Descriptor:
         self.fd = fd
 
     def close(self) -> None:
+        """Close it now. Only for one that no other thread can be using."""
         fd, self.fd = self.fd, -1
         if fd >= 0:
             self._close(fd)
@@ -38,15 +42,16 @@ class _Descriptor:
 
 
 class Channel:
-    """One sandbox's pipe. It ends when the last writer closes it, or when it is sealed."""
+    """A sandbox's or a pool's pipe. It ends when the last writer closes it, or when sealed."""
 
     def __init__(self, reader: "_Reader", recipient: Recipient) -> None:
         self._reader = reader
-        self._recipient = recipient
-        self._bell = _Descriptor(os.eventfd(0))
-        self.outlet, self.entrance = map(_Descriptor, os.pipe())
+        self.recipient = recipient
+        self._bell = Descriptor(os.eventfd(0))
+        self.outlet, self.entrance = map(Descriptor, os.pipe())
         os.set_blocking(self.outlet.fd, False)
-        self._lines: collections.deque[bytes] = collections.deque()
+        self._lines: collections.deque[bytes | Callable[[], object]] = collections.deque()
+        self._actions: collections.deque[Callable[[], object]] = collections.deque()
         self._partial = b""
         self._ahead = 0
         self._sealed = self._exhausted = False
@@ -64,12 +69,34 @@ class Channel:
                 return
             yield Wait([self._bell.fd], deadline=deadline)
 
+    def follow_with(self, action: Callable[[], object]) -> None:
+        """Have the thread call `action` once it has delivered all that is written by now."""
+        self._actions.append(action)
+        self._reader.wake(self)
+
+    def catch_up(self) -> Steps[bool]:
+        """Like `await_delivery`, but for what is written by now. Say whether that has come."""
+        if self.delivered or not self._reader.can_be_awaited():
+            return self.delivered
+        try:
+            bell = Descriptor(os.eventfd(0))
+        except OSError as error:
+            raise CapacityError(f"audit: {error.strerror}", "audit", error.errno) from None
+        reached = threading.Event()
+        self.follow_with(reached.set)
+        self.follow_with(lambda: os.eventfd_write(bell.fd, 1))
+        while not (reached.is_set() or self.delivered):
+            yield Wait([bell.fd, self._bell.fd])
+        return True
+
     def _read_ahead(self) -> None:
         while not self._exhausted and self._ahead < _MOST_AHEAD:
-            sealed = self._sealed  # Before the read, or a last record could come in between.
+            # Before the read, or a last record could come in between.
+            sealed, actions = self._sealed, len(self._actions)
             try:
                 data = os.read(self.outlet.fd, _PIPE_SIZE)
             except BlockingIOError:
+                self._lines += [self._actions.popleft() for _ in range(actions)]
                 self._exhausted = sealed
                 return
             self._exhausted = not data
@@ -84,8 +111,11 @@ class Channel:
         end = time.monotonic() + _TURN
         while self._lines:
             line = self._lines.popleft()
-            self._ahead -= len(line)
-            self._recipient.take(line)
+            if isinstance(line, bytes):
+                self._ahead -= len(line)
+                self.recipient.take(line)
+            else:
+                line()
             if time.monotonic() >= end:
                 break
         if self._exhausted and not self._lines:
@@ -94,10 +124,41 @@ class Channel:
         return due
 
     def _finish(self) -> None:
-        self._recipient.finish()
+        while self._actions:
+            self._actions.popleft()()
+        self.recipient.finish()
         self._reader.remove(self)
         self.delivered = True
         os.eventfd_write(self._bell.fd, 1)
+
+
+class Share:
+    """One sandbox's part in its pool's channel, with the context of the code that acquires it."""
+
+    def __init__(self, channel: Channel) -> None:
+        self._channel = channel
+        self._context = contextvars.copy_context()
+        self._id: str | None = None
+        self.delivered = False
+        channel.recipient.unidentified.add(self)
+
+    def identify(self, sandbox_id: str | None) -> None:
+        """Say which records are this sandbox's. They are held back until then."""
+        self._id, recipient = sandbox_id, self._channel.recipient
+        self._channel.follow_with(
+            functools.partial(recipient.identify, self, sandbox_id, self._context)
+        )
+
+    def seal(self) -> None:
+        """Say that all of this sandbox's are written."""
+        sandbox_id, self._id = self._id, None
+        if sandbox_id is not None:
+            self._channel.follow_with(functools.partial(self._channel.recipient.forget, sandbox_id))
+
+    def await_delivery(self) -> Steps[None]:
+        """Wait until the last record is delivered, unless the caller is a handler or a fork."""
+        self.seal()  # The pipe doesn't end with a sandbox whose keeper was killed.
+        self.delivered = yield from self._channel.catch_up()
 
 
 class _Reader:
@@ -107,7 +168,7 @@ class _Reader:
         self.channels: dict[int, Channel] = {}
         self._pid = os.getpid()
         self._woken: collections.deque[int] = collections.deque()
-        self._bell = _Descriptor(os.eventfd(0, os.EFD_CLOEXEC | os.EFD_NONBLOCK))
+        self._bell = Descriptor(os.eventfd(0, os.EFD_CLOEXEC | os.EFD_NONBLOCK))
         self._poller = select.epoll()
         self._poller.register(self._bell.fd, select.EPOLLIN)
         self._thread = threading.Thread(target=self._serve, name="agentbox-audit", daemon=True)

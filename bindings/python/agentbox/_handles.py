@@ -1,4 +1,4 @@
-"""Ownership of the library's sandbox, job and policy pointers.
+"""Ownership of the library's sandbox, pool, job, cell and policy pointers.
 
 C forbids freeing a handle while a call is using it. A call holds a reference to its `Handle`, and
 the last reference frees it. Closing is therefore "stop it, then let go", which needs no lock, and
@@ -7,6 +7,7 @@ so is safe from any thread, in a signal handler, and after a fork.
 
 import atexit
 import weakref
+from collections.abc import Callable
 from ctypes import POINTER, c_void_p
 
 from ._channel import await_all_deliveries
@@ -28,18 +29,46 @@ class Handle:
         return self._as_parameter_
 
 
-class BoxHandle(Handle):
-    """A `sandbox *`."""
+class _LastingHandle(Handle):
+    """Of something with processes of its own, which are ended at exit."""
 
-    _destroy = lib.sandbox_destroy
+    _destroy: Callable[..., int]
+    stop: Callable[..., int]
+    wait: Callable[..., int]
 
     def __init__(self) -> None:
-        super().__init__()
-        _boxes.add(weakref.ref(self, _boxes.discard))
+        self._as_parameter_ = c_void_p()
+        _lasting.add(weakref.ref(self, _lasting.discard))
 
     def __del__(self) -> None:
         pointer, self._as_parameter_ = self._as_parameter_, self._null
         self._destroy(pointer, None)
+
+
+class BoxHandle(_LastingHandle):
+    """A `sandbox *`."""
+
+    _destroy, stop, wait = lib.sandbox_destroy, lib.sandbox_stop, lib.sandbox_wait
+
+
+class PoolHandle(_LastingHandle):
+    """A `sandbox_pool *`."""
+
+    _destroy, stop, wait = lib.sandbox_pool_destroy, lib.sandbox_pool_stop, lib.sandbox_pool_wait
+
+
+class CellHandle(Handle):
+    """A `sandbox_cell *`."""
+
+    _free = lib.sandbox_cell_free
+
+    def free(self) -> None:
+        """Free it now, which kills the interpreter if the cell is still running."""
+        pointer, self._as_parameter_ = self._as_parameter_, self._null
+        if pointer:
+            self._free(pointer)
+
+    __del__ = free
 
 
 class JobHandle(Handle):
@@ -72,14 +101,14 @@ class PolicyHandle:
 
 
 # Not a WeakSet, which can't be copied while another thread adds to it.
-_boxes: set[weakref.ref[BoxHandle]] = set()
+_lasting: set[weakref.ref[_LastingHandle]] = set()
 
 
 @atexit.register
-def _end_open_sandboxes() -> None:
+def _end_sandboxes_and_pools() -> None:
     """Stop them without freeing them, since daemon threads may still be inside calls."""
-    boxes = [box for reference in _boxes.copy() if (box := reference()) is not None]
-    stopped = [box for box in boxes if lib.sandbox_stop(box, None) == 0]
-    for box in stopped:
-        lib.sandbox_wait(box, FOREVER, None)
+    handles = [handle for reference in _lasting.copy() if (handle := reference()) is not None]
+    stopped = [handle for handle in handles if handle.stop(handle, None) == 0]
+    for handle in stopped:
+        handle.wait(handle, FOREVER, None)
     await_all_deliveries()

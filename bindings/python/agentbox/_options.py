@@ -2,6 +2,7 @@
 
 import contextlib
 import contextvars
+import functools
 import math
 import operator
 import os
@@ -14,8 +15,8 @@ from typing import TYPE_CHECKING, Any, Literal, Protocol, TypeAlias, TypedDict
 
 from . import _native as c
 from ._audit import Handler, Recipient, to_handler
-from ._channel import Channel, open_channel
-from ._errors import PolicyError, call
+from ._channel import Channel, Descriptor, open_channel
+from ._errors import CapacityError, PolicyError, call
 from ._handles import PolicyHandle
 from ._native import lib
 
@@ -28,6 +29,8 @@ Data: TypeAlias = str | bytes | bytearray | memoryview
 Amount: TypeAlias = float | str | None
 Duration: TypeAlias = float | str | timedelta | None
 Environment: TypeAlias = Mapping[str, PathLike | None]
+# Mapping's key type is invariant, so PathLike there would turn away a dict[str, str].
+Files: TypeAlias = Mapping[Any, Data]
 
 
 @dataclass(frozen=True)
@@ -51,10 +54,15 @@ class _HasFileno(Protocol):
     def fileno(self) -> int: ...
 
 
-class _SharedOptions(TypedDict, total=False):
-    env: Environment | None
+class SharedLimits(TypedDict, total=False):
+    """Of a sandbox, a command and a cell alike."""
+
     cpu_time: Duration
     max_output: Amount
+
+
+class _SharedOptions(SharedLimits, total=False):
+    env: Environment | None
 
 
 class SandboxOptions(_SharedOptions, total=False):
@@ -202,6 +210,15 @@ def _parse_as(option: str, name: str, value: object) -> Any:
     return getattr(command, option)
 
 
+_parse_plain = functools.lru_cache(64, typed=True)(_parse_as)
+
+
+def to_limit(name: str, value: object) -> Any:
+    """Read a cell's limit. Asking C each time would be a tenth of a quick cell's cost."""
+    parse = _parse_plain if type(value) in (int, float, str) else _parse_as
+    return parse(name, name, value)
+
+
 def to_wait(timeout: Duration) -> float:
     """Give the seconds of a wait. Unlike a limit, it may be zero, or already past."""
     if isinstance(timeout, timedelta):
@@ -226,7 +243,8 @@ def _choose(name: str, choices: Mapping[str, int], value: str) -> int:
     return choices[value]
 
 
-def _to_array(strings: Sequence[bytes]) -> "Array[c_char_p]":
+def to_array(strings: Sequence[bytes]) -> "Array[c_char_p]":
+    """Make a list that ends with NULL."""
     return (c_char_p * (len(strings) + 1))(*strings)
 
 
@@ -307,7 +325,7 @@ def to_argv(argv: Argv) -> "Array[c_char_p]":
             "argv must be a list such as ['ls', '-l'], not one string; for a command line, use "
             "Sandbox.shell()"
         )
-    return _to_array([to_string(f"argv[{i}]", argument) for i, argument in enumerate(argv)])
+    return to_array([to_string(f"argv[{i}]", argument) for i, argument in enumerate(argv)])
 
 
 class Settings:
@@ -319,6 +337,9 @@ class Settings:
         self.cwd: bytes | None = None
         self.spawn_timeout = 0.0
         self._handler: Handler | None = None
+        self._folder: str | None = None
+        self._log: object = None
+        self._kept_log: Descriptor | None = None
         if given.get("audit") is not None and given.get("audit_fd") is not None:
             raise PolicyError("give audit or audit_fd, not both", "audit")
         if (path := given.get("policy")) is not None:
@@ -337,6 +358,41 @@ class Settings:
         tenant = [b"tenant=" + self.options.tenant] if self.options.tenant else []
         pairs = tenant + c.until_null(self.options.labels)
         return dict(pair.decode(errors="replace").split("=", 1) for pair in pairs)
+
+    @property
+    def exec_timeout(self) -> float:
+        """The timeout of a command or a cell that sets none."""
+        return self.options.exec_timeout or c.DEFAULT_EXEC_TIMEOUT
+
+    def keep_for_reuse(self) -> None:
+        """Once C has taken them: note what they refer to, for a forked child's use of them."""
+        if self._folder is None and self._has_relative_path():
+            self._folder = os.getcwd()
+        if self._kept_log is None and self.options.audit_fd:
+            try:  # The caller may close its own, and the number come to mean another file.
+                self._kept_log = Descriptor(os.dup(self.options.audit_fd))
+            except OSError as error:
+                raise CapacityError(f"audit: {error.strerror}", "audit", error.errno) from None
+            self.options.audit_fd, self._log = self._kept_log.fd, None
+
+    def check_reusable(self) -> None:
+        """Refuse a path that would now lead to some other place."""
+        if self._folder is not None and self._folder != os.getcwd():
+            raise PolicyError(
+                f"this process has left {self._folder}, where the pool's relative paths start; "
+                "give absolute ones",
+                "pool",
+            )
+
+    def end_reuse(self) -> None:
+        """Let go of the log, whose reader may be waiting for its end."""
+        self._kept_log = None
+
+    def _has_relative_path(self) -> bool:
+        options = self.options
+        paths = [options.audit, options.python, options.state_folder, options.cgroup_parent]
+        paths += [mount.host or mount.spec for mount in options.mounts[: options.mount_count]]
+        return any(path and not os.path.isabs(path) for path in paths)
 
     @contextlib.contextmanager
     def auditing(self) -> Iterator[Channel | None]:
@@ -366,7 +422,7 @@ class Settings:
     def _apply(self, name: str, value: Any) -> None:
         options = self.options
         if name == "env":
-            options.env = _to_array(c.until_null(options.env) + _to_variables(value))
+            options.env = to_array(c.until_null(options.env) + _to_variables(value))
         elif name == "mounts":
             mounts = options.mounts[: options.mount_count] + _to_mounts(value)
             options.mounts = (c.sandbox_mount * len(mounts))(*mounts)
@@ -376,7 +432,7 @@ class Settings:
             options.allow_hosts = (c.sandbox_host * len(hosts))(*hosts)
             options.allow_host_count = len(hosts)
         elif name == "labels":
-            options.labels = _to_array(c.until_null(options.labels) + _to_labels(value))
+            options.labels = to_array(c.until_null(options.labels) + _to_labels(value))
         elif name in ("audit", "audit_fd"):
             options.audit = None  # the policy file's
             self._apply_audit(name, value)
@@ -414,7 +470,7 @@ def to_command(given: Mapping[str, Any], cwd: bytes | None, timeout: float) -> c
         if value is None:
             continue
         if name == "env":
-            command.env = _to_array(_to_variables(value))
+            command.env = to_array(_to_variables(value))
         elif name == "input":
             command.input = data = to_bytes(name, value)
             command.input_length = len(data)
@@ -427,6 +483,32 @@ def to_command(given: Mapping[str, Any], cwd: bytes | None, timeout: float) -> c
         else:
             _set(lib.sandbox_command_set, command, name, value)
     return command
+
+
+def to_pool_options(size: int | None, preload: Iterable[str] | None) -> c.sandbox_pool_options:
+    """Convert a pool's own arguments."""
+    options = c.sandbox_pool_options(sizeof(c.sandbox_pool_options), to_integer("size", size))
+    if size is not None and size < 0:
+        raise PolicyError(f"size can't be {size}", "size")
+    if preload is not None:
+        options.preload = to_array(_to_names("preload", preload))
+    return options
+
+
+def to_lease(labels: Mapping[str, str] | None, quick_destroy: bool) -> c.sandbox_lease:
+    """Describe the taking of a sandbox from a pool."""
+    array = None if labels is None else to_array(_to_labels(labels))
+    return c.sandbox_lease(sizeof(c.sandbox_lease), array, quick_destroy)
+
+
+def to_files(files: Files) -> list[c.sandbox_request]:
+    """Describe the writing of each file."""
+    if not isinstance(files, Mapping):
+        raise TypeError(f"files must map paths to contents, and not be a {type(files).__name__}")
+    return [
+        to_request(c.WRITE, path, data=to_bytes(f"files[{path!r}]", data))
+        for path, data in files.items()
+    ]
 
 
 def to_request(

@@ -10,10 +10,11 @@ import traceback
 from collections.abc import Callable, Mapping
 from ctypes import create_string_buffer, sizeof
 from pathlib import PurePosixPath
-from typing import TYPE_CHECKING, Any, ClassVar, NoReturn, TypeVar
+from typing import TYPE_CHECKING, Any, ClassVar, NoReturn, Protocol, TypeVar
 
 from . import _native as c
-from ._channel import Channel
+from ._cells import CellRun, CodeOptions
+from ._channel import Channel, Share
 from ._errors import PolicyError, SandboxError, SandboxLostError, call
 from ._handles import BoxHandle, JobHandle
 from ._jobs import BaseProcess, FileStream, await_reply, is_running, take_result
@@ -33,7 +34,7 @@ from ._options import (
     to_request,
     to_string,
 )
-from ._values import Copied, Entry, Info, Result, Usage, from_entries, from_info
+from ._values import Cell, Copied, Entry, Info, Result, Usage, from_entries, from_info
 from ._waiting import Steps, Wait, Worker
 
 if TYPE_CHECKING:
@@ -45,7 +46,8 @@ ProcessT = TypeVar("ProcessT", bound=BaseProcess)
 _PATH_MAX = 4096
 
 
-def _await_answer(handle: BoxHandle, wait: float) -> Steps[None]:
+def await_answer(handle: BoxHandle, wait: float) -> Steps[None]:
+    """Wait until a sandbox is ready or, once it has been stopped, gone."""
     while call(lib.sandbox_wait, handle, wait) == c.ERR_AGAIN:
         yield Wait([lib.sandbox_fd(handle)])
 
@@ -64,16 +66,28 @@ def _take_socket(reply: c.sandbox_reply) -> socket.socket:
     return socket.socket(fileno=fd)
 
 
+class Lease(Protocol):
+    """Where a sandbox comes from if it isn't made on the spot."""
+
+    labels: dict[str, str]
+    files: list[c.sandbox_request]
+
+    def take(self, box: BaseSandbox) -> Steps[None]:
+        """Give `box` its handle and its channel, and wait until it is ready."""
+
+
 class BaseSandbox:
     """What `Sandbox` and `AsyncSandbox` share."""
 
     # How long C may block before a step yields. Nothing interrupts that, but it is cheaper.
     _wait_in_c: ClassVar[float] = 0
 
-    def __init__(self, options: Mapping[str, Any]) -> None:
-        self._settings = Settings(options)
+    def __init__(self, settings: Settings, lease: Lease | None = None) -> None:
+        self._settings = settings
+        self._lease = lease
+        self._own_labels = lease.labels if lease else {}
         self._handle: BoxHandle | None = None
-        self._channel: Channel | None = None
+        self._channel: Channel | Share | None = None
         self._info: Info | None = None
         self._closed = False
         # Freeing a job kills it, and a spawned command must survive its Process being dropped.
@@ -134,7 +148,8 @@ class BaseSandbox:
     def _live(self) -> BoxHandle:
         handle = self._handle
         if self._closed:
-            known = (self._info.id, self._settings.labels) if self._info else (None, None)
+            labels = self._settings.labels | self._own_labels
+            known = (self._info.id, labels) if self._info else (None, None)
             raise SandboxLostError("the sandbox is closed", "sandbox", None, *known)
         if handle is None:
             raise RuntimeError("the sandbox isn't started; await it, or use 'async with'")
@@ -145,19 +160,30 @@ class BaseSandbox:
         with self._settings.auditing() as self._channel:
             call(lib.sandbox_begin, self._settings.options, handle.place)
         self._handle = handle
-        yield from _await_answer(handle, self._wait_in_c)
+        yield from await_answer(handle, self._wait_in_c)
 
-    def _start(self) -> Steps[None]:
+    def _create(self) -> Steps[None]:
+        try:
+            yield from self._begin()
+        except SandboxLostError:
+            # As in sandbox_create: a spawner that was being killed took the request with it.
+            yield from self._begin()
+
+    def _start(self, describe: bool = True) -> Steps[None]:
         if self._handle is not None or self._closed:
             self._live()
             return
+        lease = self._lease
         try:
-            try:
-                yield from self._begin()
-            except SandboxLostError:
-                # As in sandbox_create: a spawner that was being killed took the request with it.
-                yield from self._begin()
-            _ = self.info  # Read now, so that it is still there after close.
+            if lease is None:
+                yield from self._create()
+            else:
+                yield from lease.take(self)
+                self._lease = None  # or it would keep a dropped pool alive
+                for request in lease.files:
+                    yield from self._ask(request, _take_nothing)
+            if describe:
+                _ = self.info  # Read now, so that it is still there after close.
         except GeneratorExit:
             self._closed, self._handle = True, None
             raise
@@ -185,7 +211,7 @@ class BaseSandbox:
         handle, channel = self._handle, self._channel
         try:
             if handle is not None and lib.sandbox_stop(handle, None) == 0:
-                yield from _await_answer(handle, self._wait_in_c)
+                yield from await_answer(handle, self._wait_in_c)
                 if channel is not None:
                     channel.seal()
         finally:
@@ -210,8 +236,7 @@ class BaseSandbox:
 
         The keywords are those of `CommandOptions`. Ctrl-C or cancellation kills the command.
         """
-        timeout = self._settings.options.exec_timeout or c.DEFAULT_EXEC_TIMEOUT
-        command = to_command(options, self._settings.cwd, timeout)
+        command = to_command(options, self._settings.cwd, self._settings.exec_timeout)
         if c.STREAM in (command.stdin_mode, command.stdout_mode, command.stderr_mode):
             raise PolicyError("exec can't stream; use spawn", "exec")
         command.stdin_mode = command.stdin_mode or c.CAPTURE
@@ -229,6 +254,21 @@ class BaseSandbox:
     def _shell(self, script: str | bytes, **options: Unpack[CommandOptions]) -> Steps[Result]:
         """Run a command line with /bin/sh, and otherwise as `exec` does."""
         return self._exec(["/bin/sh", "-c", to_string("script", script)], **options)
+
+    def _run_code(self, code: str, **options: Unpack[CodeOptions]) -> Steps[Cell]:
+        """Run Python code in the sandbox's interpreter, which keeps its state between calls.
+
+        The keywords are those of `CodeOptions`. Ctrl-C, cancellation or an exception from a
+        callback interrupts the code and waits for that, so that the state is kept.
+        """
+        return self._prepare_cell(code, options).run(self._live(), keep_state=True)
+
+    def _prepare_cell(self, code: str, options: Mapping[str, Any]) -> CellRun:
+        return CellRun(code, options, self._settings.exec_timeout, self._wait_in_c)
+
+    def _run_last_cell(self, run: CellRun) -> Steps[Cell]:
+        """For a sandbox that is about to be destroyed, and so has no state worth waiting for."""
+        return (yield from run.run(self._live(), keep_state=False))
 
     def _spawn(self, kind: type[ProcessT], argv: Argv, options: CommandOptions) -> ProcessT:
         command = to_command(options, self._settings.cwd, self._settings.spawn_timeout)

@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import contextlib
 import io
+from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, Any, Literal, overload
 
+from ._cells import CODE_ONLY, RunCodeOptions
 from ._errors import SandboxError
 from ._handles import JobHandle
 from ._jobs import CHUNK, BaseProcess, FileStream, Stream
@@ -15,13 +17,16 @@ from ._options import (
     Argv,
     CommandOptions,
     Duration,
+    Files,
     PathLike,
     RunOptions,
     SandboxOptions,
+    Settings,
     to_bytes,
 )
+from ._pool import BasePool
 from ._sandbox import BaseSandbox
-from ._values import Result
+from ._values import Cell, Result
 from ._waiting import block, blocking
 
 if TYPE_CHECKING:
@@ -113,11 +118,12 @@ class Sandbox(BaseSandbox):
     _wait_in_c = 0.02
 
     def __init__(self, **options: Unpack[SandboxOptions]) -> None:
-        super().__init__(options)
+        super().__init__(Settings(options))
         block(self._start())
 
     exec = blocking(BaseSandbox._exec)
     shell = blocking(BaseSandbox._shell)
+    run_code = blocking(BaseSandbox._run_code)
     read_file = blocking(BaseSandbox._read_file)
     write_file = blocking(BaseSandbox._write_file)
     stat = blocking(BaseSandbox._stat)
@@ -179,6 +185,45 @@ class Sandbox(BaseSandbox):
         self.close()
 
 
+class Pool(BasePool):
+    """`size` sandboxes that are made ahead, and each handed out once. It is full once it is made.
+
+    Their interpreters have imported `preload`. The keywords are those of `SandboxOptions`. It lasts
+    until it is closed or dropped, or the program exits. Threads may share it, and a forked child
+    gets a pool of its own on first use.
+    """
+
+    _kind = Sandbox
+
+    def __init__(
+        self,
+        size: int | None = 4,
+        preload: Iterable[str] | None = None,
+        **options: Unpack[SandboxOptions],
+    ) -> None:
+        super().__init__(size, preload, options)
+        block(self._start())
+
+    run = blocking(BasePool._run)
+    run_code = blocking(BasePool._run_code)
+    close = blocking(BasePool._close)
+
+    def acquire(
+        self, *, labels: Mapping[str, str] | None = None, files: Files | None = None
+    ) -> Sandbox:
+        """Take a sandbox, with `files` written in it. It is yours to close."""
+        box = self._lease(Sandbox, labels, files)
+        block(box._start())
+        return box
+
+    def __enter__(self) -> Self:
+        self._check_open()
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+
 def run(argv: Argv, **options: Unpack[RunOptions]) -> Result:
     """Run a program in a fresh sandbox, which is gone when this returns.
 
@@ -188,3 +233,14 @@ def run(argv: Argv, **options: Unpack[RunOptions]) -> Result:
     for_command = {name: for_sandbox.pop(name) for name in options if name in COMMAND_ONLY}
     with Sandbox(**for_sandbox) as box:
         return box.exec(argv, **for_command)
+
+
+def run_code(code: str, **options: Unpack[RunCodeOptions]) -> Cell:
+    """Run Python code in a fresh sandbox, which is gone when this returns.
+
+    It takes the keywords of both `SandboxOptions` and `CodeOptions`.
+    """
+    for_sandbox: dict[str, Any] = dict(options)
+    for_cell = {name: for_sandbox.pop(name) for name in options if name in CODE_ONLY}
+    with Sandbox(**for_sandbox) as box:
+        return block(box._run_last_cell(box._prepare_cell(code, for_cell)))

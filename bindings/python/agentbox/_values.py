@@ -4,13 +4,17 @@ import functools
 import os
 import stat
 from collections.abc import Callable
-from ctypes import POINTER, c_char, cast, create_string_buffer
-from dataclasses import dataclass
+from ctypes import POINTER, c_char, cast, create_string_buffer, pointer
+from dataclasses import dataclass, field
 from pathlib import PurePosixPath
+from typing import Any, TypeVar
 
 from . import _native as c
 from ._errors import PolicyError
+from ._json import parse
 from ._native import lib
+
+ResultT = TypeVar("ResultT", bound="Result")
 
 _REPR_BYTES = 200
 
@@ -76,22 +80,28 @@ class Result:
         """Give the text to show a model: head, tail and ending, in at most `limit` UTF-8 bytes."""
         if limit < 1:
             raise PolicyError(f"limit can't be {limit}", "limit")
-        result = c.sandbox_result(
-            out=_to_output(self.stdout, self.stdout_total, self.stdout_cut),
-            err=_to_output(self.stderr, self.stderr_total, self.stderr_cut),
-            message=self.message.encode(),
-        )
+        result = self._to_summarise()
+        texts = [self.stdout, self.stderr, result.message, result.text or b""]
+        texts += [result.error.contents.traceback] if result.error else []
         # A huge limit mustn't cost a huge buffer, and no byte's escape is this long.
-        ample = 8 * (len(self.stdout) + len(self.stderr) + len(self.message)) + 4096
+        ample = 8 * sum(map(len, texts)) + 4096
         text = create_string_buffer(min(limit, ample) + 1)
         lib.sandbox_summary(result, text, len(text))
         return text.value.decode(errors="replace")
 
+    def _to_summarise(self) -> c.sandbox_result:
+        return c.sandbox_result(
+            out=_to_output(self.stdout, self.stdout_total, self.stdout_cut),
+            err=_to_output(self.stderr, self.stderr_total, self.stderr_cut),
+            message=self.message.encode(),
+        )
+
     def __repr__(self) -> str:
+        return f"{type(self).__name__}({', '.join(self._describe())})"
+
+    def _describe(self) -> list[str]:
         parts = [f"reason={self.reason!r}", f"exit_code={self.exit_code}"]
-        for name, data in ("stdout", self.stdout), ("stderr", self.stderr):
-            more = f"... ({len(data)} bytes)" if len(data) > _REPR_BYTES else ""
-            parts.append(f"{name}={data[:_REPR_BYTES]!r}{more}")
+        parts += [f"stdout={_abridge(self.stdout)}", f"stderr={_abridge(self.stderr)}"]
         if self.truncated:
             parts.append("truncated=True")
         if self.limits_hit:
@@ -100,7 +110,117 @@ class Result:
             parts.append(f"refused_calls={list(self.refused_calls)}")
         if self.refused_hosts:
             parts.append(f"refused_hosts={list(self.refused_hosts)}")
-        return f"Result({', '.join(parts)})"
+        return parts
+
+
+@dataclass(frozen=True, repr=False)
+class Display:
+    """Something that a cell showed. The guest chose every byte, so treat HTML and SVG as such.
+
+    A view is None if there is no such format. Text has U+FFFD for what isn't UTF-8.
+    """
+
+    formats: dict[str, bytes] = field(hash=False)
+    """By MIME type. Nothing is in base64."""
+    is_value: bool
+    """It is the value of the cell's last expression."""
+
+    def _decode(self, name: str) -> str | None:
+        data = self.formats.get(name)
+        return None if data is None else data.decode(errors="replace")
+
+    @property
+    def text(self) -> str | None:
+        """text/plain, which is its repr."""
+        return self._decode("text/plain")
+
+    @property
+    def html(self) -> str | None:
+        """text/html."""
+        return self._decode("text/html")
+
+    @property
+    def markdown(self) -> str | None:
+        """text/markdown."""
+        return self._decode("text/markdown")
+
+    @property
+    def latex(self) -> str | None:
+        """text/latex."""
+        return self._decode("text/latex")
+
+    @property
+    def svg(self) -> str | None:
+        """image/svg+xml."""
+        return self._decode("image/svg+xml")
+
+    @property
+    def png(self) -> bytes | None:
+        """image/png."""
+        return self.formats.get("image/png")
+
+    @property
+    def jpeg(self) -> bytes | None:
+        """image/jpeg."""
+        return self.formats.get("image/jpeg")
+
+    @property
+    def json(self) -> Any:
+        """application/json, parsed. None, too, if it isn't strict JSON of a sane depth."""
+        try:
+            return parse(self.formats.get("application/json", b"null"))
+        except ValueError:
+            return None
+
+    def __repr__(self) -> str:
+        text = "None" if self.text is None else _abridge(self.text)
+        return f"Display(text={text}, formats={list(self.formats)}, is_value={self.is_value})"
+
+
+@dataclass(frozen=True)
+class Raised:
+    """What a cell raised, in the guest's words."""
+
+    name: str
+    """Of its class, such as "ZeroDivisionError"."""
+    value: str
+    traceback: str = field(repr=False)
+    """With the user's lines alone."""
+
+
+@dataclass(frozen=True, repr=False)
+class Cell(Result):
+    """How a cell ended. One that ran to its end has exited with 0, and one that raised, with 1."""
+
+    text: str | None = None
+    """The repr of the last expression, unless that is None."""
+    results: tuple[Display, ...] = ()
+    """In the order shown, the last expression included."""
+    error: Raised | None = None
+    state_lost: bool = False
+    """The interpreter ended during this cell, which is then never `ok`, or since the last one."""
+
+    def _to_summarise(self) -> c.sandbox_result:
+        result = super()._to_summarise()
+        if self.text is not None:
+            result.text = self.text.encode()
+        if self.error is not None:
+            result.error = pointer(c.sandbox_exception(b"", b"", self.error.traceback.encode()))
+        return result
+
+    def _describe(self) -> list[str]:
+        parts = super()._describe()
+        if self.text is not None:
+            parts.append(f"text={_abridge(self.text)}")
+        if any(
+            list(shown.formats) != ["text/plain"] or not shown.is_value for shown in self.results
+        ):
+            parts.append(f"results=<{len(self.results)} shown>")
+        if self.error is not None:
+            parts.append(f"error={_abridge(f'{self.error.name}: {self.error.value}')}")
+        if self.state_lost:
+            parts.append("state_lost=True")
+        return parts
 
 
 @dataclass(frozen=True)
@@ -163,10 +283,16 @@ class Copied:
     skipped: int
 
 
+def _abridge(data: str | bytes) -> str:
+    unit = "bytes" if isinstance(data, bytes) else "characters"
+    more = f"... ({len(data)} {unit})" if len(data) > _REPR_BYTES else ""
+    return f"{data[:_REPR_BYTES]!r}{more}"
+
+
 def _to_output(data: bytes, total: int, cut: int) -> c.sandbox_output:
-    pointer = cast(data, POINTER(c_char))  # type: ignore[arg-type]
+    start = cast(data, POINTER(c_char))  # type: ignore[arg-type]
     # A Result can be made by hand, and C trusts the cut.
-    return c.sandbox_output(pointer, len(data), total, min(max(cut, 0), len(data)))
+    return c.sandbox_output(start, len(data), total, min(max(cut, 0), len(data)))
 
 
 def _names(name_of: Callable[[int], bytes], bits: int) -> frozenset[str]:
@@ -178,11 +304,23 @@ def _from_refusal(refusal: c.sandbox_refusal) -> Refusal:
     return Refusal(name, refusal.port or None, refusal.cause.decode())
 
 
-def from_result(result: c.sandbox_result) -> Result:
-    """Copy a result."""
+@functools.cache
+def _reason_name(reason: int) -> str:
+    return str(lib.sandbox_reason_name(reason).decode())
+
+
+@functools.cache
+def _limit_names(limits: int) -> frozenset[str]:
+    return _names(lib.sandbox_limit_name, limits)
+
+
+def _copy_result(kind: type[ResultT], result: c.sandbox_result) -> ResultT:
+    """As unpickling would, since a frozen dataclass's __init__ takes longer than all the rest."""
     out, err = result.out, result.err
-    return Result(
-        reason=lib.sandbox_reason_name(result.reason).decode(),
+    calls, hosts = c.until_null(result.refused_calls), c.until_null(result.refused_hosts)
+    made = kind.__new__(kind)
+    vars(made).update(
+        reason=_reason_name(result.reason),
         exit_code=result.exit_code,
         signal=result.signal or None,
         ok=bool(result.ok),
@@ -198,17 +336,48 @@ def from_result(result: c.sandbox_result) -> Result:
         cpu_time=result.cpu_time,
         peak_memory=result.peak_memory,
         peak_memory_exact=bool(result.peak_memory_exact),
-        limits_hit=_names(lib.sandbox_limit_name, result.limits_hit),
-        refused_calls=tuple(name.decode() for name in c.until_null(result.refused_calls)),
-        refused_hosts=tuple(_from_refusal(p.contents) for p in c.until_null(result.refused_hosts)),
+        limits_hit=_limit_names(result.limits_hit),
+        refused_calls=tuple(name.decode() for name in calls) if calls else (),
+        refused_hosts=tuple(_from_refusal(p.contents) for p in hosts) if hosts else (),
     )
+    return made
+
+
+def from_result(result: c.sandbox_result) -> Result:
+    """Copy a command's result."""
+    return _copy_result(Result, result)
+
+
+def _from_display(display: c.sandbox_display) -> Display:
+    formats = {}
+    for entry in c.until_null(display.formats):
+        form = entry.contents
+        formats[form.type.decode(errors="replace")] = form.data[: form.length]
+    return Display(formats, bool(display.is_value))
+
+
+def _from_exception(error: c.sandbox_exception) -> Raised:
+    texts = error.name, error.value, error.traceback
+    return Raised(*(text.decode(errors="replace") for text in texts))
+
+
+def from_cell(result: c.sandbox_result) -> Cell:
+    """Copy a cell's result."""
+    cell, text, error = _copy_result(Cell, result), result.text, result.error
+    vars(cell).update(
+        text=None if text is None else text.decode(errors="replace"),
+        results=tuple([_from_display(p.contents) for p in c.until_null(result.results)]),
+        error=_from_exception(error.contents) if error else None,
+        state_lost=bool(result.state_lost),
+    )
+    return cell
 
 
 def from_entries(reply: c.sandbox_reply) -> list[Entry]:
     """Copy the entries of a reply."""
     return [
         Entry(os.fsdecode(e.name), e.length, e.mode, e.mtime_ns, os.fsdecode(e.target) or None)
-        for e in (pointer.contents for pointer in reply.entries[: reply.count])
+        for e in (p.contents for p in reply.entries[: reply.count])
     ]
 
 

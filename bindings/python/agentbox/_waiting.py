@@ -4,6 +4,8 @@
 interrupts the wait into the generator, which kills what it started.
 """
 
+from __future__ import annotations
+
 import functools
 import os
 import select
@@ -11,10 +13,13 @@ import socket
 import threading
 import time
 import types
-from collections.abc import Callable, Coroutine, Generator, Sequence
-from typing import Any, NamedTuple, ParamSpec, TypeVar
+from collections.abc import Awaitable, Callable, Coroutine, Generator, Sequence
+from typing import TYPE_CHECKING, Any, NamedTuple, ParamSpec, TypeVar
 
 from ._errors import CapacityError
+
+if TYPE_CHECKING:
+    from asyncio import Future
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -30,6 +35,8 @@ class Wait(NamedTuple):
     readable: Sequence[int]
     writable: Sequence[int] = ()
     deadline: float | None = None
+    task: Future[Any] | None = None
+    """On asyncio: resume when this is done, too."""
 
 
 Steps = Generator[Wait, None, T]
@@ -77,7 +84,13 @@ async def _watch(wait: Wait) -> None:
     ready = asyncio.Event()
     timer = None
     watched = []
+
+    def on_done(task: object) -> None:
+        ready.set()
+
     try:
+        if wait.task is not None:
+            wait.task.add_done_callback(on_done)
         for fds, add, remove in (
             (wait.readable, loop.add_reader, loop.remove_reader),
             (wait.writable, loop.add_writer, loop.remove_writer),
@@ -90,11 +103,35 @@ async def _watch(wait: Wait) -> None:
             timer = loop.call_later(wait.deadline - time.monotonic(), ready.set)
         await ready.wait()
     finally:
+        if wait.task is not None:
+            wait.task.remove_done_callback(on_done)
         if timer is not None:
             timer.cancel()
         for fd, remove in watched:
             remove(fd)
             os.close(fd)
+
+
+def start_task(work: Awaitable[T]) -> Future[T]:
+    """Run `work` beside the current operation, which must be on an event loop."""
+    import asyncio
+
+    return asyncio.ensure_future(work)
+
+
+def discard(task: Future[Any]) -> None:
+    """Cancel a task without waiting, since it may take its time, and ignore how it ends."""
+    if task.done():
+        _ = task.cancelled() or task.exception()
+    elif task not in _discarded and not task.get_loop().is_closed():
+        _discarded.add(task)
+        task.add_done_callback(_discarded.discard)
+        task.add_done_callback(discard)
+        task.cancel()
+
+
+# A loop holds its tasks only weakly.
+_discarded: set[Future[Any]] = set()
 
 
 @types.coroutine
