@@ -7,17 +7,25 @@ import agentbox
 from support import Blocking, Canary, serve
 
 
+def maker(interface, blocking, asynchronous):
+    with contextlib.ExitStack() as stack:
+        if interface == "sync":
+            yield lambda **options: stack.enter_context(blocking(**options))
+        else:
+            loop = stack.enter_context(contextlib.closing(asyncio.new_event_loop()))
+            yield lambda **options: stack.enter_context(Blocking(asynchronous(**options), loop))
+
+
 @pytest.fixture(params=["sync", "async"])
 def make(request):
     """Makes sandboxes. A test that uses it runs once through each interface."""
-    with contextlib.ExitStack() as stack:
-        if request.param == "sync":
-            yield lambda **options: stack.enter_context(agentbox.Sandbox(**options))
-        else:
-            loop = stack.enter_context(contextlib.closing(asyncio.new_event_loop()))
-            yield lambda **options: stack.enter_context(
-                Blocking(agentbox.AsyncSandbox(**options), loop)
-            )
+    yield from maker(request.param, agentbox.Sandbox, agentbox.AsyncSandbox)
+
+
+@pytest.fixture(params=["sync", "async"])
+def make_pool(request):
+    """Likewise for pools."""
+    yield from maker(request.param, agentbox.Pool, agentbox.AsyncPool)
 
 
 @pytest.fixture(scope="session")

@@ -47,6 +47,8 @@ class Blocking:
     def _adapt(self, value):
         if inspect.iscoroutine(value):
             value = self._loop.run_until_complete(value)
+        if isinstance(value, agentbox.AsyncSandbox) and value is not self._target:
+            return Blocking(value, self._loop).__enter__()
         if isinstance(value, agentbox.AsyncProcess | agentbox.AsyncReader | agentbox.AsyncWriter):
             return Blocking(value, self._loop)
         return value
@@ -80,12 +82,16 @@ class Canary:
         os.mkfifo(self.folder / "started")
         return self
 
-    def await_start(self):
+    def await_word(self):
+        """Wait for the guest to write to /canary/started."""
         fd = os.open(self.folder / "started", os.O_RDONLY | os.O_NONBLOCK)
         try:
             assert select.select([fd], [], [], PATIENCE)[0], "the command never started"
         finally:
             os.close(fd)
+
+    def await_start(self):
+        self.await_word()
         assert self.is_alive()
 
     async def started(self):

@@ -65,6 +65,19 @@ def test_sandboxes_that_share_one_keep_their_own_parents(provider, exporter):
     assert {span.attributes["agentbox.sandbox"]: span.parent for span in ended} == parents
 
 
+def test_a_pools_sandbox_is_a_child_of_the_span_that_took_it(make_pool, provider, exporter):
+    tracer = provider.get_tracer("test")
+    for code, status in ("1", StatusCode.UNSET), ("1 / 0", StatusCode.ERROR):
+        with tracer.start_as_current_span("start-up"):
+            pool = make_pool(size=1, audit=Spans(provider))
+        exporter.clear()
+        with tracer.start_as_current_span("request"):
+            pool.run_code(code, labels={"user": "u1"})
+        cell, sandbox, request = exporter.get_finished_spans()
+        assert (sandbox.parent, cell.parent) == (request.context, sandbox.context)
+        assert (cell.status.status_code, cell.attributes["agentbox.labels.user"]) == (status, "u1")
+
+
 def test_attempts_and_alerts_are_events_and_a_failure_is_a_status(provider, exporter, port):
     hosts = [f"127.0.0.1:{port}"]
     with agentbox.Sandbox(audit=Spans(provider), allow_hosts=hosts, max_connections=1) as box:
