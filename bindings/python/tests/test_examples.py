@@ -2,12 +2,14 @@
 
 import contextlib
 import re
+import runpy
 import sqlite3
 import subprocess
 import sys
 
 import pytest
 
+import agentbox
 from support import PATIENCE, REPOSITORY, WITHOUT_NAMESPACES, run_script
 
 MANUAL = (REPOSITORY / "docs/python.md").read_text()
@@ -47,6 +49,61 @@ def test_sql_tool(run_example, tmp_path):
     assert "SQL error" not in ask(f"ATTACH '{database.as_uri()}?mode=ro' AS other")
     assert "SQL error: unable to open" in ask(f"ATTACH '{other.as_uri()}?mode=ro' AS other")
     assert database.read_bytes() == before
+
+
+def grade_solutions(*arguments):
+    """Give the exit status, the table as {variant: {verdict: count}}, and the progress."""
+    argv = [sys.executable, REPOSITORY / "examples/grade_solutions.py", *arguments]
+    done = subprocess.run(argv, capture_output=True, text=True, timeout=2 * PATIENCE)
+    (_, *verdicts), *rows = (re.split(r"  +", line) for line in done.stdout.splitlines())
+    table = {
+        variant: {v: int(count) for v, count in zip(verdicts, counts, strict=True) if count != "-"}
+        for variant, *counts in rows
+    }
+    return done.returncode, table, done.stderr
+
+
+def test_grade_solutions_tells_the_endings_apart():
+    status, table, progress = grade_solutions("--count", "40")
+    assert (status, sum(table.pop("total").values())) == (0, 40)
+    assert {variant: list(counts) for variant, counts in table.items()} == {
+        "right": ["passed"],
+        "wrong": ["wrong answer"],
+        "raises": ["error"],
+        "loops": ["timeout"],
+        "hogs memory": ["memory"],
+        "exit(0)": ["early exit"],
+        "sys.exit(0)": ["early exit"],
+        "os._exit(0)": ["early exit"],
+        "claims a pass": ["wrong answer"],
+    }
+    assert "40/40" in progress.splitlines()[-1]
+    assert len(progress.splitlines()) <= 11
+
+
+def test_grade_solutions_reports_a_sandbox_failure_as_such(tmp_path):
+    policy = tmp_path / "policy"
+    policy.write_text(f"tenant = t\ntenant_exec_budget = 2\nstate_folder = {tmp_path}/state\n")
+    status, table, progress = grade_solutions("--count", "9", "--jobs", "1", "--policy", policy)
+    assert (status, table["total"]) == (1, {"passed": 1, "wrong answer": 1, "sandbox failure": 7})
+    assert "budget" in progress
+
+
+def test_grade_solutions_retries_a_sandbox_failure_once():
+    example = runpy.run_path(REPOSITORY / "examples/grade_solutions.py")
+    (right,) = example["generate"](1, seed=0)
+
+    class InTurn:
+        def __init__(self, *pools):
+            self.pools = list(pools)
+
+        def run_code(self, *args, **kwargs):
+            return self.pools.pop(0).run_code(*args, **kwargs)
+
+    with agentbox.Pool(1) as working, agentbox.Pool(1) as closed:
+        closed.close()
+        assert example["grade"](InTurn(closed, working), right).verdict == "passed"
+        assert example["grade"](InTurn(closed, closed, working), right).verdict == "sandbox failure"
 
 
 @pytest.mark.parametrize("snippet", SNIPPETS, ids=range(len(SNIPPETS)))
