@@ -125,7 +125,7 @@ class CellRun:
             event_pointer, self._event = self._event, _EVENT()
             if event_pointer:
                 lib.sandbox_result_free(event_pointer.contents.result)
-            cell.free()
+            cell.retire()
 
     def _wind_up(self, cell: CellHandle) -> Steps[None]:
         """Stop the cell and let it end, which C bounds. A second interruption cuts this short."""

@@ -65,10 +65,14 @@ class CellHandle(Handle):
     def free(self) -> None:
         """Free it now, which kills the interpreter if the cell is still running."""
         pointer, self._as_parameter_ = self._as_parameter_, self._null
-        if pointer:
-            self._free(pointer)
+        self._free(pointer)
 
     __del__ = free
+
+    def retire(self) -> None:
+        """Free it, and shed the finalizer, in which Python would swallow a Ctrl-C."""
+        self.free()
+        self.__class__ = Handle  # type: ignore[assignment]
 
 
 class JobHandle(Handle):
