@@ -20,7 +20,7 @@ FUNCTIONS = {
 
 # They block where no signal can reach them, so the binding uses the halves that they combine.
 COMBINED = {"create", "exec", "call", "read_file", "write_file", "stat", "list", "mkdir"}
-COMBINED |= {"remove", "rename", "connect"}
+COMBINED |= {"remove", "rename", "connect", "run_code", "pool_create", "pool_acquire"}
 
 SCALARS = {
     "void": None,
@@ -39,7 +39,7 @@ SCALARS = {
 def spellings(declared):
     """The ctypes types that can stand for a C type."""
     base, stars = re.sub(r"\bconst\b|[*\s]", "", declared), declared.count("*")
-    if base in ("sandbox", "sandbox_job"):
+    if base in ("sandbox", "sandbox_job", "sandbox_cell", "sandbox_pool"):
         return [ctypes.c_void_p if stars == 1 else ctypes.POINTER(ctypes.c_void_p)]
     if base in ("char", "void") and stars == 1:
         return [ctypes.c_char_p, ctypes.c_void_p, ctypes.POINTER(ctypes.c_char)]
@@ -102,6 +102,8 @@ def test_every_option_is_a_keyword():
     assert set(agentbox.SandboxOptions.__annotations__) == in_c | {"policy"}
     in_c = {name.removesuffix("_mode") for name, _ in members(BODIES["sandbox_command"])}
     assert set(agentbox.CommandOptions.__annotations__) == in_c - {"size", "input_length"}
+    in_c = {name for name, _ in members(BODIES["sandbox_code"])} - {"size", "streamed"}
+    assert set(agentbox.CodeOptions.__annotations__) == in_c | {"on_stdout", "on_stderr"}
 
 
 def test_the_version_and_the_default_timeout():
