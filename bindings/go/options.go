@@ -6,6 +6,7 @@ import "C"
 import (
 	"log/slog"
 	"os"
+	"strings"
 	"time"
 )
 
@@ -69,6 +70,12 @@ type Options struct {
 	TenantExecBudget        int64         // commands, likewise
 	StateFolder             string        // for tenants and sessions; default: /tmp/agentbox-state-UID
 
+	// Guidance for cells, and no boundary. The lists are of modules, and "@system" stands for os,
+	// subprocess, socket, shutil, ctypes and importlib.
+	AllowImports     []string // nil allows any module, and an empty list none
+	BlockImports     []string
+	RestrictBuiltins bool // no eval, exec, compile or __import__
+
 	// Defaults for commands, as a policy file can give them.
 	Cwd          string        // the workspace: the Cwd of each new Cmd
 	StartTimeout time.Duration // unlimited: as ExecTimeout, for a command that is given to Start
@@ -109,8 +116,8 @@ func (i Isolation) String() string {
 
 // Set sets the option with the library's name, such as "max_output", from text as people type it:
 // "512m", "30s", "0.5", "unlimited", "yes", or for "require" a list such as
-// "landlock,cgroup_memory", which it adds. It covers every field but Env, Mounts, AllowHosts,
-// Labels, AuditFile, AuditLogger, Cwd and StartTimeout.
+// "landlock,cgroup_memory", which it adds. A list of modules replaces the one before. It covers
+// every field but Env, Mounts, AllowHosts, Labels, AuditFile, AuditLogger, Cwd and StartTimeout.
 func (o *Options) Set(name, value string) error {
 	var a arena
 	defer a.free()
@@ -124,6 +131,7 @@ func (o *Options) Set(name, value string) error {
 		explain:           flag(o.Explain),
 		upstream_resolves: flag(o.UpstreamResolves),
 		trace_network:     flag(o.TraceNetwork),
+		restrict_builtins: flag(o.RestrictBuiltins),
 	}
 	var failure C.sandbox_error
 	if err := check(C.sandbox_options_set(&parsed, cName, cValue, &failure), &failure); err != nil {
@@ -171,6 +179,10 @@ func (o *Options) merge(parsed *C.sandbox_options) {
 	override(&o.TenantCPUBudget, goDuration(parsed.tenant_cpu_budget))
 	override(&o.TenantExecBudget, goAmount(parsed.tenant_exec_budget))
 	overrideText(&o.StateFolder, parsed.state_folder)
+
+	overrideModules(&o.AllowImports, parsed.allow_imports)
+	overrideModules(&o.BlockImports, parsed.block_imports)
+	o.RestrictBuiltins = parsed.restrict_builtins != 0
 }
 
 // override relies on the library refusing a zero in text: only the field that was set isn't zero.
@@ -184,6 +196,13 @@ func override[T comparable](field *T, value T) {
 func overrideText(field *string, value *C.char) {
 	if value != nil {
 		*field = C.GoString(value)
+	}
+}
+
+// overrideModules keeps a list with no names apart from no list.
+func overrideModules(field *[]string, value *C.char) {
+	if value != nil {
+		*field = append([]string{}, strings.Fields(strings.ReplaceAll(C.GoString(value), ",", " "))...)
 	}
 }
 
@@ -231,7 +250,18 @@ func (o *Options) toC(a *arena, log *auditLog) *C.sandbox_options {
 		tenant_cpu_budget:         seconds(o.TenantCPUBudget),
 		tenant_exec_budget:        a.amount("tenant_exec_budget", o.TenantExecBudget),
 		state_folder:              a.optionalText("state_folder", o.StateFolder),
+
+		allow_imports:     modulesToC(a, "allow_imports", o.AllowImports),
+		block_imports:     modulesToC(a, "block_imports", o.BlockImports),
+		restrict_builtins: flag(o.RestrictBuiltins),
 	}
+}
+
+func modulesToC(a *arena, name string, modules []string) *C.char {
+	if modules == nil {
+		return nil
+	}
+	return a.text(name, strings.Join(modules, ","))
 }
 
 func mountsToC(a *arena, mounts []Mount) *C.sandbox_mount {

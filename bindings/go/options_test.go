@@ -22,7 +22,8 @@ func TestSetFillsEachOption(t *testing.T) {
 		cgroup_parent=/a python=/b max_connections=5 max_traffic=1m upstream_proxy=env
 		upstream_resolves=yes trace_network=yes audit=/c tenant=acme tenant_memory=2g tenant_cpus=1.5
 		tenant_pids=70 tenant_sandboxes=3 tenant_cpu_weight=200 tenant_memory_reservation=8m
-		tenant_cpu_budget=3m tenant_exec_budget=unlimited state_folder=/d`) {
+		tenant_cpu_budget=3m tenant_exec_budget=unlimited state_folder=/d
+		allow_imports=re allow_imports=math,os.path block_imports=@system restrict_builtins=yes`) {
 		name, value, _ := strings.Cut(setting, "=")
 		must(t, got.Set(name, value))
 	}
@@ -36,6 +37,7 @@ func TestSetFillsEachOption(t *testing.T) {
 		TraceNetwork: true, Audit: "/c", Tenant: "acme", TenantMemory: 2 << 30, TenantCPUs: 1.5,
 		TenantPids: 70, TenantSandboxes: 3, TenantCPUWeight: 200, TenantMemoryReservation: 8 << 20,
 		TenantCPUBudget: 3 * time.Minute, TenantExecBudget: agentbox.Unlimited, StateFolder: "/d",
+		AllowImports: []string{"math", "os.path"}, BlockImports: []string{"@system"}, RestrictBuiltins: true,
 	}
 	if !reflect.DeepEqual(got, want) {
 		t.Errorf("got %+v, want %+v", got, want)
@@ -50,6 +52,7 @@ func TestSetFillsEachOption(t *testing.T) {
 	}
 	for name, field := range map[string]*bool{
 		"explain": &got.Explain, "upstream_resolves": &got.UpstreamResolves, "trace_network": &got.TraceNetwork,
+		"restrict_builtins": &got.RestrictBuiltins,
 	} {
 		equal(t, *field, true)
 		must(t, got.Set(name, "no"))
@@ -73,6 +76,9 @@ func TestBadOptionsAreRefusedByName(t *testing.T) {
 		"max_traffic": {MaxTraffic: -1},
 		"labels":      {Labels: map[string]string{"a=b": "c"}},
 		"tenant":      {TenantExecBudget: 1},
+
+		"allow_imports": {AllowImports: []string{"a-b"}},
+		"block_imports": {BlockImports: []string{"@nothing"}},
 	} {
 		options := options
 		var failure *agentbox.Error

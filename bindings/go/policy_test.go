@@ -27,7 +27,8 @@ func TestLoadPolicyFillsEachOption(t *testing.T) {
 		isolation=auto require=seccomp,not_root cgroup_parent=/a python=/b explain=yes
 		env=A=1 unset-env=LANG mount=/usr/share mount=out:/out:rw
 		allow-host=a.test allow-host=*.b.test:8443 max_connections=5 trace_network=yes audit=log
-		label=user=u0 label=user=u1 label=query=a=b tenant=acme tenant_cpu_budget=1m state_folder=/d`)...)
+		label=user=u0 label=user=u1 label=query=a=b tenant=acme tenant_cpu_budget=1m state_folder=/d
+		allow-imports=math,re block_imports=@system restrict_builtins=yes`)...)
 	got, err := agentbox.LoadPolicy(path)
 	must(t, err)
 	want := &agentbox.Options{
@@ -44,6 +45,7 @@ func TestLoadPolicyFillsEachOption(t *testing.T) {
 		MaxConnections: 5, TraceNetwork: true, Audit: filepath.Join(filepath.Dir(path), "log"),
 		Labels: map[string]string{"user": "u1", "query": "a=b"},
 		Tenant: "acme", TenantCPUBudget: time.Minute, StateFolder: "/d",
+		AllowImports: []string{"math", "re"}, BlockImports: []string{"@system"}, RestrictBuiltins: true,
 	}
 	if !reflect.DeepEqual(got, want) {
 		t.Errorf("got %+v, want %+v", got, want)
