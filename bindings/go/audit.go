@@ -9,15 +9,21 @@ import (
 )
 
 // An auditLog is where the library writes records: nowhere, the caller's file, or a pipe that
-// leads to the caller's logger. It mustn't refer to its Sandbox, which could then never be collected.
+// leads to the caller's logger. Its users are one sandbox, or a pool and all that it has handed out.
+// It mustn't refer to them, since they could then never be collected.
 type auditLog struct {
 	destination *os.File
 
 	// Only with a logger.
-	source    *os.File
-	ending    chan struct{}
-	end       sync.Once
-	delivered chan struct{}
+	source  *os.File
+	lock    sync.Mutex
+	changed sync.Cond
+	users   int
+	held    []string // lines that the handler has yet to get
+	dry     bool     // no more will be read
+
+	// Each user that leaves writes an empty line after its last record. These count such marks.
+	expected, written, read, delivered int64
 }
 
 func openAuditLog(ctx context.Context, options *Options) (*auditLog, error) {
@@ -27,59 +33,98 @@ func openAuditLog(ctx context.Context, options *Options) (*auditLog, error) {
 	if options.AuditFile != nil {
 		return nil, refuse("audit", "give AuditFile or AuditLogger, not both")
 	}
-	l := &auditLog{ending: make(chan struct{}), delivered: make(chan struct{})}
+	l := &auditLog{users: 1}
+	l.changed.L = &l.lock
 	var err error
 	if l.source, l.destination, err = os.Pipe(); err != nil {
 		return nil, shortage("audit", err)
 	}
-	batches := make(chan []string)
-	go l.read(batches)
-	go l.deliver(context.WithoutCancel(ctx), options.AuditLogger.Handler(), batches)
+	go l.collect()
+	go l.deliver(context.WithoutCancel(ctx), options.AuditLogger.Handler())
 	return l, nil
 }
 
-// read keeps pace with the handler, so that the library's bound on waiting records holds. At the
-// end it runs ahead, because the library drops what isn't read soon after a sandbox is destroyed.
-func (l *auditLog) read(batches chan<- []string) {
-	defer close(batches)
-	var held []string
-	for lines := bufio.NewScanner(l.source); lines.Scan() && len(lines.Bytes()) > 0; {
-		held = append(held, lines.Text())
-		select {
-		case batches <- held:
-			held = nil
-		case <-l.ending:
-		}
-	}
-	l.source.Close()
-	batches <- held
+func (l *auditLog) update(change func()) {
+	l.lock.Lock()
+	defer l.lock.Unlock()
+	change()
+	l.changed.Broadcast()
 }
 
-func (l *auditLog) deliver(ctx context.Context, handler slog.Handler, batches <-chan []string) {
-	defer close(l.delivered)
-	for batch := range batches {
+// await calls done with the lock held.
+func (l *auditLog) await(done func() bool) {
+	l.lock.Lock()
+	defer l.lock.Unlock()
+	for !done() {
+		l.changed.Wait()
+	}
+}
+
+// collect keeps pace with the handler, so that the library's bound on waiting records holds. While
+// a user is leaving it runs ahead, because the library drops what isn't read soon after a sandbox
+// is destroyed.
+func (l *auditLog) collect() {
+	for lines := bufio.NewScanner(l.source); lines.Scan(); {
+		l.update(func() {
+			l.held = append(l.held, lines.Text())
+			if len(lines.Bytes()) == 0 {
+				l.read++
+			}
+		})
+		l.await(func() bool { return len(l.held) == 0 || l.read < l.expected })
+	}
+	l.source.Close()
+	l.update(func() { l.dry = true })
+}
+
+func (l *auditLog) deliver(ctx context.Context, handler slog.Handler) {
+	for batch := l.take(); len(batch) > 0; batch = l.take() {
 		for _, line := range batch {
-			if record := parseRecord(line); handler.Enabled(ctx, record.Level) {
+			if line == "" {
+				l.update(func() { l.delivered++ })
+			} else if record := parseRecord(line); handler.Enabled(ctx, record.Level) {
 				_ = handler.Handle(ctx, record) // as slog.Logger does
 			}
 		}
 	}
+	l.update(func() { l.delivered = Unlimited })
 }
 
-func (l *auditLog) expectEnd() {
+// take returns no lines only at the end.
+func (l *auditLog) take() (batch []string) {
+	l.await(func() bool { return len(l.held) > 0 || l.dry })
+	l.update(func() { batch, l.held = l.held, nil })
+	return batch
+}
+
+// join adds a user, while another still holds the log open.
+func (l *auditLog) join() *auditLog {
 	if l.source != nil {
-		l.end.Do(func() { close(l.ending) })
+		l.update(func() { l.users++ })
 	}
+	return l
 }
 
-// close waits for delivery, once the library has written its last record. An empty line marks the
-// end, since the pipe stays open for as long as any helper process or forked child has a copy.
-func (l *auditLog) close() {
+// leave calls end, by whose return the library has written this user's last record, and waits for
+// that to be handled. It takes a mark to know, since the pipe stays open for as long as any helper
+// process or forked child has a copy.
+func (l *auditLog) leave(end func()) {
 	if l == nil || l.source == nil {
+		end()
 		return
 	}
-	l.expectEnd()
+	l.update(func() { l.expected++ })
+	end()
+	// Marks may overtake each other, but of this many, one was written after this moment.
+	var marks int64
+	l.update(func() { l.written++; marks = l.written })
 	_, _ = l.destination.WriteString("\n") // fails only if the reader has already stopped
-	l.destination.Close()
-	<-l.delivered
+	l.await(func() bool { return l.delivered >= marks })
+
+	var last bool
+	l.update(func() { l.users--; last = l.users == 0 })
+	if last {
+		l.source.Close()
+		l.destination.Close()
+	}
 }

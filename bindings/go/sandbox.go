@@ -47,11 +47,26 @@ type Sandbox struct {
 	close    sync.Once
 	closeErr error
 
-	info         Info
-	origin       Origin
+	info   Info
+	origin Origin
+	defaults
+}
+
+// defaults are the options that this package applies to each command.
+type defaults struct {
 	cwd          string
 	execTimeout  time.Duration
 	startTimeout time.Duration
+}
+
+func (o *Options) defaults() defaults {
+	d := defaults{cwd: o.Cwd, execTimeout: usualExecTimeout, startTimeout: o.StartTimeout}
+	override(&d.execTimeout, o.ExecTimeout)
+	return d
+}
+
+func newSandbox(d defaults, origin Origin) *Sandbox {
+	return &Sandbox{gate: make(gate, 1), closing: make(chan struct{}), origin: origin, defaults: d}
 }
 
 // New makes a sandbox and waits until it is ready. options may be nil. The context covers only
@@ -65,23 +80,23 @@ func New(ctx context.Context, options *Options) (*Sandbox, error) {
 		// As in sandbox_create: a spawner that was being killed took the request with it.
 		s, err = create(ctx, options)
 	}
-	if err != nil {
-		return nil, err
-	}
-	runtime.SetFinalizer(s, func(s *Sandbox) { go s.Close() })
-	return s, nil
+	return s, err
 }
 
 func create(ctx context.Context, options *Options) (*Sandbox, error) {
-	s := &Sandbox{gate: make(gate, 1), closing: make(chan struct{}), execTimeout: usualExecTimeout}
-	override(&s.execTimeout, options.ExecTimeout)
-	s.cwd, s.startTimeout = options.Cwd, options.StartTimeout
-	s.origin = options.origin()
+	s := newSandbox(options.defaults(), options.origin())
 	if err := creationGate.pass(ctx, func() error { return s.begin(ctx, options) }); err != nil {
-		s.log.close()
+		s.log.leave(func() {})
 		return nil, s.mark(err)
 	}
+	if err := s.settle(ctx); err != nil {
+		return nil, err
+	}
+	return s, nil
+}
 
+// settle waits until a sandbox that has a handle is ready, and closes it if that fails.
+func (s *Sandbox) settle(ctx context.Context) error {
 	unwatch := context.AfterFunc(ctx, s.stop)
 	err := s.await()
 	if err == nil {
@@ -95,9 +110,10 @@ func create(ctx context.Context, options *Options) (*Sandbox, error) {
 	}
 	if err != nil {
 		s.Close()
-		return nil, s.mark(err)
+		return s.mark(err)
 	}
-	return s, nil
+	runtime.SetFinalizer(s, func(s *Sandbox) { go s.Close() })
+	return nil
 }
 
 func (s *Sandbox) begin(ctx context.Context, options *Options) (err error) {
@@ -115,6 +131,11 @@ func (s *Sandbox) begin(ctx context.Context, options *Options) (err error) {
 	if err := check(C.sandbox_begin(cOptions, &handle, &failure), &failure); err != nil {
 		return err
 	}
+	return s.adopt(handle)
+}
+
+// adopt takes over the handle, whatever it returns.
+func (s *Sandbox) adopt(handle *C.sandbox) error {
 	p, err := newPoller(int(C.sandbox_fd(handle)), readable)
 	if err != nil {
 		C.sandbox_destroy(handle, nil)
@@ -140,9 +161,11 @@ func (s *Sandbox) stop() {
 	}
 }
 
-func (s *Sandbox) isClosing() bool {
+func (s *Sandbox) isClosing() bool { return isClosed(s.closing) }
+
+func isClosed(signal <-chan struct{}) bool {
 	select {
-	case <-s.closing:
+	case <-signal:
 		return true
 	default:
 		return false
@@ -178,12 +201,12 @@ func (s *Sandbox) Close() error {
 	s.close.Do(func() {
 		runtime.SetFinalizer(s, nil)
 		close(s.closing)
-		s.log.expectEnd()
-		s.stop()
-		_ = s.await() // sandbox_destroy gives the same answer, now without blocking
-		s.poller.close()
-		s.closeErr = s.mark(s.destroy())
-		s.log.close() // with no lock held, since the handler may call the sandbox
+		s.log.leave(func() { // with no lock held, since the handler may call the sandbox
+			s.stop()
+			_ = s.await() // sandbox_destroy gives the same answer, now without blocking
+			s.poller.close()
+			s.closeErr = s.mark(s.destroy())
+		})
 	})
 	return s.closeErr
 }
