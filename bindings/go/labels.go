@@ -31,8 +31,8 @@ func goLabels(list **C.char) (labels map[string]string) {
 	return labels
 }
 
-func sortedNames(labels map[string]string) (names []string) {
-	for name := range labels {
+func sortedNames[T any](named map[string]T) (names []string) {
+	for name := range named {
 		names = append(names, name)
 	}
 	slices.Sort(names)

@@ -67,11 +67,16 @@ func goResult(r *C.sandbox_result) Result {
 // ended. It is valid UTF-8 with no control characters but newline and tab, and takes at most limit
 // bytes. A limit of zero or less means 16384.
 func (r Result) Summary(limit int) string {
+	return r.summary(limit, "", "")
+}
+
+// summary takes what a cell adds, each of which may be empty.
+func (r Result) summary(limit int, value, traceback string) string {
 	if limit <= 0 {
 		limit = usualSummaryLimit
 	}
 	// Even with every byte escaped it needs less than this, so a huge limit costs nothing.
-	limit = min(limit, usualSummaryLimit+16*(len(r.Stdout)+len(r.Stderr)+len(r.Message)))
+	limit = min(limit, usualSummaryLimit+16*(len(r.Stdout)+len(r.Stderr)+len(r.Message)+len(value)+len(traceback)))
 
 	var a arena
 	defer a.free()
@@ -81,7 +86,10 @@ func (r Result) Summary(limit int) string {
 		out:       outputToC(&a, r.Stdout, r.StdoutTotal, r.StdoutCut),
 		err:       outputToC(&a, r.Stderr, r.StderrTotal, r.StderrCut),
 		message:   a.text("message", r.Message),
+		text:      a.optionalText("text", value),
+		error:     &allocate[C.sandbox_exception](&a, 1)[0],
 	}
+	result.error.traceback = a.text("traceback", traceback)
 	text := make([]byte, limit+1)
 	length := C.sandbox_summary(&result, (*C.char)(unsafe.Pointer(&text[0])), C.size_t(len(text)))
 	return string(text[:length])
