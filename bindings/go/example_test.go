@@ -2,6 +2,7 @@ package agentbox_test
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -106,4 +107,60 @@ func ExampleSandbox_FS() {
 	}
 	fmt.Println(fs.Glob(box.FS(ctx, "out"), "*.png"))
 	// Output: [a.png b.png] <nil>
+}
+
+func ExampleSandbox_RunCode() {
+	ctx := context.Background()
+	box, err := agentbox.New(ctx, nil)
+	if err != nil {
+		log.Fatal(err)
+	}
+	defer box.Close()
+
+	for _, source := range []string{"x = 21", "x * 2", "x / 0"} {
+		cell, err := box.RunCode(ctx, source, nil)
+		switch {
+		case err != nil:
+			log.Fatal(err)
+		case cell.Error != nil:
+			fmt.Println(cell.Error.Name)
+		case cell.HasValue:
+			fmt.Println(cell.Text)
+		}
+	}
+	// Output:
+	// 42
+	// ZeroDivisionError
+}
+
+func ExampleTool() {
+	price := func(_ context.Context, args, _ json.RawMessage) (any, error) {
+		var items []string
+		if err := json.Unmarshal(args, &items); err != nil || len(items) != 1 {
+			return nil, errors.New("price takes the name of one item")
+		}
+		return map[string]int{"pear": 3}[items[0]], nil
+	}
+	_, err := agentbox.RunCode(context.Background(), nil, `print(14 * price("pear"))`, &agentbox.CodeOptions{
+		Tools:  map[string]agentbox.Tool{"price": price},
+		Stdout: os.Stdout,
+	})
+	if err != nil {
+		log.Fatal(err)
+	}
+	// Output: 42
+}
+
+func ExamplePool() {
+	ctx := context.Background()
+	pool, err := agentbox.NewPool(ctx, nil, &agentbox.PoolOptions{Size: 2, Preload: []string{"json"}})
+	if err != nil {
+		log.Fatal(err)
+	}
+	defer pool.Close()
+
+	setup := &agentbox.Setup{Files: map[string][]byte{"data.json": []byte("[20, 22]")}}
+	cell, err := pool.RunCode(ctx, setup, "import json; sum(json.load(open('data.json')))", nil)
+	fmt.Println(cell.Text, err)
+	// Output: 42 <nil>
 }

@@ -24,6 +24,10 @@ var shorthands = map[string]string{
 	"sandbox_remove":     "SANDBOX_REMOVE",
 	"sandbox_rename":     "SANDBOX_RENAME",
 	"sandbox_connect":    "SANDBOX_CONNECT",
+
+	"sandbox_run_code":     "sandbox_cell_start",
+	"sandbox_pool_create":  "sandbox_pool_begin",
+	"sandbox_pool_acquire": "sandbox_pool_request",
 }
 
 var comments = regexp.MustCompile(`(?s:/\*.*?\*/)|//.*`)
@@ -61,16 +65,20 @@ func bindingCode(t *testing.T) (code string) {
 func unused(header, code string) (names []string) {
 	header = comments.ReplaceAllString(header, "")
 	for _, kind := range []struct{ declaration, use string }{
-		{`\b(sandbox_\w+)\(`, `\bC\.%s\b`},
-		{`\b(SANDBOX_\w+) =`, `\bC\.%s\b`},
-		{`(?m)^ {4}\w[\w *]*[ *](\w+)(?:\[\d+\])?;`, `\.%[1]s\b|\b%[1]s:`},
+		{`\b(sandbox_\w+)\(`, `\bC\.(\w+)`},
+		{`\b(SANDBOX_\w+) =`, `\bC\.(\w+)`},
+		{`(?m)^ {4}\w[\w *]*[ *](\w+)(?:\[\d+\])?;`, `\._?(\w+)|\b(\w+):`}, // cgo spells type _type
 	} {
+		used := map[string]bool{}
+		for _, match := range regexp.MustCompile(kind.use).FindAllStringSubmatch(code, -1) {
+			used[strings.Join(match[1:], "")] = true
+		}
 		for _, match := range regexp.MustCompile(kind.declaration).FindAllStringSubmatch(header, -1) {
 			name := match[1]
 			if instead, ok := shorthands[name]; ok {
 				name = instead
 			}
-			if !regexp.MustCompile(fmt.Sprintf(kind.use, name)).MatchString(code) {
+			if !used[name] {
 				names = append(names, name)
 			}
 		}
