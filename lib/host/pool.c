@@ -101,8 +101,8 @@ int sandbox_pool_destroy(sandbox_pool *pool, sandbox_error *err)
     return status;
 }
 
-int sandbox_pool_create(const sandbox_options *options, const sandbox_pool_options *pool_options,
-                        sandbox_pool **pool, sandbox_error *err)
+static int create_once(const sandbox_options *options, const sandbox_pool_options *pool_options,
+                       sandbox_pool **pool, sandbox_error *err)
 {
     ABX_TRY(sandbox_pool_begin(options, pool_options, pool, err));
     int status = sandbox_pool_wait(*pool, SANDBOX_FOREVER, err);
@@ -111,6 +111,14 @@ int sandbox_pool_create(const sandbox_options *options, const sandbox_pool_optio
         *pool = NULL;
     }
     return status;
+}
+
+/* Twice, for the reason in sandbox_create. */
+int sandbox_pool_create(const sandbox_options *options, const sandbox_pool_options *pool_options,
+                        sandbox_pool **pool, sandbox_error *err)
+{
+    int status = create_once(options, pool_options, pool, err);
+    return status == SANDBOX_ERR_LOST ? create_once(options, pool_options, pool, err) : status;
 }
 
 static int check_open(sandbox_pool *pool, sandbox_error *err)

@@ -88,7 +88,7 @@ static sandbox_output output_of(const char *text)
 /* Each gets an equal share, and whatever the others don't need. */
 static void share_out(struct section *sections, size_t count, size_t room)
 {
-    while (count-- > 0) {
+    while (--count > 0) {
         size_t others = 0;
         size_t sharing = 1;
         for (size_t i = 0; i < count; i++) {
@@ -99,6 +99,7 @@ static void share_out(struct section *sections, size_t count, size_t room)
         sections[count].room = ABX_MIN(room_needed(&sections[count].output, room), most);
         room -= sections[count].room;
     }
+    sections[0].room = room;
 }
 
 size_t sandbox_summary(const sandbox_result *result, char *text, size_t size)

@@ -93,6 +93,8 @@ static void on_greeting(struct abx_keeper *keeper, struct abx_slot *unused)
         return;
     abx_mute(keeper, &pooling->failure);
     keeper->slots->errand.deadline = ABX_NEVER;
+    /* The host's first cell could be heard of before its lease, which opens the log. */
+    abx_mute(keeper, &keeper->slots->host);
     abx_announce(keeper, NULL);
 }
 
@@ -175,5 +177,9 @@ void abx_take_lease(struct abx_keeper *keeper, const struct abx_lease *lease)
         keeper->why = error;
         keeper->ending = true;
     }
+    if (keeper->slots && abx_has_errand(keeper->slots) &&
+        abx_watch(keeper, &keeper->slots->host) < 0)
+        abx_end_sandbox(keeper, SANDBOX_ERR_CAPACITY, "pool",
+                        "the host ran too short to hand the sandbox out");
     abx_ring_steward(keeper, ABX_NEWS_LEASED);
 }

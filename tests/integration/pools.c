@@ -109,6 +109,19 @@ Test(pools, labels_log_and_lifetime_start_at_hand_out)
          text("create start exec start exec alert destroy {'%su1'}", id));
 }
 
+Test(pools, a_cell_right_after_the_hand_out_is_logged)
+{
+    sandbox_pool *pool =
+        new_pool(OPTIONS(.audit = host_path("log"), .state_folder = host_path("state")),
+                 POOLING(.pool_size = 1, .preload = ARGV("os")));
+    for (int i = 0; i < 25; i++) {
+        sandbox *box = acquire(pool, NULL);
+        value_of(box, "1");
+        OK(destroy(box));
+    }
+    SAME(in_log("[r['event'] for r in R] == 25 * ['create', 'start', 'exec', 'destroy']"), "True");
+}
+
 Test(pools, ready_sandboxes_hold_a_tenants_seats)
 {
     sandbox *box = NULL;
