@@ -141,6 +141,8 @@ void abx_hear_sentries(struct abx_keeper *keeper) {}
 void abx_stop_sentries(struct abx_keeper *keeper) {}
 int abx_start_interpreter(struct abx_keeper *keeper, sandbox_error *err) { return -1; }
 void abx_take_lease(struct abx_keeper *keeper, const struct abx_lease *lease) {}
+bool abx_survives_forked_runner(struct abx_keeper *keeper,
+                                const struct abx_slot *slot) { return false; }
 void abx_ring_steward(const struct abx_keeper *keeper, uint64_t news) {}
 int abx_join_tenant(struct abx_keeper *keeper, const struct abx_cgroup_home **home,
                     sandbox_error *err) { return 0; }

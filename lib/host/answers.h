@@ -42,7 +42,7 @@ struct abx_answers {
     sandbox_exception error;
     int64_t cpu_time;
     bool greeted, done, truncated;
-    bool garbled, state_lost; /* the host's own findings */
+    bool garbled, died, state_lost; /* the host's own findings */
 };
 
 /* Whether a frame that starts so is worth receiving. */

@@ -71,6 +71,7 @@ static void conclude(sandbox_cell *cell)
     outcome->written[0] = outcome->written[1] = 0;
     if (cell->died) {
         answers->done = false;
+        answers->died = true;
         interpreter->has_state &= outcome->reason != SANDBOX_EXEC_FAILED;
         abx_drop_interpreter(interpreter);
     } else {
@@ -326,7 +327,7 @@ void abx_cell_advance(sandbox_cell *cell)
     if (cell->phase == ABX_QUEUED)
         await_turn(cell);
     else if (cell->phase == ABX_ASKING && hear_keeper(cell))
-        send_code(cell);
+        (cell->verdict ? start_draining : send_code)(cell);
     if (cell->phase == ABX_RUNNING && before != ABX_RUNNING) /* no answer can have come yet */
         abx_send_frames(interpreter_of(cell));
     else if (cell->phase == ABX_RUNNING)

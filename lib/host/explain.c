@@ -186,7 +186,7 @@ static void say_end_of_cell(struct sentence *sentence, const sandbox_job *job,
     }
     if (answers->state_lost)
         say(sentence,
-            answers->done
+            !answers->died
                 ? "; the interpreter had been restarted, so earlier variables and imports were lost"
                 : "; all variables and imports are lost, and the next cell starts afresh");
 }

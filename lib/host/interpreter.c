@@ -7,7 +7,10 @@
 #include "wire/strings.h"
 
 #define BUNDLE_VARIABLE "AGENTBOX_PY"
-#define BOOT "import os;exec(os.environ['" BUNDLE_VARIABLE "'].partition('\\f')[0])"
+/* The workspace is kept off the path until the cells, or its files could stand in for modules. */
+#define BOOT                                                                                       \
+    "import os,sys;sys.path[:]=filter(None,sys.path);exec(os.environ['" BUNDLE_VARIABLE            \
+    "'].partition('\\f')[0])"
 
 enum {
     SMALL_READ = 1024,
@@ -27,7 +30,7 @@ static int pack(struct abx_buffer *strings, const sandbox *box, bool in_place, s
         (size_t)((uintptr_t)abx_interpreter_source_end - (uintptr_t)abx_interpreter_source);
     bool packed =
         abx_strings_add(strings, in_place ? outlook->workspace_in_place : ABX_WORKSPACE) &&
-        abx_strings_add(strings, "python3") && abx_strings_add(strings, "-c") &&
+        abx_strings_add(strings, "python3") && abx_strings_add(strings, "-uc") &&
         abx_strings_add(strings, BOOT) &&
         abx_buffer_add(strings, outlook->modules.data, outlook->modules.length);
     if (packed)

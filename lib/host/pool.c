@@ -2,6 +2,7 @@
 #include <string.h>
 #include <sys/ioctl.h>
 
+#include "base/clock.h"
 #include "host/forks.h"
 #include "host/post.h"
 #include "host/sandbox.h"
@@ -9,6 +10,9 @@
 #include "policy/records.h"
 #include "policy/sized.h"
 #include "wire/strings.h"
+
+/* The steward takes claims at once, unless it has thousands or is starting a template anew. */
+#define LONGEST_QUEUEING (1 * ABX_SECOND)
 
 enum {
     USUAL_SIZE = 4,
@@ -197,6 +201,9 @@ static int claim(sandbox_pool *pool, sandbox *box, const struct abx_lease *lease
     if (abx_socket_pair(SOCK_SEQPACKET, &box->control, &theirs.fd[0]) < 0 ||
         abx_post(box->control, lease, sizeof *lease, NULL) < 0)
         return abx_fail_errno(err, "pool", "make the sandbox's control socket");
+    if (abx_poll_one(pool->link->control, POLLOUT, abx_after(LONGEST_QUEUEING)) == 0)
+        return abx_fail(err, SANDBOX_ERR_CAPACITY, EAGAIN, "pool",
+                        "too many requests are waiting for this pool's sandboxes; try again later");
     return abx_sandbox_send(pool->link, &note, sizeof note, &theirs, err);
 }
 

@@ -29,8 +29,13 @@ class Bundle:
         return None
 
     def exec_module(self, module: ModuleType) -> None:
+        """The workspace may hold a `json.py` or a `token.py`, which isn't for these modules."""
         name = module.__name__
-        exec(compile(self.sources.get(name, ""), f"<{name}>", "exec"), vars(module))
+        path, sys.path = sys.path, [entry for entry in sys.path if entry]
+        try:
+            exec(compile(self.sources.get(name, ""), f"<{name}>", "exec"), vars(module))
+        finally:
+            sys.path = path
 
 
 if sys.version_info < (3, 9):  # noqa: UP036 - this is the guest's Python, not the binding's

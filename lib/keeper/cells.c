@@ -12,6 +12,15 @@ static int64_t cpu_so_far(const struct abx_keeper *keeper, const struct abx_slot
     return abx_cpu_beneath(slot, &all);
 }
 
+uint64_t abx_cpu_of_interpreters(const struct abx_keeper *keeper, const struct abx_slot *slot)
+{
+    uint64_t used = 0;
+    for (const struct abx_slot *other = keeper->slots; other; other = other->next)
+        if (other != slot && abx_is_between_cells(other))
+            used += (uint64_t)cpu_so_far(keeper, other);
+    return used;
+}
+
 /* Limits that were hit since the last tally count for this cell, which may have hit them by now. */
 static void begin(struct abx_keeper *keeper, struct abx_slot *slot, const struct abx_order *order)
 {
@@ -19,9 +28,10 @@ static void begin(struct abx_keeper *keeper, struct abx_slot *slot, const struct
     errand->in_cell = true;
     errand->number = keeper->chronicle.commands;
     errand->started = abx_now();
-    errand->alone = abx_is_alone(keeper, slot);
+    errand->alone = abx_join_commands(keeper, slot);
     errand->before.cpu = abx_cgroup_read(&keeper->guest.cgroup, ABX_GAUGE_CPU);
-    errand->cpu_before = ABX_MAX(cpu_so_far(keeper, slot), slot->reaped_cpu);
+    errand->cpu_before = cpu_so_far(keeper, slot);
+    errand->cpu_before = ABX_MAX(errand->cpu_before, slot->reaped_cpu);
     errand->cpu_seen = 0;
     errand->cpu_limit = order->cpu_time;
     abx_make_newest(keeper, slot);
@@ -46,7 +56,8 @@ static void end(struct abx_keeper *keeper, struct abx_slot *slot, const struct a
                 struct abx_outcome *tally)
 {
     struct abx_errand *errand = &slot->errand;
-    errand->cpu_seen = ABX_MAX(errand->cpu_seen, cpu_so_far(keeper, slot) - errand->cpu_before);
+    int64_t used = cpu_so_far(keeper, slot) - errand->cpu_before;
+    errand->cpu_seen = ABX_MAX(errand->cpu_seen, used);
     abx_take_stock(keeper, errand);
     abx_measure(keeper, slot, tally);
     tally->reason = order->reason ?: SANDBOX_EXITED;

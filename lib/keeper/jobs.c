@@ -113,21 +113,22 @@ void abx_make_newest(struct abx_keeper *keeper, struct abx_slot *slot)
     keeper->slots = slot;
 }
 
-bool abx_is_alone(const struct abx_keeper *keeper, const struct abx_slot *slot)
+bool abx_join_commands(struct abx_keeper *keeper, const struct abx_slot *slot)
 {
     bool alone = true;
-    for (const struct abx_slot *other = keeper->slots; other; other = other->next)
-        alone &= other == slot || is_idle(other) || other->errand.action != ABX_RUN;
+    for (struct abx_slot *other = keeper->slots; other; other = other->next) {
+        alone &= other == slot || is_idle(other) || other->errand.action != ABX_RUN ||
+                 abx_is_between_cells(other);
+        other->errand.alone = false;
+    }
     return alone;
 }
 
 static void begin_errand(struct abx_keeper *keeper, struct abx_slot *slot,
                          const struct abx_job *job)
 {
-    bool alone = abx_is_alone(keeper, slot);
+    bool alone = job->action == ABX_RUN && abx_join_commands(keeper, slot);
     abx_make_newest(keeper, slot);
-    for (struct abx_slot *other = keeper->slots; other; other = other->next)
-        other->errand.alone &= job->action != ABX_RUN;
     if (!keeper->counters_fresh || abx_tenant_caps(keeper, ABX_TERM_PIDS))
         abx_read_counters(keeper);
     keeper->counters_fresh = false;
@@ -143,8 +144,12 @@ static void begin_errand(struct abx_keeper *keeper, struct abx_slot *slot,
         .number = keeper->chronicle.commands,
         .asked = *job,
     };
+    slot->errand.interpreters_cpu = alone ? abx_cpu_of_interpreters(keeper, slot) : 0;
     keeper->ranked &= job->action != ABX_RUN;
-    abx_plan_patrol(keeper, (alone ? 20 : 1) * ABX_MILLISECOND);
+    bool has_rival = false; /* for the OOM killer, who must soon know which is the newest */
+    for (const struct abx_slot *other = slot->next; other; other = other->next)
+        has_rival |= !is_idle(other) && other->errand.action == ABX_RUN;
+    abx_plan_patrol(keeper, (has_rival ? 1 : 20) * ABX_MILLISECOND);
 }
 
 /* Returns -1 with errno set. */
@@ -230,14 +235,32 @@ static int start_command(struct abx_keeper *keeper, struct abx_job *job, struct 
     return status;
 }
 
+/* It may run the guest's start-up files, so it doesn't start where its first cell would be refused.
+ */
+static int start_interpreter(struct abx_keeper *keeper, struct abx_job *job, struct abx_fds *fds,
+                             sandbox_error *err)
+{
+    if (keeper->pooling.waiting)
+        return start(keeper, job, fds, err);
+    ABX_TRY(abx_check_log(keeper, err));
+    int status = abx_spend_exec(keeper, err);
+    if (status < 0) {
+        abx_record_error(keeper, ++keeper->chronicle.commands, err);
+        return status;
+    }
+    abx_refund_exec(keeper);
+    abx_ring_steward(keeper, ABX_NEWS_COLD_START);
+    return start(keeper, job, fds, err);
+}
+
 void abx_start_job(struct abx_keeper *keeper, struct abx_job *job, struct abx_fds *fds)
 {
     sandbox_error error;
-    bool command = job->action == ABX_RUN && !job->interpreter;
-    if ((command ? start_command : start)(keeper, job, fds, &error) < 0)
+    int status = job->interpreter         ? start_interpreter(keeper, job, fds, &error)
+                 : job->action == ABX_RUN ? start_command(keeper, job, fds, &error)
+                                          : start(keeper, job, fds, &error);
+    if (status < 0)
         abx_send_failure(fds->fd[0], &error);
-    if (job->interpreter && !keeper->pooling.waiting)
-        abx_ring_steward(keeper, ABX_NEWS_COLD_START);
 }
 
 /* The host tells of input before it sends it, so none that the command read is missed. */
@@ -262,6 +285,9 @@ void abx_take_stock(struct abx_keeper *keeper, const struct abx_errand *errand)
 static void conclude(struct abx_keeper *keeper, struct abx_slot *slot)
 {
     abx_take_stock(keeper, &slot->errand);
+    if (slot->errand.asked.interpreter) /* whose CPU time can't be told from the others' any more */
+        for (struct abx_slot *other = keeper->slots; other; other = other->next)
+            other->errand.alone &= other == slot;
     if (keeper->chronicle.log.open && slot->errand.asked.streams & 1U << SANDBOX_STDIN)
         take_last_orders(slot);
     abx_send_outcome(keeper, slot);
@@ -336,11 +362,8 @@ static bool accept_report(struct abx_slot *slot, const struct abx_report *report
 /* init keeps a dead runner's channel open until it has killed what that runner left behind. */
 void abx_lose_runner(struct abx_keeper *keeper, struct abx_slot *slot, int fork_errnum)
 {
-    if (slot->forked && slot->busy) { /* init isn't its parent, and may not signal what it left */
-        abx_end_sandbox(keeper, SANDBOX_ERR_LOST, "runner",
-                        "the interpreter's parent was killed, and the sandbox with it");
+    if (slot->forked && slot->busy && !abx_survives_forked_runner(keeper, slot))
         return;
-    }
     if (abx_has_errand(slot) && abx_poll_one(keeper->guest.channel, POLLRDHUP, 0) != 0) {
         abx_mute(keeper, &slot->runner); /* init is dying: that is the news for the host */
         return;

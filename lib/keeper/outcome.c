@@ -42,6 +42,17 @@ static uint64_t limits_hit(const struct abx_keeper *keeper, const struct abx_err
     return hit;
 }
 
+int64_t abx_cpu_by_cgroup(const struct abx_keeper *keeper, const struct abx_slot *slot,
+                          uint64_t now)
+{
+    const struct abx_errand *errand = &slot->errand;
+    if (!errand->alone || now <= errand->before.cpu)
+        return 0;
+    uint64_t others = abx_cpu_of_interpreters(keeper, slot);
+    others = ABX_MAX(others, errand->interpreters_cpu);
+    return ABX_MAX((int64_t)(now - errand->before.cpu - (others - errand->interpreters_cpu)), 0);
+}
+
 void abx_measure(const struct abx_keeper *keeper, const struct abx_slot *slot,
                  struct abx_outcome *outcome)
 {
@@ -51,8 +62,8 @@ void abx_measure(const struct abx_keeper *keeper, const struct abx_slot *slot,
     outcome->wall_time = abx_now() - errand->started;
     outcome->limits_hit = limits_hit(keeper, errand);
     outcome->cpu_time = ABX_MAX(errand->cpu_seen, slot->reaped_cpu - errand->cpu_before);
-    if (errand->alone && now->cpu > errand->before.cpu)
-        outcome->cpu_time = ABX_MAX(outcome->cpu_time, (int64_t)(now->cpu - errand->before.cpu));
+    int64_t whole = abx_cpu_by_cgroup(keeper, slot, now->cpu);
+    outcome->cpu_time = ABX_MAX(outcome->cpu_time, whole);
 
     outcome->peak_memory_exact = (keeper->guest.layers & SANDBOX_LAYER_CGROUP_MEMORY) &&
                                  errand->alone && now->peak_memory > errand->before.peak_memory;

@@ -53,9 +53,9 @@ static void watch_cpu(struct abx_keeper *keeper, struct abx_slot *slot,
 {
     struct abx_errand *errand = &slot->errand;
     int64_t used = abx_cpu_beneath(slot, all) - errand->cpu_before;
-    uint64_t whole = errand->alone ? abx_cgroup_read(&keeper->guest.cgroup, ABX_GAUGE_CPU) : 0;
-    if (whole > errand->before.cpu)
-        used = ABX_MAX(used, (int64_t)(whole - errand->before.cpu));
+    int64_t whole =
+        abx_cpu_by_cgroup(keeper, slot, abx_cgroup_read(&keeper->guest.cgroup, ABX_GAUGE_CPU));
+    used = ABX_MAX(used, whole);
     errand->cpu_seen = ABX_MAX(errand->cpu_seen, used);
     if (used >= errand->cpu_limit)
         abx_condemn(keeper, slot, SANDBOX_CPU_TIME);
@@ -123,7 +123,8 @@ static int64_t time_to_next_round(const struct abx_keeper *keeper)
     int64_t delay = ABX_NEVER;
     for (const struct abx_slot *slot = keeper->slots; slot; slot = slot->next) {
         const struct abx_errand *errand = &slot->errand;
-        if (abx_has_errand(slot) && (errand->verdict || abx_now() - errand->started < YOUTH))
+        bool young = abx_now() - errand->started < YOUTH && !abx_is_between_cells(slot);
+        if (abx_has_errand(slot) && (errand->verdict || young))
             delay = ROUND;
         else if (!abx_has_errand(slot) && !slot->busy)
             continue;

@@ -183,3 +183,35 @@ void abx_take_lease(struct abx_keeper *keeper, const struct abx_lease *lease)
                         "the host ran too short to hand the sandbox out");
     abx_ring_steward(keeper, ABX_NEWS_LEASED);
 }
+
+/* Whether any process with memory has no runner above it. */
+static bool has_orphans(const struct abx_keeper *keeper, const struct abx_slot *lost)
+{
+    ABX_AUTO_PROCESSES all = {0};
+    bool found = abx_processes_read(&keeper->guest.view, &all) < 0;
+    for (size_t i = 0; i < all.count; i++) {
+        const struct abx_slot *slot = keeper->slots;
+        while (slot && (slot == lost || slot->pid != all.list[i].branch))
+            slot = slot->next;
+        found |=
+            !slot && all.list[i].alive && (all.list[i].resident > 0 || all.list[i].threads > 1);
+    }
+    return found;
+}
+
+/*
+ * init isn't such a runner's parent, and may not signal what it leaves. But the OOM killer counts
+ * the template's pages against it, and so may take it right after its interpreter. If a look misses
+ * an orphan then, the cgroup still holds it.
+ */
+bool abx_survives_forked_runner(struct abx_keeper *keeper, const struct abx_slot *slot)
+{
+    bool starved =
+        abx_cgroup_read(&keeper->guest.cgroup, ABX_GAUGE_OOM_KILLS) > slot->errand.before.oom_kills;
+    if (starved && !has_orphans(keeper, slot))
+        return true;
+    abx_end_sandbox(keeper, SANDBOX_ERR_LOST, starved ? "memory" : "runner",
+                    starved ? "the interpreter's parent died after memory ran out; raise memory"
+                            : "the interpreter's parent was killed, and the sandbox with it");
+    return false;
+}

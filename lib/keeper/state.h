@@ -28,6 +28,7 @@ struct abx_errand {
     int64_t cpu_limit, cpu_before, cpu_seen;
     bool alone; /* no other command has run beside it, so the sandbox's counters are its own */
     struct abx_counters before;
+    uint64_t interpreters_cpu; /* by then. One that is between cells doesn't count as a command */
     uint64_t limits_hit;
     uint32_t verdict; /* the reason for which the keeper is killing it, or 0 */
     int64_t condemned;
@@ -122,6 +123,11 @@ static inline bool abx_has_errand(const struct abx_slot *slot)
     return slot->host.fd >= 0;
 }
 
+static inline bool abx_is_between_cells(const struct abx_slot *slot)
+{
+    return abx_has_errand(slot) && slot->errand.asked.interpreter && !slot->errand.in_cell;
+}
+
 #define ABX_SPARE_TASKS 1024
 
 /* RLIMIT_NPROC counts by user, so it is exact only in a namespace or for a user of the guest's own.
@@ -143,9 +149,11 @@ int abx_begin_life(struct abx_keeper *keeper, sandbox_error *err);
 /* pooled.c */
 int abx_start_interpreter(struct abx_keeper *keeper, sandbox_error *err);
 void abx_take_lease(struct abx_keeper *keeper, const struct abx_lease *lease);
+bool abx_survives_forked_runner(struct abx_keeper *keeper, const struct abx_slot *slot);
 void abx_ring_steward(const struct abx_keeper *keeper, uint64_t news);
 
-/* cells.c */
+/* cells.c. The first is the CPU time of the interpreters that aren't in `slot`. */
+uint64_t abx_cpu_of_interpreters(const struct abx_keeper *keeper, const struct abx_slot *slot);
 void abx_take_cell_order(struct abx_keeper *keeper, struct abx_slot *slot,
                          const struct abx_order *order);
 
@@ -154,7 +162,8 @@ struct abx_slot *abx_add_slot(struct abx_keeper *keeper); /* with no runner aske
 struct abx_slot *abx_add_runner(struct abx_keeper *keeper);
 void abx_remove_runner(struct abx_keeper *keeper, struct abx_slot *slot);
 void abx_make_newest(struct abx_keeper *keeper, struct abx_slot *slot);
-bool abx_is_alone(const struct abx_keeper *keeper, const struct abx_slot *slot);
+/* Returns whether no other command is running, and tells any that is that it isn't alone. */
+bool abx_join_commands(struct abx_keeper *keeper, const struct abx_slot *slot);
 int abx_admit_command(struct abx_keeper *keeper, const struct abx_job *job, sandbox_error *err);
 void abx_take_stock(struct abx_keeper *keeper,
                     const struct abx_errand *errand); /* for an outcome */
@@ -167,6 +176,9 @@ void abx_try_to_conclude(struct abx_keeper *keeper, struct abx_slot *slot);
 /* outcome.c */
 void abx_read_counters(struct abx_keeper *keeper);
 void abx_send_outcome(struct abx_keeper *keeper, struct abx_slot *slot);
+/* What of the cgroup's CPU time `now` is this errand's, or 0 if that can't be told. */
+int64_t abx_cpu_by_cgroup(const struct abx_keeper *keeper, const struct abx_slot *slot,
+                          uint64_t now);
 void abx_measure(const struct abx_keeper *keeper, const struct abx_slot *slot,
                  struct abx_outcome *outcome);
 void abx_send_failure(int host, const sandbox_error *error);

@@ -184,13 +184,21 @@ static void hear_keeper(struct steward *steward, size_t index)
         check_template(steward, &ready);
 }
 
+/* With no room for a claim, only the host's hang-up is listened for. */
 static void hear_host(struct steward *steward)
 {
-    ABX_AUTO_FDS fds = {0};
-    bool room = steward->stock.claim_count < ABX_MAX_CLAIMS; /* or this is the host's hang-up */
-    if (room && abx_expect_note(steward->link, ABX_CLAIM, &fds) == 0 && fds.count == 1)
-        abx_stock_claim(&steward->stock, abx_take_fd(&fds.fd[0]));
-    else if (!room || errno == EPIPE)
+    bool hung_up = steward->stock.claim_count == ABX_MAX_CLAIMS;
+    while (steward->stock.claim_count < ABX_MAX_CLAIMS) {
+        struct abx_note note;
+        ABX_AUTO_FDS fds = {0};
+        if (abx_expect(steward->link, ABX_CLAIM, &note, sizeof note, &fds, MSG_DONTWAIT) < 0) {
+            hung_up = errno == EPIPE;
+            break;
+        }
+        if (fds.count == 1)
+            abx_stock_claim(&steward->stock, abx_take_fd(&fds.fd[0]));
+    }
+    if (hung_up)
         abx_describe(&steward->why, SANDBOX_ERR_LOST, EPIPE, "pool", "the pool has been stopped");
     steward->next_start = 0;
 }
@@ -238,6 +246,8 @@ static void open_when_full(struct steward *steward)
     if (steward->open || steward->why.kind || steward->making_count > 0 ||
         abx_stock_count(&steward->stock) == 0)
         return;
+    /* From now on, or each refill would undo what anyone has set for the tenant since. */
+    memset(steward->commission.policy->terms, 0, sizeof steward->commission.policy->terms);
     memcpy(ready.error.message, steward->template.obstacle.message, sizeof ready.error.message);
     steward->open = abx_send(steward->link, &ready, sizeof ready,
                              &(struct abx_fds){1, {steward->stock.out}}, MSG_DONTWAIT) == 0;
@@ -309,7 +319,7 @@ static int settle(struct steward *steward, sandbox_error *err)
 /* Returns whether every sandbox that wasn't handed out is gone. A keeper hangs up when it is. */
 static bool end_the_rest(struct steward *steward)
 {
-    int controls[MAX_MAKING + ABX_LARGEST_POOL + ABX_MAX_CLAIMS];
+    int controls[2 * MAX_MAKING + ABX_LARGEST_POOL];
     size_t count = steward->making_count;
     int64_t deadline = abx_after(SLOWEST_END);
     memcpy(controls, steward->making, count * sizeof *controls);

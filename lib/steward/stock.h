@@ -3,7 +3,7 @@
 
 #include "wire/messages.h"
 
-#define ABX_MAX_CLAIMS 256
+#define ABX_MAX_CLAIMS 4096
 
 struct abx_stock {
     int in, out; /* the host has a copy of `out` */

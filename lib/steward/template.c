@@ -1,9 +1,9 @@
 #include "steward/template.h"
 
+#include <fcntl.h>
 #include <grp.h>
 #include <signal.h>
 #include <string.h>
-#include <sys/mman.h>
 #include <sys/wait.h>
 
 #include "base/clock.h"
@@ -45,7 +45,16 @@ static int become(const struct abx_template *template, const struct abx_heritage
     return abx_become_template(&blueprint, heritage->users, commission->strings[0], err);
 }
 
-/* What it has to say goes to the file `complaint`. */
+/* Pipes, as a fork will have, since Python remembers whether its streams can seek. */
+static int give_streams(int complaint)
+{
+    int ends[2];
+    ABX_TRY(pipe2(ends, O_CLOEXEC));
+    ABX_TRY(dup2(ends[0], STDIN_FILENO));
+    ABX_TRY(dup2(ends[1], STDOUT_FILENO));
+    return dup2(complaint, STDERR_FILENO);
+}
+
 static pid_t launch(const struct abx_template *template, const struct abx_heritage *heritage,
                     int complaint)
 {
@@ -55,7 +64,7 @@ static pid_t launch(const struct abx_template *template, const struct abx_herita
     pid_t pid = fork();
     if (pid != 0)
         return pid;
-    if (dup2(complaint, STDERR_FILENO) >= 0 && become(template, heritage, theirs, &error) < 0)
+    if (give_streams(complaint) >= 0 && become(template, heritage, theirs, &error) < 0)
         abx_write_all(STDERR_FILENO, error.message, strlen(error.message));
     _exit(CANNOT_FORK);
 }
@@ -66,7 +75,8 @@ static int explain_failure(struct abx_template *template, int complaint, sandbox
     int status = 0;
     waitpid(template->pid, &status, 0);
     template->pid = 0;
-    abx_read_text(complaint, said, sizeof said);
+    if (abx_poll_one(complaint, POLLIN, 0) > 0 && read(complaint, said, sizeof said - 1) < 0)
+        said[0] = '\0';
     said[strcspn(said, "\n")] = '\0';
     if (WIFEXITED(status) && WEXITSTATUS(status) == 1 && said[0])
         return abx_refuse(err, "preload", "preload: %s", said);
@@ -101,15 +111,16 @@ int abx_start_template(struct abx_template *template, struct abx_heritage *herit
                            "make the template's user namespace");
         return 0;
     }
-    ABX_AUTO_FD complaint = memfd_create("agentbox-complaint", MFD_CLOEXEC);
-    pid_t pid = complaint < 0 ? -1 : launch(template, heritage, complaint);
+    ABX_AUTO_FDS complaint = {2, {-1, -1}};
+    pid_t pid =
+        pipe2(complaint.fd, O_CLOEXEC) < 0 ? -1 : launch(template, heritage, complaint.fd[1]);
     template->pid = ABX_MAX(pid, 0);
     int status = pid < 0 ? abx_fail_errno(err, "template", "start the pool's template")
                          : await_imports(template, commission->template, link, err);
     if (status == 0 && abx_expect_note(commission->template, ABX_READY, NULL) == 0)
         return 0;
     abx_close(&commission->template);
-    return status < 0 ? status : explain_failure(template, complaint, err);
+    return status < 0 ? status : explain_failure(template, complaint.fd[0], err);
 }
 
 void abx_stop_template(struct abx_template *template, struct abx_commission *commission)

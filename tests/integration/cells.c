@@ -64,7 +64,8 @@ Test(cells, state_lasts_and_the_last_expression_is_the_value)
     cr_assert_null(run_code(box, "x = 21", NULL)->text);
     SAME(value_of(box, "x * 2"), "42");
     SAME(value_of(box, "y = _ + 1\nstr(y) + 'é'"), "'43é'");
-    SAME(value_of(box, "x;"), "");
+    SAME(value_of(box, "'é', x; # quiet"), "");
+    SAME(value_of(box, "x # shown;"), "21");
     SAME(value_of(box, ""), "");
     SAME(value_of(box, "\xef\xbb\xbfif x:\r\n    z = '''a\r\nb'''\r\n\r\nz\r\n"), "'a\\nb'");
     SAME(value_of(box, "import asyncio\nt = asyncio.create_task(asyncio.sleep(0, x))\nawait t"),
@@ -102,6 +103,47 @@ Test(cells, output_belongs_to_its_cell_and_keeps_its_order)
     cr_assert(result->ok && result->truncated && result->limits_hit == SANDBOX_LIMIT_MAX_OUTPUT);
     SAME(run_code(box, "if pid := os.fork(): os.waitpid(pid, 0)\nprint(bool(pid))", NULL)->out.data,
          "False\nTrue\n");
+}
+
+Test(cells, the_interpreter_survives_what_ordinary_code_does)
+{
+    sandbox *box = new_box(OPTIONS(.open_files = 32), NULL);
+    inside(box, "for name in __future__ select json; do echo 1/0 >$name.py; done");
+    SAME(run_code(box, "import ctypes; ctypes.CDLL(None).puts(b'from C');", NULL)->out.data,
+         "from C\n");
+    HAS(raised(box, "files = []\nwhile True: files += [open('/dev/null')]", "OSError")->value,
+        "Too many");
+    value_of(box, "files.clear(); import os, signal\ndef late(*a): "
+                  "os.mkdir(f'rang{len(os.listdir())}'); raise TimeoutError\n"
+                  "signal.signal(signal.SIGALRM, late); signal.setitimer(0, 0.05)");
+    inside(box, "until [ -d rang3 ]; do sleep 0.01; done");
+    cr_assert_not(run_code(box, "files", NULL)->state_lost);
+
+    sandbox_cell *cell =
+        start(box, "signal.setitimer(0, 0.3)\ntry: f(1)\nexcept TimeoutError: pass\nf(2)",
+              CODE(.tools = ARGV("f")));
+    next_event(cell, SANDBOX_EVENT_CALL);
+    inside(box, "until [ -d rang4 ]; do sleep 0.01; done");
+    OK(sandbox_cell_answer(cell, "\"too late\"", NULL, &err));
+    HAS(next_event(cell, SANDBOX_EVENT_CALL)->data, "[2]");
+    OK(sandbox_cell_answer(cell, "2", NULL, &err));
+    ends(cell, SANDBOX_EXITED, "2");
+}
+
+Test(cells, an_idle_interpreter_leaves_a_commands_cpu_time_exact)
+{
+    sandbox *box = new_box(NULL, NULL);
+    need(layers_of(box) & SANDBOX_LAYER_CGROUP_CPU, "cgroup");
+    value_of(box, "1");
+    const char *unwaited = "import os, signal, time\nsignal.signal(signal.SIGCHLD, "
+                           "signal.SIG_IGN)\nfor _ in range(60):\n"
+                           "    if not os.fork():\n        while time.process_time() < 0.02: "
+                           "pass\n        os._exit(0)\n    time.sleep(0.02)";
+    ENDED(run(box, ARGV("python3", "-c", unwaited), COMMAND(.cpu_time = 0.3)), SANDBOX_CPU_TIME,
+          124);
+    value_of(box, "import threading; threading.Thread(target=lambda: [0 for _ in range(10**9) if "
+                  "0]).start()");
+    cr_assert(run(box, ARGV("sleep", "0.6"), COMMAND(.cpu_time = 0.2))->ok);
 }
 
 Test(cells, an_error_shows_the_users_lines_alone)
@@ -311,6 +353,7 @@ Test(cells, guidance_holds_for_cells_and_not_for_libraries)
     SAME(
         value_of(box, "import tempfile, xml.sax, collections; collections.namedtuple('P', 'x')(1)"),
         "P(x=1)");
+    SAME(value_of(box, "import builtins; builtins.input = lambda: 5; input()"), "5");
 
     box = new_box(OPTIONS(.allow_imports = "time,json"), NULL);
     SAME(value_of(box, "import time, json.decoder; eval('time.strptime(\"7\", \"%d\").tm_mday')"),
@@ -333,12 +376,25 @@ Test(cells, they_are_logged_and_charged_as_commands)
     run_code(box, "print(22); import os; os._exit(5)", NULL);
     FAILS(sandbox_run_code(box, "1", NULL, &result, &err), SANDBOX_ERR_BUDGET,
           "tenant_exec_budget");
+    sandbox_usage usage = {sizeof usage};
+    OK(sandbox_get_usage(box, &usage, &err));
+    cr_assert_eq(usage.tasks, 0); /* no interpreter was started for it */
     OK(destroy(box));
     SAME(in_log("of('exec', 'exec', 'exit_code', 'stdout_bytes', 'input_bytes'), len(of('start')), "
                 "of('error', 'kind')"),
          "['1 0 2 8', '2 1 0 3', '3 5 3 33'] 3 ['budget']");
     SAME(in_log("of('exec', 'input_sha256')[0]"),
          on_host("printf 'print(1)' | sha256sum | head -c 64"));
+}
+
+Test(cells, one_that_is_cancelled_before_it_is_admitted_never_runs)
+{
+    sandbox *box = new_box(OPTIONS(.cpu_time = 100), NULL);
+    value_of(box, "x = 1");
+    sandbox_cell *cell = start(box, "x = 2", NULL);
+    OK(sandbox_cell_cancel(cell, &err));
+    ends(cell, SANDBOX_CANCELLED, "");
+    SAME(value_of(box, "x"), "1");
 }
 
 Test(cells, a_refused_host_is_in_the_result_of_its_cell)

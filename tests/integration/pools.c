@@ -147,6 +147,22 @@ Test(pools, ready_sandboxes_hold_a_tenants_seats)
     cr_assert(usage.sandboxes == 1 && usage.execs == 8);
 }
 
+Test(pools, a_refill_leaves_the_tenants_settings_as_they_are)
+{
+    sandbox_result *result = NULL;
+    const char *state = host_path("state");
+    sandbox_pool *pool =
+        new_pool(OPTIONS(.tenant = "a", .tenant_exec_budget = 100, .state_folder = state),
+                 POOLING(.pool_size = 1));
+    sandbox *box =
+        new_box(OPTIONS(.tenant = "a", .tenant_exec_budget = 1, .state_folder = state), NULL);
+    acquire(pool, NULL);
+    await_ready(pool, 1);
+    sh(box, "true");
+    FAILS(sandbox_exec(box, ARGV("true"), NULL, &result, &err), SANDBOX_ERR_BUDGET,
+          "tenant_exec_budget");
+}
+
 static void *use(void *pool)
 {
     for (int i = 0; i < 6; i++) {

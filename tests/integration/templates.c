@@ -8,7 +8,8 @@ SUITE(templates);
 
 /* All that the kernel says of a process's confinement, with nothing that differs by chance. */
 static const char portrait[] =
-    "import os, re\n"
+    "import os, re, sys\nprint(sys.stdin.seekable(), sys.stdout.seekable(), "
+    "sys.stderr.seekable())\n"
     "read = lambda name: open('/proc/' + name).read()\n"
     "print(re.findall('^(?:Uid|Gid|Groups|Cap|NoNew|Seccomp|Sig[BI]|Umask|Name).*', "
     "read('self/status'), re.M))\n"
@@ -93,6 +94,21 @@ Test(templates, a_fork_has_limits_of_its_own)
                            hog),
                       NULL);
     cr_assert(result->limits_hit & SANDBOX_LIMIT_MEMORY, "%s", result->message);
+}
+
+Test(templates, a_template_larger_than_the_limit_costs_the_state_and_not_the_sandbox)
+{
+    sandbox_pool *pool = NULL;
+    sandbox_mount mount = {sizeof mount, host_file("module.py", "ballast = b'x' * 2**27"),
+                           "/lib9/module.py"};
+    OK(try_pool(OPTIONS(.mounts = &mount, .mount_count = 1, .env = ARGV("PYTHONPATH=/lib9"),
+                        .memory = 32 * MIB),
+                POOLING(.pool_size = 1, .preload = ARGV("module")), &pool));
+    sandbox *box = acquire(pool, NULL);
+    need(layers_of(box) & SANDBOX_LAYER_CGROUP_MEMORY, "cgroup");
+    value_of(box, "open('kept', 'w').close()");
+    ENDED(sh(box, "exec dd if=/dev/zero of=/dev/null bs=64M count=1"), SANDBOX_MEMORY, 137);
+    SAME(inside(box, "ls"), "kept\n");
 }
 
 Test(templates, its_runner_is_left_alone_and_its_death_ends_the_sandbox)

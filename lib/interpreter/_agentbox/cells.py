@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from types import CodeType, ModuleType
     from typing import Any
 
-# Not SIGINT, which the code may be handling itself. As in lib/host/cell.c.
+# Not SIGINT, which the code may be handling itself. As in lib/host/cell_steps.c.
 INTERRUPT_SIGNAL = 63
 IS_COROUTINE = 0x80
 
@@ -31,12 +31,27 @@ class ToolError(Exception):
     __module__ = "builtins"
 
 
+def is_silenced(last: Any, source: str) -> bool:
+    line: bytes = source.encode().splitlines()[last.end_lineno - 1]
+    return line[last.end_col_offset :].lstrip().startswith(b";")
+
+
+def describe(error: BaseException) -> bytes:
+    try:
+        from _agentbox import failures
+
+        return failures.describe(error)
+    except Exception:  # the code may have used up the descriptors that the import needs
+        name, value = (wire.encode(text)[:999] for text in (type(error).__name__, str(error)))
+        return wire.frame(wire.ERROR, name, value, name + b": " + value + b"\n")
+
+
 def compile_cell(source: str, name: str) -> list[CodeType]:
     """Its statements, and then its last expression, if it has one and no semicolon follows."""
     flags = _ast.PyCF_ALLOW_TOP_LEVEL_AWAIT
     tree = compile(source, name, "exec", flags | _ast.PyCF_ONLY_AST, True)
     last = tree.body[-1] if tree.body else None
-    if not isinstance(last, _ast.Expr) or source.rstrip().endswith(";"):
+    if not isinstance(last, _ast.Expr) or (";" in source and is_silenced(last, source)):
         return [compile(tree, name, "exec", flags, True)]
     value = compile(_ast.Expression(last.value), name, "eval", flags, True)
     del tree.body[-1]
@@ -64,6 +79,7 @@ class Session:
         self.armed = False  # the user's code is running, and may be interrupted
         self.stopping = False  # the host has asked for that
         self.interrupted = False
+        self.unanswered = False  # a tool's call is
         after_import("linecache", self.lend_sources)
         after_import("matplotlib.pyplot", self.take_over_show)
 
@@ -123,6 +139,10 @@ class Session:
 
     def execute(self, text: bytes) -> None:
         name = f"<cell {len(self.sources) + 1}>"
+        if self.tools:
+            from _agentbox.tools import make_tool
+
+            self.namespace.update({tool: make_tool(self, tool) for tool in self.tools})
         self.sources[name] = ""
         self.sources[name] = text.decode().removeprefix("\ufeff")
         if "linecache" in sys.modules:
@@ -148,20 +168,13 @@ class Session:
         began = time.process_time_ns()
         limit, tools, text = request.split(b"\0", 2)
         self.results = Results(int(limit))
-        self.stopping = self.interrupted = False
+        self.stopping = self.interrupted = self.unanswered = False
         self.tools = tools.decode().split()
-        if self.tools:
-            from _agentbox.tools import make_tool
-
-            self.namespace.update({name: make_tool(self, name) for name in self.tools})
-
         error = self.attempt(self.execute, text)
         if "matplotlib.pyplot" in sys.modules:
             failure = self.attempt(self.results.add_open_figures, not self.stopping)
             error = failure if error is None else error
         if error is not None:
-            from _agentbox.failures import describe
-
             self.results.frames.append(describe(error))
         for stream in sys.stdout, sys.stderr, sys.__stdout__, sys.__stderr__:
             try:  # noqa: SIM105 - contextlib is slow to import
@@ -184,11 +197,16 @@ class Session:
         self.pid = os.getpid()
         _signal.signal(_signal.SIGINT, self.on_interrupt)
         _signal.signal(INTERRUPT_SIGNAL, self.on_interrupt)
-        channel.send(wire.frame(wire.HELLO))
+        channel.outbox += wire.frame(wire.HELLO)
         while True:
-            kind, request = channel.receive()
+            try:
+                kind, request = channel.receive()
+            except BaseException as error:  # as from the handler of an alarm that a cell left set
+                if isinstance(error, OSError) and error.errno:  # the channel itself is broken
+                    os._exit(1)
+                continue
             if kind == wire.CODE:
                 answer = self.run(request)
                 with self.talking:
                     self.tools = []
-                    channel.send(answer)
+                    channel.outbox += answer

@@ -21,36 +21,36 @@ def encode(text: str) -> bytes:
 
 
 class Channel:
-    """Requests come on stdin, which the code sees as empty. Answers go to descriptor 3."""
+    """Requests come on stdin, which the code sees as empty. Answers go to descriptor 3.
+
+    A signal handler of the user's may raise during any wait, so what is half done is kept here.
+    """
 
     def __init__(self) -> None:
         self.requests = os.dup(0)
         self.answers = 3
+        self.inbox = bytearray()
+        self.outbox = bytearray()
         os.set_inheritable(self.answers, False)
         null = os.open(os.devnull, os.O_RDONLY)
         os.dup2(null, 0)
         os.close(null)
 
-    def read(self, length: int) -> bytes:
-        parts = []
-        while length > 0:
-            parts.append(os.read(self.requests, min(length, 1 << 16)))
-            if not parts[-1]:
-                os._exit(0)
-            length -= len(parts[-1])
-        return b"".join(parts)
-
     def receive(self) -> tuple[int, bytes]:
-        header = self.read(HEADER)
-        length = int.from_bytes(header[4:], sys.byteorder)
-        return int.from_bytes(header[:4], sys.byteorder), self.read(length)
-
-    def send(self, frames: bytes) -> None:
-        left = memoryview(frames)
-        while left:
-            left = left[os.write(self.answers, left) :]
+        """Sends what is in the outbox first."""
+        while self.outbox:
+            del self.outbox[: os.write(self.answers, self.outbox)]
+        inbox = self.inbox
+        while len(inbox) < (end := HEADER + int.from_bytes(inbox[4:HEADER], sys.byteorder)):
+            before = len(inbox)
+            inbox += os.read(self.requests, 1 << 16 if inbox else 400)
+            if len(inbox) == before:
+                os._exit(0)
+        received = int.from_bytes(inbox[:4], sys.byteorder), bytes(inbox[HEADER:end])
+        del inbox[:end]
+        return received
 
     def has_request(self) -> bool:
         poller = select.poll()
         poller.register(self.requests, select.POLLIN)
-        return bool(poller.poll(0))
+        return bool(self.inbox or poller.poll(0))

@@ -2,18 +2,11 @@
 
 from __future__ import annotations
 
+import ast  # noqa: F401 - traceback imports it late, when the workspace is on the path again
 import os
-import sys
+import traceback
 
 from _agentbox import channel as wire
-
-# The workspace may hold a `traceback.py` or a `token.py`, and errors must be told all the same.
-path, sys.path = sys.path, [entry for entry in sys.path if entry]
-try:
-    import ast  # noqa: F401 - traceback imports it late
-    import traceback
-finally:
-    sys.path = path
 
 LONGEST_FIELD = 20_000  # three of them fit in the bound of lib/host/answers.h
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import builtins
+import sys
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -33,20 +34,25 @@ def refusal(name: str, advice: str) -> Callable[..., NoReturn]:
     return refuse
 
 
-def guided_builtins(allowed: list[str], blocked: list[str], restricted: bool) -> dict[str, Any]:
-    """Only cells get these, so a library still imports whatever it needs."""
+def guide(
+    namespace: dict[str, Any], allowed: list[str], blocked: list[str], restricted: bool
+) -> None:
+    """Only code in the cells' namespace is held to it, so a library imports what it needs."""
+    plain_import = builtins.__import__
 
     def guarded_import(
         name: str, globals: Any = None, locals: Any = None, fromlist: Any = (), level: int = 0
-    ) -> object:
-        # A C library imports through its caller's builtins too, and passes an empty list.
-        if not (globals is not None and fromlist == []):
-            if restricted and globals is None:
-                refusal("__import__", "use an import statement")()
+    ) -> Any:
+        asker = sys._getframe().f_back
+        # A C library imports in its caller's name, but passes an empty list.
+        by_library = globals is not None and fromlist == []
+        if asker and asker.f_globals is namespace and not by_library:
             check_import(name, tuple(fromlist or ()), allowed, blocked)
-        return builtins.__import__(name, globals, locals, fromlist, level)
+        return plain_import(name, globals, locals, fromlist, level)
 
-    names = {**vars(builtins), "__import__": guarded_import}
-    for name in ("eval", "exec", "compile") if restricted else ():
-        names[name] = refusal(name, "write the code out instead")
-    return names
+    if allowed or blocked:
+        builtins.__import__ = guarded_import
+    if restricted:
+        for name in "eval", "exec", "compile":
+            namespace[name] = refusal(name, "write the code out instead")
+        namespace["__import__"] = refusal("__import__", "use an import statement")

@@ -33,17 +33,16 @@ def main() -> None:
     allowed, blocked, restricted, modules = (text.split() for text in sys.argv[1:])
     is_template = os.environ.pop("AGENTBOX_TEMPLATE", None)
     sys.argv[:] = [""]
-    sys.path[:] = filter(None, sys.path)
-    for stream in sys.stdout, sys.stderr:
+    for stream in sys.stdout, sys.stderr:  # -u was for the C library's streams
         stream.reconfigure(  # type: ignore[union-attr]
-            encoding="utf-8", errors="backslashreplace", line_buffering=True
+            encoding="utf-8", errors="backslashreplace", line_buffering=True, write_through=False
         )
 
     session = Session()
     if allowed or blocked or restricted:
-        from _agentbox.guidance import guided_builtins
+        from _agentbox.guidance import guide
 
-        session.namespace["__builtins__"] = guided_builtins(allowed, blocked, bool(restricted))
+        guide(session.namespace, allowed, blocked, bool(restricted))
     channel = None if is_template else Channel()
     if modules:
         preload(modules)

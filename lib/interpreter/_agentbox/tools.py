@@ -17,7 +17,7 @@ LARGEST_CALL = 16 << 20  # as in lib/host/answers.h
 
 
 def exchange(session: Session, name: str, arguments: bytes) -> tuple[int, bytes]:
-    """An exception between the call and its answer would put the channel out of step."""
+    """While it waits, the host's frame interrupts it, and the host's signal doesn't."""
     in_main = _thread.get_ident() == session.thread
     with session.talking:
         if name not in session.tools:
@@ -26,9 +26,14 @@ def exchange(session: Session, name: str, arguments: bytes) -> tuple[int, bytes]
         try:
             if in_main:
                 session.armed = False
+            if session.unanswered:  # the last caller gave up waiting
+                session.stopping |= session.channel.receive()[0] == wire.INTERRUPT
+                session.unanswered = False
             if not session.stopping:
-                session.channel.send(wire.frame(wire.CALL, name.encode(), arguments))
+                session.unanswered = True
+                session.channel.outbox += wire.frame(wire.CALL, name.encode(), arguments)
                 kind, answer = session.channel.receive()
+                session.unanswered = False
                 if kind != wire.INTERRUPT:
                     return kind, answer
             session.stopping = True
