@@ -206,7 +206,7 @@ def snippets():
         "print(1)": ["cell", "print(1)"],
     }
     for title, sides, rounds, pause in [
-        ("/bin/true, spaced", true, ROUNDS, PAUSE),
+        ("/bin/true, spaced", true, ROUNDS, PAUSE * 2),
         ("print(1), spaced", one, ROUNDS, PAUSE * 2),
         ("a pandas snippet, spaced", frames, ROUNDS // 10, PAUSE * 5),
         ("a cell in a live interpreter, spaced", cells, ROUNDS, PAUSE),
