@@ -297,7 +297,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         .box = {.owner = getpid(), .answer_lock = PTHREAD_MUTEX_INITIALIZER},
     };
     scene.box.limits = (struct abx_limits){.memory = 1 << 29, .pids = 256, .lifetime = 1};
-    scene.box.outlook.workspace_in_place = (char[]){"/private/workspace"};
+    scene.box.outlook.workspace_in_place = (char[]){"/private-0123456789abcdef/workspace"};
     scene.refusals = take_byte(&scene.input);
     scene.box.exec_timeout = scene.box.cpu_time = 30;
     MUST(abx_socket_pair(SOCK_SEQPACKET, &scene.box.control, &scene.keeper) == 0);

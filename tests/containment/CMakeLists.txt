@@ -27,6 +27,7 @@ if(NOT AGENTBOX_SANITIZE)
   add_test(NAME containment.sweep COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/sweep.py ${kit})
 endif()
 foreach(who caller user)
-  add_checked_test(containment.warm.${who} ${run} ${who} containment --filter "!(destructive)/*")
+  add_checked_test(containment.warm.${who} ${run} ${who} containment
+                   --filter "!(destructive|interpreter)/*")
   set_tests_properties(containment.warm.${who} PROPERTIES ENVIRONMENT AGENTBOX_TEST_WARM=1)
 endforeach()

@@ -52,7 +52,8 @@ LAYERS = [
 
 def failures_without(layer, kit):
     who = "user" if layer == "watchdog" else "caller"
-    suite = [RUN_SUITE, kit, who, "rigged", "--filter", "!(destructive|takeover)/*", "--verbose"]
+    tests = "!(destructive|takeover|interpreter)/*"  # the last two test the host, and no layer
+    suite = [RUN_SUITE, kit, who, "rigged", "--filter", tests, "--verbose"]
     command = [*APART, "sh", "-c", PREPARE, "sh", *suite]
     level, _, rig = layer.rpartition(":")
     environment = {**os.environ, "AGENTBOX_TEST_RIG": rig, "AGENTBOX_TEST_ISOLATION": level}
