@@ -66,6 +66,7 @@ typedef struct sandbox sandbox;
 enum sandbox_mount_mode {
     SANDBOX_MOUNT_RO = 0,
     SANDBOX_MOUNT_RW = 1,
+    SANDBOX_MOUNT_COW = 2, /* a folder that takes writes and keeps them from the host */
 };
 
 /* A host folder or file shown to the guest. Give `host`, or else the shorthand in `spec`. */
@@ -74,7 +75,7 @@ typedef struct sandbox_mount {
     const char *host;  /* relative to the caller's working folder */
     const char *guest; /* absolute; default: the host's absolute path */
     uint64_t mode;     /* enum sandbox_mount_mode */
-    const char *spec;  /* HOST[:GUEST][:ro|rw] */
+    const char *spec;  /* HOST[:GUEST][:ro|rw|cow] */
 } sandbox_mount;
 
 /*
@@ -176,13 +177,25 @@ typedef struct sandbox_options {
     const char *allow_imports; /* default: any */
     const char *block_imports;
     uint64_t restrict_builtins; /* non-zero: no eval, exec, compile or __import__ */
+
+    /* Projects and volumes, which docs/workspaces.md describes. Each list ends with NULL. A path in
+     * the first two is the guest's, or else relative, for every mounted folder. It has to exist
+     * unless it is written after a '-'. */
+    const char *const *hide;      /* shown as an empty file or folder */
+    const char *const *read_only; /* such as ".git" */
+    const char *const *volumes;   /* NAME[:GUEST][:ro|rw|cow]; writable, at /workspace */
+    const char *changes;          /* a folder that gets the cow mounts' changes at the end */
+
+    /* The root, in place of the host's programs; see docs/images.md. It is a stored image's name, a
+     * registry's reference, or the path of an OCI layout, an archive or a plain folder. */
+    const char *image;
+    const char *data_folder; /* for images and volumes; default: $XDG_DATA_HOME/agentbox */
 } sandbox_options;
 
 /*
  * Sets the option `name` from text as people type it: "512m", "30s", "0.5", "unlimited", "yes", or
- * for `require` a list such as "landlock,cgroup_memory". It covers every option but `env`,
- * `mounts`, `allow_hosts` and `labels`. For an option that is a string, `options` keeps the pointer
- * `value`.
+ * for `require` a list such as "landlock,cgroup_memory". It covers every option that isn't an
+ * array. For an option that is a string, `options` keeps the pointer `value`.
  */
 int sandbox_options_set(sandbox_options *options, const char *name, const char *value,
                         sandbox_error *err);
@@ -209,6 +222,8 @@ int sandbox_destroy(sandbox *box, sandbox_error *err);
  * gone.
  *
  * sandbox_stop also lets one thread end a sandbox that others are still using.
+ *
+ * sandbox_begin does wait while an `image` that isn't stored yet is pulled or imported.
  */
 int sandbox_begin(const sandbox_options *options, sandbox **box, sandbox_error *err);
 int sandbox_stop(sandbox *box, sandbox_error *err);
@@ -220,7 +235,7 @@ typedef struct sandbox_info {
     uint64_t layers;         /* the set of enum sandbox_layer in force */
     uint32_t landlock_abi;   /* 0 without Landlock */
     uint32_t cgroup_version; /* 1, 2, or 0 without cgroups */
-    const char *workspace;   /* where commands start; valid until sandbox_destroy */
+    const char *workspace;   /* where relative paths start; valid until sandbox_destroy */
     uint64_t isolation;      /* enum sandbox_isolation: the level in force, so never AUTO */
     const char *id; /* 16 hexadecimal digits, as in records and errors; valid like `workspace` */
 } sandbox_info;
@@ -276,7 +291,7 @@ enum sandbox_stream_mode {
 typedef struct sandbox_command {
     size_t size;
     const char *const *env; /* as in sandbox_options, and over those */
-    const char *cwd;        /* relative to the workspace */
+    const char *cwd;        /* relative to the workspace; default: that, or an image's own */
     const void *input;      /* the whole of stdin; a job borrows it until it is freed */
     size_t input_length;
     double timeout;  /* wall time; default: `exec_timeout` for exec, unlimited for spawn */
@@ -736,6 +751,140 @@ int sandbox_copy_in(sandbox *box, const char *host_path, const char *guest_path,
                     sandbox_error *err);
 int sandbox_copy_out(sandbox *box, const char *guest_path, const char *host_path,
                      sandbox_copy *copy, sandbox_error *err);
+
+/* ---- Changes: what a guest did in its cow mounts -------------------------------------------- */
+
+enum sandbox_change_kind {
+    SANDBOX_CHANGE_ADDED = 1,
+    SANDBOX_CHANGE_MODIFIED = 2, /* its content, a link's target, or its type */
+    SANDBOX_CHANGE_DELETED = 3,
+    SANDBOX_CHANGE_MODE = 4, /* its permissions alone */
+};
+
+enum sandbox_change_state {
+    SANDBOX_CHANGE_PENDING = 1,
+    SANDBOX_CHANGE_APPLIED = 2,  /* the host has it */
+    SANDBOX_CHANGE_CONFLICT = 3, /* the host's own file has changed since the sandbox was made */
+    SANDBOX_CHANGE_HELD = 4,     /* see `hazard` */
+};
+
+/* "added" and so on, and "pending" and so on. NULL if there is none such. */
+const char *sandbox_change_kind_name(uint32_t kind);
+const char *sandbox_change_state_name(uint32_t state);
+
+/* Made by the library, like sandbox_changes. */
+typedef struct sandbox_change {
+    const char *path; /* relative to `root`; the guest chose its bytes */
+    /* Empty, or why it is held back. `allow_risky` lifts "runs_later" and "leads_out", and nothing
+     * lifts "special", "oversized" or "reserved". */
+    const char *hazard;
+    uint64_t length;
+    uint32_t kind;           /* enum sandbox_change_kind */
+    uint32_t state;          /* enum sandbox_change_state, as of the last call that looked */
+    uint32_t mode, old_mode; /* as in st_mode; 0 where there is no file */
+} sandbox_change;
+
+typedef struct sandbox_changes {
+    const char *root;                  /* the host's folder; for several, the one above them all */
+    const sandbox_change *const *list; /* by path, each folder before what is in it */
+    size_t count;
+} sandbox_changes;
+
+/*
+ * Take the changes so far from a live sandbox, or those that one left in its `changes` folder. The
+ * result is a copy, which outlives the sandbox. Both block for a time that depends on the changes,
+ * and not on the size of the mount. A folder that has none is SANDBOX_ERR_FILE, with ENOENT.
+ */
+int sandbox_get_changes(sandbox *box, sandbox_changes **changes, sandbox_error *err);
+int sandbox_changes_open(const char *folder, sandbox_changes **changes, sandbox_error *err);
+void sandbox_changes_free(sandbox_changes *changes);
+
+typedef struct sandbox_selection {
+    size_t size;
+    /* Files or folders, relative to `root` or absolute; ends with NULL. Default: all. One with no
+     * change is refused. */
+    const char *const *paths;
+    uint64_t allow_risky; /* non-zero: also what would run later on the host, or link out */
+    uint64_t force;       /* non-zero: also where the host's file has changed meanwhile */
+} sandbox_selection;
+
+/*
+ * Gives, in the reply's `data`, a patch that `git apply` takes in `root`. It has what an apply
+ * would write, but for what git can't carry: empty folders, `.git`, and any mode but the owner's x.
+ * `selection` may be NULL.
+ */
+int sandbox_changes_diff(sandbox_changes *changes, const sandbox_selection *selection,
+                         sandbox_reply **patch, sandbox_error *err);
+
+/*
+ * Writes the selected changes to the host, and updates every `state`. Each file appears whole or
+ * not at all, and after any failure the call can be repeated. What is held back is left, and is no
+ * error. A conflict is left too, and once the rest is done the call fails: SANDBOX_ERR_FILE, with
+ * ESTALE.
+ */
+int sandbox_changes_apply(sandbox_changes *changes, const sandbox_selection *selection,
+                          sandbox_error *err);
+
+/* Removes the changes from a `changes` folder, and the folder if it has nothing else. */
+int sandbox_changes_discard(const char *folder, sandbox_error *err);
+
+/* ---- Volumes and images --------------------------------------------------------------------- */
+
+/* Made by the library, like sandbox_catalog. */
+typedef struct sandbox_stored {
+    const char *name;
+    const char *id;    /* an image's "sha256:..."; empty for a volume */
+    const char *path;  /* of its files on the host */
+    uint64_t length;   /* of an image's files together; 0 for a volume */
+    int64_t stored_ns; /* when it was made here */
+} sandbox_stored;
+
+typedef struct sandbox_catalog {
+    const sandbox_stored *const *list; /* by name */
+    size_t count;
+} sandbox_catalog;
+
+void sandbox_catalog_free(sandbox_catalog *catalog);
+
+/*
+ * `tenant` and `data_folder` are as in sandbox_options, and may be NULL. Making a volume that
+ * exists does nothing, and a sandbox makes one that is missing. Removing one is SANDBOX_ERR_FILE if
+ * it is missing (ENOENT) or a sandbox has it (EBUSY).
+ */
+int sandbox_volume_create(const char *name, const char *tenant, const char *data_folder,
+                          sandbox_error *err);
+int sandbox_volume_list(const char *tenant, const char *data_folder, sandbox_catalog **volumes,
+                        sandbox_error *err);
+int sandbox_volume_remove(const char *name, const char *tenant, const char *data_folder,
+                          sandbox_error *err);
+
+typedef struct sandbox_import {
+    size_t size;
+    const char *name; /* to store it under; default: the reference, or the name that it carries */
+    const char *data_folder;
+    uint64_t max_size;    /* 16 GiB, unpacked */
+    uint64_t max_files;   /* 2,000,000 */
+    double timeout;       /* 3600 */
+    uint64_t progress_fd; /* a descriptor to write lines of text to; default: none */
+    uint64_t insecure;    /* non-zero: a pull may use plain HTTP, or any certificate */
+} sandbox_import;
+
+/* Like sandbox_options_set. */
+int sandbox_import_set(sandbox_import *how, const char *name, const char *value,
+                       sandbox_error *err);
+
+/*
+ * Store an image from a registry, through skopeo, or from an OCI layout or an archive, and block
+ * until it is there. `how` may be NULL. So may `image`, which otherwise gets a catalog of that one.
+ */
+int sandbox_image_pull(const char *reference, const sandbox_import *how, sandbox_catalog **image,
+                       sandbox_error *err);
+int sandbox_image_import(const char *path, const sandbox_import *how, sandbox_catalog **image,
+                         sandbox_error *err);
+int sandbox_image_list(const char *data_folder, sandbox_catalog **images, sandbox_error *err);
+
+/* Takes a name or an id. A sandbox that has the image keeps its files until it ends. */
+int sandbox_image_remove(const char *name, const char *data_folder, sandbox_error *err);
 
 #pragma GCC visibility pop
 

@@ -1,8 +1,6 @@
 /* The private folder of the landlock level, which stands in for the guest's tree. */
 #pragma once
 
-#include <dirent.h>
-
 #include "wire/messages.h"
 
 /* The parts that the guest can write to. */
@@ -14,9 +12,3 @@ int abx_folder_make(const struct abx_policy *policy, sandbox_error *err);
 
 /* Once no guest is left. Returns whether it is gone. */
 bool abx_folder_remove(const struct abx_policy *policy);
-
-/*
- * Lists one of the guest's folders, never through a link. If the guest took the `rights` away, they
- * are given back, and `*mode` is what it had set. Otherwise `*mode` is -1.
- */
-DIR *abx_folder_enter(int parent, const char *name, mode_t rights, int *mode);

@@ -7,6 +7,7 @@
 
 #include "base/clock.h"
 #include "base/file.h"
+#include "base/removal.h"
 #include "init/folder.h"
 
 enum {
@@ -63,7 +64,7 @@ uint64_t abx_scratch_limits_hit(const struct abx_guest *guest)
 static void walk(struct abx_tally *tally, int parent, const char *name, int depth, int64_t deadline)
 {
     int mode = -1;
-    ABX_AUTO_DIR *listing = abx_folder_enter(parent, name, S_IRUSR | S_IXUSR, &mode);
+    ABX_AUTO_DIR *listing = abx_enter_folder(parent, name, S_IRUSR | S_IXUSR, &mode);
     for (struct dirent *entry;
          listing && abx_now() < deadline && (entry = abx_next_entry(listing));) {
         struct stat status;

@@ -66,6 +66,9 @@ static const struct field option_fields[] = {
     {OPTION(allow_imports), STRING, 0, 0, 0},
     {OPTION(block_imports), STRING, 0, 0, 0},
     {OPTION(restrict_builtins), SWITCH, 0, 0, 0},
+    {OPTION(changes), STRING, 0, 0, 0},
+    {OPTION(image), STRING, 0, 0, 0},
+    {OPTION(data_folder), STRING, 0, 0, 0},
     {0},
 };
 
@@ -83,6 +86,19 @@ static const struct field code_fields[] = {
     {CODE(timeout), ABX_TIME, 1e-9, NO_MAXIMUM, 0},
     {CODE(cpu_time), ABX_TIME, 0.001, NO_MAXIMUM, 0},
     {CODE(max_output), ABX_SIZE, 1, NO_MAXIMUM, 0},
+    {0},
+};
+
+#define IMPORT(name) #name, offsetof(sandbox_import, name)
+
+static const struct field import_fields[] = {
+    {IMPORT(name), STRING, 0, 0, 0},
+    {IMPORT(data_folder), STRING, 0, 0, 0},
+    {IMPORT(max_size), ABX_SIZE, 4 * ABX_KIB, NO_MAXIMUM, 16 * ABX_GIB},
+    {IMPORT(max_files), ABX_COUNT_OF, 1, NO_MAXIMUM, 2000000},
+    {IMPORT(timeout), ABX_TIME, 0.001, NO_MAXIMUM, 3600},
+    {IMPORT(progress_fd), ABX_COUNT_OF, 1, INT32_MAX, 0},
+    {IMPORT(insecure), SWITCH, 0, 0, 0},
     {0},
 };
 
@@ -116,7 +132,7 @@ static int check_range(const struct field *field, double value, sandbox_error *e
         return abx_refuse(err, name, "%s is negative or not a number", name);
     if (value == 0)
         return abx_refuse(err, name, "%s can't be zero%s", name,
-                          strcmp(name, "audit_fd") == 0 ? "" : "; for no limit, write 'unlimited'");
+                          strstr(name, "_fd") ? "" : "; for no limit, write 'unlimited'");
 
     struct abx_shown shown = abx_show_quantity(quantity, value);
     if (value > field->most)
@@ -184,6 +200,12 @@ int abx_read_code(sandbox_code *code, const sandbox_code *given, sandbox_error *
 {
     ABX_TRY(abx_read_sized(code, sizeof *code, given, "sandbox_code", err));
     return settle(code, code_fields, err);
+}
+
+int abx_read_import(sandbox_import *how, const sandbox_import *given, sandbox_error *err)
+{
+    ABX_TRY(abx_read_sized(how, sizeof *how, given, "sandbox_import", err));
+    return settle(how, import_fields, err);
 }
 
 static void add_name(char *list, size_t size, const char *name)
@@ -308,6 +330,11 @@ int sandbox_command_set(sandbox_command *command, const char *name, const char *
                         sandbox_error *err)
 {
     return set(command, "sandbox_command", command_fields, name, value, err);
+}
+
+int sandbox_import_set(sandbox_import *how, const char *name, const char *value, sandbox_error *err)
+{
+    return set(how, "sandbox_import", import_fields, name, value, err);
 }
 
 const char *abx_option_name(size_t index)
