@@ -56,9 +56,20 @@ void apply_policy(struct arguments *arguments, int argc, char **argv);
 int run(struct arguments *arguments);
 int doctor(const struct arguments *arguments);
 
-/* audit.c and tenant.c: likewise. `argv` is what follows the verb. */
+/* audit.c, tenant.c and stored.c: likewise. `argv` is what follows the verb. */
 int audit(char **argv);
 int tenant(char **argv);
+int volume(char **argv);
+int image(char **argv);
+
+/* words.c: a flag has a `value` or is just `given`, and a list of them ends with a zeroed one. */
+struct word_flag {
+    const char *name;
+    const char **value;
+    bool *given;
+};
+/* Leaves the operands alone in `words`, and returns their number. */
+size_t read_words(char **words, const struct word_flag *flags, const char *usage);
 
 /* leaf.c */
 void step_into_leaf(void);

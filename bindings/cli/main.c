@@ -98,6 +98,16 @@ static void fill_closed_streams(void)
             fail("open /dev/null: %s", strerror(errno));
 }
 
+static const struct {
+    const char *name;
+    int (*perform)(char **argv);
+} verbs[] = {
+    {"audit", audit},
+    {"tenant", tenant},
+    {"volume", volume},
+    {"image", image},
+};
+
 int main(int argc, char **argv)
 {
     static struct arguments arguments;
@@ -110,10 +120,9 @@ int main(int argc, char **argv)
             apply_policy(&arguments, argc - 2, argv + 2);
         return arguments.doctor ? doctor(&arguments) : run(&arguments);
     }
-    if (strcmp(verb, "audit") == 0)
-        return audit(argv + 2);
-    if (strcmp(verb, "tenant") == 0)
-        return tenant(argv + 2);
+    for (size_t i = 0; i < sizeof verbs / sizeof *verbs; i++)
+        if (strcmp(verb, verbs[i].name) == 0)
+            return verbs[i].perform(argv + 2);
     if (strcmp(verb, "--help") == 0 || strcmp(verb, "-h") == 0 || strcmp(verb, "help") == 0)
         print_help();
     else if (strcmp(verb, "--version") == 0)

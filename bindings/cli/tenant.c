@@ -1,55 +1,26 @@
 /* agentbox tenant: what a tenant has used, and a reset of its budgets. */
-#include <string.h>
-
 #include "cli.h"
 
 #define USAGE "agentbox tenant NAME [--reset] [--json] [--state-folder PATH]"
-#define FOLDER_FLAG "--state-folder"
 
 struct query {
     const char *name, *folder;
     bool reset, json;
 };
 
-/* Returns the number of words taken. */
-static int read_flag(struct query *query, char **words)
-{
-    offer_help(words[0]);
-    if (strcmp(words[0], FOLDER_FLAG) == 0) {
-        if (!words[1])
-            fail(FOLDER_FLAG " needs a value: " FOLDER_FLAG " PATH");
-        query->folder = words[1];
-        return 2;
-    }
-    if (strncmp(words[0], FOLDER_FLAG "=", strlen(FOLDER_FLAG "=")) == 0)
-        query->folder = words[0] + strlen(FOLDER_FLAG "=");
-    else if (strcmp(words[0], "--reset") == 0)
-        query->reset = true;
-    else if (strcmp(words[0], "--json") == 0)
-        query->json = true;
-    else
-        fail("tenant has no option %s; write: " USAGE, words[0]);
-    return 1;
-}
-
 static struct query read_query(char **words)
 {
     struct query query = {0};
-    bool flags = true;
-    while (*words) {
-        if (flags && strcmp(*words, "--") == 0) {
-            flags = false;
-            words++;
-        } else if (flags && **words == '-') {
-            words += read_flag(&query, words);
-        } else if (query.name) {
-            fail("name one tenant, and leave out '%s'", *words);
-        } else {
-            query.name = *words++;
-        }
-    }
-    if (!query.name)
+    const struct word_flag flags[] = {{"--state-folder", &query.folder},
+                                      {"--reset", .given = &query.reset},
+                                      {"--json", .given = &query.json},
+                                      {0}};
+    size_t count = read_words(words, flags, USAGE);
+    if (count == 0)
         fail("say which tenant: " USAGE);
+    if (count > 1)
+        fail("name one tenant, and leave out '%s'", words[1]);
+    query.name = words[0];
     return query;
 }
 
