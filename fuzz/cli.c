@@ -35,9 +35,9 @@ static void check_arguments(const struct arguments *arguments, char **words, siz
 {
     size_t flag_words = (size_t)(arguments->argv - (const char *const *)words);
     MUST(flag_words < count && arguments->argv[0]);
-    MUST(arguments->env_count + arguments->options.mount_count + arguments->port_count <=
+    MUST(arguments->env.count + arguments->options.mount_count + arguments->port_count <=
          flag_words);
-    MUST(!arguments->env[arguments->env_count]);
+    MUST(!arguments->env.words[arguments->env.count]);
     for (size_t i = 0; i + 1 < flag_words; i++) /* no word of the command passes for a flag */
         MUST(strcmp(words[i], "--") != 0);
     for (size_t i = 0; i < arguments->port_count; i++) {
@@ -53,11 +53,14 @@ static void parse_words(char **words, size_t count)
         parse_arguments(&arguments, (int)count, words);
         check_arguments(&arguments, words, count);
     }
-    free(arguments.env);
+    free((void *)arguments.env.words);
+    free((void *)arguments.labels.words);
+    free((void *)arguments.hide.words);
+    free((void *)arguments.read_only.words);
+    free((void *)arguments.volumes.words);
     free(arguments.mounts);
     free(arguments.ports);
     free(arguments.hosts);
-    free(arguments.labels);
     arguments = (struct arguments){0};
 }
 

@@ -91,7 +91,8 @@ static void read_mount(struct input *input)
     MUST(mount.host[0] && strncmp(text, mount.host, strlen(mount.host)) == 0);
     MUST(is_normal_path(mount.guest) && strcmp(mount.guest, "/dev") != 0);
     MUST(strcmp(mount.guest, "/proc") != 0 && strncmp(mount.guest, "/proc/", 6) != 0);
-    MUST(!mount.writable || (guest ? given.mode == SANDBOX_MOUNT_RW : !!strcasestr(text, "rw")));
+    MUST(mount.mode != SANDBOX_MOUNT_RW ||
+         (guest ? given.mode == SANDBOX_MOUNT_RW : !!strcasestr(text, "rw")));
 }
 
 static void normalise_by_parts(char *path, char *out)

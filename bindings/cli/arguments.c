@@ -29,7 +29,7 @@ static void add_variable(struct arguments *arguments, const char *name, const ch
              value);
     if (!sets && strchr(value, '='))
         fail("--unset-env takes a name alone");
-    arguments->env[arguments->env_count++] = value;
+    arguments->env.words[arguments->env.count++] = value;
 }
 
 static void add_mount(struct arguments *arguments, const char *name, const char *value)
@@ -46,10 +46,13 @@ static void add_host(struct arguments *arguments, const char *name, const char *
         (sandbox_host){.size = sizeof(sandbox_host), .name = value};
 }
 
-static void add_label(struct arguments *arguments, const char *name, const char *value)
+static void add_word(struct arguments *arguments, const char *name, const char *value)
 {
-    (void)name;
-    arguments->labels[arguments->label_count++] = value;
+    struct word_list *list = strcmp(name, "label") == 0    ? &arguments->labels
+                             : strcmp(name, "hide") == 0   ? &arguments->hide
+                             : strcmp(name, "volume") == 0 ? &arguments->volumes
+                                                           : &arguments->read_only;
+    list->words[list->count++] = value;
 }
 
 /* Later, a descriptor of this program's own could have that number, and get the records. */
@@ -124,7 +127,14 @@ static const struct flag {
     {"cwd", "PATH", "where the command starts (/workspace)", set_command, "What the guest sees"},
     {"env", "NAME=VALUE", "set a variable; none comes from the host", add_variable},
     {"unset-env", "NAME", "remove one of the default variables", add_variable},
-    {"mount", "HOST[:GUEST][:ro|rw]", "show a host folder or file, read-only unless rw", add_mount},
+    {"mount", "HOST[:GUEST][:ro|rw|cow]",
+     "show a host folder or file; cow keeps writes from the host", add_mount},
+    {"changes", "FOLDER", "save what changed in cow mounts, for diff and apply", set_option},
+    {"hide", "PATH", "show it as empty; a relative one is in each mount", add_word},
+    {"read-only", "PATH", "keep it from being changed, likewise", add_word},
+    {"volume", "NAME[:GUEST][:ro|rw|cow]", "mount a named volume (/workspace, rw)", add_word},
+    {"image", "NAME|PATH", "make a container image or a folder the root", set_option},
+    {"data-folder", "PATH", "for images and volumes (~/.local/share/agentbox)", set_option},
     {"python", "PATH", "make this interpreter or environment the guest's python3", set_option},
     {"allow-host", "NAME[:PORT]", "allow TCP to a name, *.domain or address (ports 80, 443)",
      add_host, "Network"},
@@ -142,7 +152,7 @@ static const struct flag {
     {"cgroup-parent", "PATH", "the cgroup v2 folder to work beneath", set_option},
     {"audit", "FILE", "append a line of JSON for each event", set_option, "Audit log"},
     {"audit-fd", "N", "write those lines to an open descriptor instead", set_audit_fd},
-    {"label", "NAME=VALUE", "put this on every record and error", add_label},
+    {"label", "NAME=VALUE", "put this on every record and error", add_word},
     {"tenant", "NAME", "share caps and budgets with others of this name", set_option,
      "Tenants (a setting stays with the tenant)"},
     {"tenant-memory", "SIZE", "for all its sandboxes together", set_option},
@@ -178,6 +188,11 @@ void print_help(void)
     puts(
         "Usage: agentbox run [OPTION...] -- COMMAND [ARG...]\n"
         "       agentbox doctor [--json] [OPTION...]\n"
+        "       agentbox diff FOLDER [PATH...] [--list | --json] [--allow-risky] [--force]\n"
+        "       agentbox apply FOLDER [PATH...] [--allow-risky] [--force]\n"
+        "       agentbox discard FOLDER\n"
+        "       agentbox volume create NAME | remove NAME | list [--json]  [--tenant NAME]\n"
+        "       agentbox image pull REFERENCE | import PATH | remove NAME | list [--json]\n"
         "       agentbox audit FILE\n"
         "       agentbox tenant NAME [--reset] [--json] [--state-folder PATH]\n"
         "       agentbox --version\n\n"
@@ -186,13 +201,20 @@ void print_help(void)
         "is read whether or not the command wants it; add </dev/null in a loop.\n\n"
         "doctor starts a sandbox, lists each level and layer as in force or absent, and says how\n"
         "to close each gap. It exits with 0 if a sandbox with these options works, or else 1.\n\n"
+        "diff prints the changes that --changes saved as a patch, and apply writes them to the "
+        "host.\n"
+        "Both leave out what would run there later, unless --allow-risky, and files that changed\n"
+        "there meanwhile, unless --force; apply then exits with 1. discard removes the changes.\n\n"
+        "volume and image take --data-folder. pull and import take --name, --max-size, "
+        "--max-files,\n"
+        "--timeout and --quiet, and pull --insecure.\n\n"
         "audit summarises an audit log; FILE can be - for stdin.\n\n"
         "tenant shows what a tenant has used. With --reset it then makes its budgets whole again.");
     for (const struct flag *flag = flags; flag->name; flag++)
         print_flag(flag);
     puts("\nA SIZE reads as 512m or 1.5g, and a TIME as 30, 500ms or 2m. Any limit can be\n"
-         "'unlimited'. --env, --unset-env, --mount, --allow-host, --publish and --label can be\n"
-         "repeated.\n\n"
+         "'unlimited'. --env, --unset-env, --mount, --hide, --read-only, --volume, --allow-host,\n"
+         "--publish and --label can be repeated.\n\n"
          "The exit status is the command's, or else:\n"
          "  124  out of time            126  couldn't be started    128+N  killed by signal N\n"
          "  125  agentbox itself failed 127  no such program        137    out of memory");
@@ -262,10 +284,16 @@ void parse_arguments(struct arguments *arguments, int argc, char **argv)
     size_t most = (size_t)argc + 1;
     arguments->options.size = sizeof arguments->options;
     arguments->command.size = sizeof arguments->command;
-    arguments->options.env = arguments->env = allocate(most, sizeof *arguments->env);
+    arguments->options.env = arguments->env.words = (const char **)allocate(most, sizeof(char *));
+    arguments->options.labels = arguments->labels.words =
+        (const char **)allocate(most, sizeof(char *));
+    arguments->options.hide = arguments->hide.words = (const char **)allocate(most, sizeof(char *));
+    arguments->options.read_only = arguments->read_only.words =
+        (const char **)allocate(most, sizeof(char *));
+    arguments->options.volumes = arguments->volumes.words =
+        (const char **)allocate(most, sizeof(char *));
     arguments->options.mounts = arguments->mounts = allocate(most, sizeof *arguments->mounts);
     arguments->options.allow_hosts = arguments->hosts = allocate(most, sizeof *arguments->hosts);
-    arguments->options.labels = arguments->labels = allocate(most, sizeof *arguments->labels);
     arguments->ports = allocate(most, sizeof *arguments->ports);
 
     while (*argv && **argv == '-' && strcmp(*argv, "--") != 0) {

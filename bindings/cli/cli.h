@@ -14,6 +14,12 @@ struct published_port {
     sandbox *box;
 };
 
+/* An array that ends with NULL. */
+struct word_list {
+    const char **words;
+    size_t count;
+};
+
 struct arguments {
     sandbox_options options;
     sandbox_command command;
@@ -21,12 +27,9 @@ struct arguments {
     bool doctor, json;
     const char *result_path, *policy_path;
     sandbox_policy *policy;
-    const char **env;
-    size_t env_count;
+    struct word_list env, labels, hide, read_only, volumes;
     sandbox_mount *mounts;
     sandbox_host *hosts;
-    const char **labels;
-    size_t label_count;
     struct published_port *ports;
     size_t port_count;
 };
@@ -56,11 +59,14 @@ void apply_policy(struct arguments *arguments, int argc, char **argv);
 int run(struct arguments *arguments);
 int doctor(const struct arguments *arguments);
 
-/* audit.c, tenant.c and stored.c: likewise. `argv` is what follows the verb. */
+/* audit.c, tenant.c, stored.c and changes.c: likewise. `argv` is what follows the verb. */
 int audit(char **argv);
 int tenant(char **argv);
 int volume(char **argv);
 int image(char **argv);
+int diff(char **argv);
+int apply(char **argv);
+int discard(char **argv);
 
 /* words.c: a flag has a `value` or is just `given`, and a list of them ends with a zeroed one. */
 struct word_flag {

@@ -59,3 +59,44 @@ void add_escaped(struct phrase *phrase, const char *text, size_t length)
             append(phrase, text + at, width);
     }
 }
+
+/* The length of the valid character that `text` starts with, or 0. */
+static size_t decode_strictly(const char *text, size_t length, unsigned *point)
+{
+    static const unsigned least[] = {0, 0, 0x80, 0x800, 0x10000};
+    const unsigned char *bytes = (const unsigned char *)text;
+    size_t width = decode(bytes, length, point);
+    bool valid = width == 1 ? bytes[0] < 0x80 : bytes[0] >> (7 - width) == (2 << width) - 2;
+    for (size_t i = 1; i < width; i++)
+        valid &= (bytes[i] & 0xc0) == 0x80;
+    return valid && *point >= least[width] && *point <= 0x10ffff && (*point & ~0x7ffU) != 0xd800
+               ? width
+               : 0;
+}
+
+void put_escaped(FILE *out, const char *text, size_t length, bool lines)
+{
+    for (size_t at = 0, width = 0; at < length; at += width ?: 1) {
+        unsigned point = 0;
+        width = decode_strictly(text + at, length - at, &point);
+        if (width > 0 && (!is_unsafe(point) || (lines && (point == '\n' || point == '\t'))))
+            (void)fwrite(text + at, 1, width, out);
+        else
+            (void)fprintf(out, width > 1 ? "\\u{%x}" : "\\x%02x",
+                          width > 1 ? point : (unsigned char)text[at]);
+    }
+}
+
+void put_json_bytes(FILE *out, const char *text)
+{
+    (void)fputc('"', out);
+    for (size_t width = 0; *text; text += width ?: 1) {
+        unsigned point = 0;
+        width = decode_strictly(text, strnlen(text, 4), &point);
+        if (width == 0 || point == '"' || point == '\\' || (is_unsafe(point) && point <= 0xffff))
+            (void)fprintf(out, "\\u%04x", width ? point : 0xdc00U + (unsigned char)*text);
+        else
+            (void)fwrite(text, 1, width, out);
+    }
+    (void)fputc('"', out);
+}

@@ -102,10 +102,8 @@ static const struct {
     const char *name;
     int (*perform)(char **argv);
 } verbs[] = {
-    {"audit", audit},
-    {"tenant", tenant},
-    {"volume", volume},
-    {"image", image},
+    {"audit", audit}, {"tenant", tenant}, {"volume", volume},   {"image", image},
+    {"diff", diff},   {"apply", apply},   {"discard", discard},
 };
 
 int main(int argc, char **argv)

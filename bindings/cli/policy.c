@@ -68,27 +68,30 @@ static void add_hosts(struct arguments *arguments, const sandbox_options *file)
     options->allow_host_count += count;
 }
 
-/* The file's come first, since the last variable or label of a name wins. Frees `flags`. */
-static const char **join(const char *const *file, const char **flags, size_t *flag_count)
+/* The file's come first, since the last variable or label of a name wins. */
+static const char **join(const char *const *file, struct word_list *flags)
 {
     size_t count = 0;
     while (file[count])
         count++;
-    const char **all = allocate(count + *flag_count + 1, sizeof *all);
-    memcpy(all, file, count * sizeof *all);
-    memcpy(all + count, flags, *flag_count * sizeof *all);
-    free(flags);
-    *flag_count += count;
+    const char **all = (const char **)allocate(count + flags->count + 1, sizeof *all);
+    memcpy((void *)all, (const void *)file, count * sizeof *all);
+    memcpy((void *)(all + count), (const void *)flags->words, flags->count * sizeof *all);
+    free((void *)flags->words);
+    *flags = (struct word_list){all, count + flags->count};
     return all;
 }
 
 static void start_over(struct arguments *arguments, sandbox_policy *policy)
 {
     bool has_audit_fd = arguments->options.audit_fd != 0;
-    free(arguments->env);
+    free((void *)arguments->env.words);
+    free((void *)arguments->labels.words);
+    free((void *)arguments->hide.words);
+    free((void *)arguments->read_only.words);
+    free((void *)arguments->volumes.words);
     free(arguments->mounts);
     free(arguments->hosts);
-    free(arguments->labels);
     free(arguments->ports);
     *arguments = (struct arguments){*policy->options, *policy->command, .policy = policy,
                                     .doctor = arguments->doctor};
@@ -108,8 +111,9 @@ void apply_policy(struct arguments *arguments, int argc, char **argv)
     parse_arguments(arguments, argc, argv);
     add_mounts(arguments, policy->options);
     add_hosts(arguments, policy->options);
-    arguments->options.env = arguments->env =
-        join(policy->options->env, arguments->env, &arguments->env_count);
-    arguments->options.labels = arguments->labels =
-        join(policy->options->labels, arguments->labels, &arguments->label_count);
+    arguments->options.env = join(policy->options->env, &arguments->env);
+    arguments->options.labels = join(policy->options->labels, &arguments->labels);
+    arguments->options.hide = join(policy->options->hide, &arguments->hide);
+    arguments->options.read_only = join(policy->options->read_only, &arguments->read_only);
+    arguments->options.volumes = join(policy->options->volumes, &arguments->volumes);
 }

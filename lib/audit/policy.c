@@ -10,7 +10,7 @@ enum {
 };
 
 struct cursor {
-    size_t mounts, hosts;
+    size_t mounts, shields, hosts;
     const char *host;
 };
 
@@ -62,6 +62,22 @@ static void add_terms(struct abx_record *record, const uint64_t *terms)
     }
 }
 
+static void add_shields(struct abx_record *record, const struct abx_policy *policy,
+                        struct cursor *at)
+{
+    abx_record_open(record, "shields", "[");
+    for (; at->shields < policy->shield_count &&
+           abx_record_room(record) > ABX_LONGEST_STRING + MARGIN;
+         at->shields++) {
+        const struct abx_shield *shield = &policy->shields[at->shields];
+        abx_record_open(record, NULL, "{");
+        abx_record_string(record, shield->hidden ? "hide" : "read_only",
+                          policy->text + shield->path);
+        abx_record_close(record, "}");
+    }
+    abx_record_close(record, "]");
+}
+
 /* Returns whether all were added. */
 static bool add_lists(struct abx_record *record, const struct abx_policy *policy, struct cursor *at)
 {
@@ -72,11 +88,13 @@ static bool add_lists(struct abx_record *record, const struct abx_policy *policy
         const struct abx_mount_rule *mount = &policy->mounts[at->mounts];
         abx_record_open(record, NULL, "{");
         abx_record_string(record, "host", policy->text + mount->host);
-        abx_record_string(record, "guest", policy->text + mount->guest);
-        abx_record_string(record, "mode", mount->writable ? "rw" : "ro");
+        abx_record_string(record, "guest", mount->guest ? policy->text + mount->guest : "/");
+        abx_record_string(record, "mode", mount->writable ? "rw" : mount->cow ? "cow" : "ro");
         abx_record_close(record, "}");
     }
     abx_record_close(record, "]");
+    if (at->shields < policy->shield_count)
+        add_shields(record, policy, at);
     abx_record_open(record, "allow_hosts", "[");
     for (; at->hosts < policy->host_count && abx_record_room(record) > strlen(at->host) + MARGIN;
          at->hosts++) {
@@ -84,7 +102,8 @@ static bool add_lists(struct abx_record *record, const struct abx_policy *policy
         at->host += strlen(at->host) + 1;
     }
     abx_record_close(record, "]");
-    return at->mounts == policy->mount_count && at->hosts == policy->host_count;
+    return at->mounts == policy->mount_count && at->shields == policy->shield_count &&
+           at->hosts == policy->host_count;
 }
 
 bool abx_log_policy(struct abx_log *log, struct abx_record *record, const struct abx_policy *policy,
@@ -93,6 +112,8 @@ bool abx_log_policy(struct abx_log *log, struct abx_record *record, const struct
     struct cursor at = {.host = policy->text + policy->hosts};
     abx_record_open(record, "policy", "{");
     add_limits(record, policy);
+    if (policy->image_id)
+        abx_record_string(record, "image_id", policy->text + policy->image_id);
     if (terms) {
         abx_record_string(record, "tenant", policy->text + policy->tenant);
         add_terms(record, terms);

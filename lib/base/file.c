@@ -4,6 +4,8 @@
 #include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
 
 #include "base/cleanup.h"
 #include "base/kernel.h"
@@ -20,6 +22,15 @@ int abx_read_text_at(int dir, const char *path, char *text, size_t size)
     ABX_AUTO_FD fd = openat(dir, path, O_RDONLY | O_CLOEXEC);
     text[0] = '\0';
     return fd < 0 ? -1 : abx_read_text(fd, text, size);
+}
+
+int abx_check_file_size(uint64_t length)
+{
+    struct rlimit largest;
+    if (getrlimit(RLIMIT_FSIZE, &largest) < 0 || length <= largest.rlim_cur)
+        return 0;
+    errno = EFBIG;
+    return -1;
 }
 
 int abx_write_all(int fd, const void *data, size_t length)
@@ -83,6 +94,18 @@ int abx_close_others(const int *kept, size_t count)
             return 0;
         first = next + 1;
     }
+}
+
+int abx_make_folders(const char *path, unsigned mode)
+{
+    char above[PATH_MAX];
+    if (mkdirat(AT_FDCWD, path, mode) == 0 || errno == EEXIST)
+        return 0;
+    for (const char *slash = path; *slash && (slash = strchr(slash + 1, '/'));) {
+        (void)snprintf(above, sizeof above, "%.*s", (int)(slash - path), path);
+        mkdirat(AT_FDCWD, above, mode);
+    }
+    return mkdirat(AT_FDCWD, path, mode) < 0 && errno != EEXIST ? -1 : 0;
 }
 
 DIR *abx_open_dir_at(int dir, const char *path, int flags)

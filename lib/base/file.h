@@ -12,6 +12,9 @@ int abx_read_text_at(int dir, const char *path, char *text, size_t size);
 
 int abx_write_all(int fd, const void *data, size_t length);
 
+/* Fails with EFBIG where a file of this length would get the process killed by SIGXFSZ. */
+int abx_check_file_size(uint64_t length);
+
 /* Writes to a file that exists, in one call, as the kernel's settings require. */
 __attribute__((format(printf, 3, 4))) int abx_write_text_at(int dir, const char *path,
                                                             const char *format, ...);
@@ -30,6 +33,9 @@ int abx_path_of(int fd, char path[PATH_MAX]);
 
 /* Closes every descriptor above the standard three but these, in which -1 stands for none. */
 int abx_close_others(const int *kept, size_t count);
+
+/* Like mkdir -p. It is no failure if something else than a folder is there. */
+int abx_make_folders(const char *path, unsigned mode);
 
 /* Opens a folder for listing. `flags` may add O_NOFOLLOW. */
 DIR *abx_open_dir_at(int dir, const char *path, int flags);

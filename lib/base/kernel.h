@@ -41,6 +41,20 @@ static inline int abx_clone_mounts(int fd)
     return (int)syscall(SYS_open_tree, fd, "", flags);
 }
 
+static inline int abx_set_mount_option(int context, const char *name, const char *value)
+{
+    return (int)syscall(SYS_fsconfig, context, value ? FSCONFIG_SET_STRING : FSCONFIG_SET_FLAG,
+                        name, value, 0);
+}
+
+/* Makes the filesystem that `context` describes, and returns a mount of it, attached nowhere. */
+static inline int abx_make_mount(int context, unsigned attributes)
+{
+    if (syscall(SYS_fsconfig, context, FSCONFIG_CMD_CREATE, NULL, NULL, 0) < 0)
+        return -1;
+    return (int)syscall(SYS_fsmount, context, FSMOUNT_CLOEXEC, attributes);
+}
+
 static inline int abx_attach_mounts(int mounts, int target)
 {
     return (int)syscall(SYS_move_mount, mounts, "", target, "",

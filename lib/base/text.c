@@ -106,6 +106,26 @@ bool abx_path_within(const char *path, const char *folder)
     return strncmp(path, folder, length) == 0 && (path[length] == '\0' || path[length] == '/');
 }
 
+/*
+ * A link may climb only at its start, and no higher than the tree. After a name, ".." could
+ * climb from wherever another link led.
+ */
+bool abx_link_stays_inside(const char *target, int depth)
+{
+    bool descended = false;
+    if (target[0] == '/' || target[0] == '\0')
+        return false;
+    for (const char *part = target; *part; part += strspn(part, "/")) {
+        size_t length = strcspn(part, "/");
+        bool up = length == 2 && strncmp(part, "..", 2) == 0;
+        if (up && (descended || --depth < 1))
+            return false;
+        descended |= !up && (length != 1 || *part != '.');
+        part += length;
+    }
+    return true;
+}
+
 void abx_normalise_path(char *path)
 {
     char *end = path;

@@ -25,6 +25,9 @@ size_t abx_escape_tail_start(const char *text, size_t length, size_t room, enum 
 /* Whether `path` is `folder` or lies beneath it. Both must be absolute and normal. */
 bool abx_path_within(const char *path, const char *folder);
 
+/* Whether a link leads nowhere above its tree. At the top of that, `depth` is 1. */
+bool abx_link_stays_inside(const char *target, int depth);
+
 /* Removes ".", ".." and doubled slashes from an absolute path, by its text alone. "/" becomes "".
  */
 void abx_normalise_path(char *path);

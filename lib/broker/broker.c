@@ -41,7 +41,10 @@ static int perform(struct abx_call *call)
 
     (void)snprintf(number, sizeof number, "%u", call->notice.pid);
     ABX_AUTO_FD thread = openat(call->broker->view.proc, number, O_PATH | O_DIRECTORY | O_CLOEXEC);
-    ABX_TRY(call->thread = thread);
+    call->thread = thread;
+    if (call->broker->filter.renames) /* at the namespaces level nothing else is brokered */
+        return abx_prepare_rename(call);
+    ABX_TRY(thread);
     /* If the caller still waits, the number wasn't some other process's by then. */
     ABX_TRY(ioctl(call->listener, SECCOMP_IOCTL_NOTIF_ID_VALID, &call->notice.id));
     return which == SYS_bind || which == SYS_connect ? abx_attach_socket(call)

@@ -1,7 +1,8 @@
 /*
- * The part of a runner that answers a supervised command's system calls. It notes refusals, and at
- * the landlock level it performs what Landlock can't judge. It never looks behind a pointer and
- * then lets the call go on, since another thread could change what lies there.
+ * The part of a runner that answers a supervised command's system calls. It notes refusals, makes a
+ * cow mount's folders ready for a rename, and at the landlock level performs what Landlock can't
+ * judge. It never lets a call go on because of what lies behind a pointer, since another thread
+ * could change what lies there.
  */
 #pragma once
 
@@ -27,3 +28,7 @@ struct abx_broker {
 
 /* Answers one call. `refused` is a set of system call numbers. */
 void abx_broker_serve(const struct abx_broker *broker, int listener, struct abx_calls *refused);
+
+/* Makes a folder in a cow mount one that rename can move to `target`, if it is such and that is
+ * possible. */
+void abx_make_movable(const char *path, const char *target);

@@ -39,5 +39,8 @@ int abx_resolve(const struct abx_call *call, int folder, const char *path, int f
 /* metadata.c */
 int abx_change_metadata(const struct abx_call *call);
 
+/* renames.c */
+int abx_prepare_rename(const struct abx_call *call);
+
 /* sockets.c */
 int abx_attach_socket(const struct abx_call *call);

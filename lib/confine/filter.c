@@ -1,6 +1,7 @@
 #include "confine/filter.h"
 
 #include <linux/filter.h>
+#include <stddef.h>
 #include <string.h>
 
 #include "base/cleanup.h"
@@ -12,6 +13,18 @@ struct program {
     const struct sock_filter *code;
     size_t length;
 };
+
+/* It goes before a command's filter. The helpers' own has checked the architecture. */
+static const struct sock_filter renames[] = {
+    BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
+#ifdef SYS_rename
+    BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_rename, 2, 0),
+#endif
+    BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_renameat, 1, 0),
+    BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_renameat2, 0, 1),
+    BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_USER_NOTIF),
+};
+static const struct sock_filter anything[] = {BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW)};
 
 static struct program program_of(const struct abx_filter *filter)
 {
@@ -42,14 +55,18 @@ static uint32_t final_action(uint32_t action, const struct abx_filter *filter, b
 
 static int load(const struct abx_filter *filter, bool command, unsigned flags)
 {
-    static struct sock_filter code[BPF_MAXINSNS];
+    static struct sock_filter code[ABX_COUNT(renames) + BPF_MAXINSNS];
     struct program program = program_of(filter);
-    for (size_t i = 0; i < program.length; i++) {
-        code[i] = program.code[i];
-        if (code[i].code == (BPF_RET | BPF_K))
-            code[i].k = final_action(code[i].k, filter, command);
+    size_t length = command && filter->renames ? ABX_COUNT(renames) : 0;
+    memcpy(code, renames, length * sizeof *code);
+    if (length > 0 && !filter->explain) /* the inherited one does the rest */
+        program = (struct program){anything, ABX_COUNT(anything)};
+    for (size_t i = 0; i < program.length; i++, length++) {
+        code[length] = program.code[i];
+        if (code[length].code == (BPF_RET | BPF_K))
+            code[length].k = final_action(code[length].k, filter, command);
     }
-    struct sock_fprog loaded = {(unsigned short)program.length, code};
+    struct sock_fprog loaded = {(unsigned short)length, code};
     return (int)syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, flags, &loaded);
 }
 

@@ -11,12 +11,13 @@ struct abx_filter {
     bool in_place;      /* the landlock level: no namespace stands between guest and host */
     bool host_writable; /* the guest can write to something of the host's */
     bool explain;       /* refusals go to the runner too, to be noted */
+    bool renames;       /* so do renames, for which a cow mount's folders have to be made ready */
     bool sentry;        /* not for a guest at all, but for the proxy or the tracer */
 };
 
 static inline bool abx_is_supervised(const struct abx_filter *filter)
 {
-    return filter->in_place || filter->explain;
+    return filter->in_place || filter->explain || filter->renames;
 }
 
 /* Failure is -1 with errno set. The second returns the descriptor on which calls arrive. */

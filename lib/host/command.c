@@ -146,7 +146,8 @@ static int start(sandbox *box, const char *const *argv, const sandbox_command *g
         return abx_refuse(err, "argv", "argv is NULL or empty; its first entry names the program");
     ABX_TRY(abx_read_command(&command, given, err));
     ABX_TRY(abx_sandbox_check(box, err));
-    command.cwd = command.cwd && command.cwd[0] ? command.cwd : abx_workspace_of(box);
+    command.cwd = command.cwd && command.cwd[0] ? command.cwd
+                                                : abx_start_folder_of(box, abx_is_in_place(box));
     ABX_TRY(abx_job_new(box, argv[0], command.cwd, job, err));
 
     struct abx_job *asked = &(*job)->asked;

@@ -11,6 +11,7 @@
 #include "base/clock.h"
 #include "base/error.h"
 #include "base/file.h"
+#include "base/text.h"
 #include "host/copy.h"
 #include "host/job.h"
 #include "host/sandbox.h"
@@ -69,7 +70,7 @@ static int receive_bytes(struct abx_copier *copier, int file, sandbox_error *err
     ABX_AUTO_JOB *job = NULL;
     sandbox_request request = abx_copier_request(copier, SANDBOX_READ, SANDBOX_STREAMED);
     ABX_TRY(sandbox_submit(copier->box, &request, &job, err));
-    for (;;) {
+    for (uint64_t written = 0;;) {
         double left = abx_copier_request(copier, SANDBOX_READ, 0).timeout;
         ptrdiff_t length =
             sandbox_job_read(job, SANDBOX_STDOUT, copier->chunk, ABX_COPY_CHUNK, left, err);
@@ -77,7 +78,8 @@ static int receive_bytes(struct abx_copier *copier, int file, sandbox_error *err
         ABX_TRY(length);
         if (length == 0)
             return sandbox_job_reply(job, SANDBOX_FOREVER, NULL, err);
-        if (abx_write_all(file, copier->chunk, (size_t)length) < 0)
+        if (abx_check_file_size(written += (uint64_t)length) < 0 ||
+            abx_write_all(file, copier->chunk, (size_t)length) < 0)
             return abx_copier_host_failed(copier, err);
         copier->tally.bytes += (uint64_t)length;
     }
@@ -99,26 +101,6 @@ static int copy_file(struct abx_copier *copier, const sandbox_entry *entry, int 
     if (futimens(file, times) < 0 || close(abx_take_fd(&file)) < 0)
         return abx_copier_host_failed(copier, err);
     return publish(copier, &draft, name, err);
-}
-
-/*
- * A link may climb only at its start, and no higher than the tree. After a name, ".." could
- * climb from wherever another link led.
- */
-static bool stays_inside(const char *target, int depth)
-{
-    bool descended = false;
-    if (target[0] == '/' || target[0] == '\0')
-        return false;
-    for (const char *part = target; *part; part += strspn(part, "/")) {
-        size_t length = strcspn(part, "/");
-        bool up = length == 2 && strncmp(part, "..", 2) == 0;
-        if (up && (descended || --depth < 1))
-            return false;
-        descended |= !up && (length != 1 || *part != '.');
-        part += length;
-    }
-    return true;
 }
 
 static int copy_link(struct abx_copier *copier, const sandbox_entry *entry, int folder,
@@ -171,7 +153,7 @@ static int copy_entry(struct abx_copier *copier, const sandbox_entry *entry, int
     if (copier->depth == 0)
         return abx_fail(err, SANDBOX_ERR_FILE, EINVAL, copier->step,
                         "copy_out %s: neither a file nor a folder", copier->guest);
-    if (S_ISLNK(entry->mode) && stays_inside(entry->target, copier->depth))
+    if (S_ISLNK(entry->mode) && abx_link_stays_inside(entry->target, copier->depth))
         return copy_link(copier, entry, folder, name, err);
     copier->tally.skipped++;
     return 0;

@@ -28,11 +28,10 @@ static int pack(struct abx_buffer *strings, const sandbox *box, bool in_place, s
     const struct abx_outlook *outlook = &box->outlook;
     size_t size =
         (size_t)((uintptr_t)abx_interpreter_source_end - (uintptr_t)abx_interpreter_source);
-    bool packed =
-        abx_strings_add(strings, in_place ? outlook->workspace_in_place : ABX_WORKSPACE) &&
-        abx_strings_add(strings, "python3") && abx_strings_add(strings, "-uc") &&
-        abx_strings_add(strings, BOOT) &&
-        abx_buffer_add(strings, outlook->modules.data, outlook->modules.length);
+    bool packed = abx_strings_add(strings, abx_start_folder_of(box, in_place)) &&
+                  abx_strings_add(strings, "python3") && abx_strings_add(strings, "-uc") &&
+                  abx_strings_add(strings, BOOT) &&
+                  abx_buffer_add(strings, outlook->modules.data, outlook->modules.length);
     if (packed)
         ABX_TRY(abx_merge_environment(
             strings, in_place ? &outlook->environment_in_place : &outlook->environment, NULL, err));

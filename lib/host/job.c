@@ -29,6 +29,7 @@ int abx_job_new(sandbox *box, const char *subject, const char *place, sandbox_jo
         .limits = box->limits,
         .tag = box->tag,
         .in_place = abx_is_in_place(box),
+        .has_cow = box->has_cow,
         .subject = strndup(subject, 1024),
         .place = strndup(place, 1024),
         .lock = PTHREAD_MUTEX_INITIALIZER,

@@ -30,7 +30,7 @@ struct sandbox_job {
     struct abx_job asked;
     struct abx_limits limits;
     struct abx_tag tag;
-    bool in_place, audited;
+    bool in_place, audited, has_cow;
     char *subject, *place; /* for messages: the program and its folder, or a request's paths */
 
     pthread_mutex_t lock; /* over all that follows, and over each stream's capture */

@@ -72,7 +72,8 @@ static struct abx_create describe(const struct abx_policy *policy)
         strlen(parent) >= sizeof request.cgroup_parent)
         return request;
     request.ahead = true;
-    request.plain = policy->mount_count == 0 && !policy->python && !policy->hidden_folder;
+    request.plain = policy->mount_count == 0 && policy->shield_count == 0 && !policy->python &&
+                    !policy->hidden_folder;
     memcpy(request.cgroup_parent, parent, strlen(parent));
     return request;
 }

@@ -163,6 +163,7 @@ static sandbox *new_like(const sandbox *link, const sandbox_lease *lease, const 
     box->watched = link->watched;
     box->quick_destroy = lease->quick_destroy && !link->has_lasting_effects;
     box->limits = link->limits;
+    box->has_cow = link->has_cow;
     box->exec_timeout = link->exec_timeout;
     box->cpu_time = link->cpu_time;
     box->max_output = link->max_output;

@@ -7,7 +7,9 @@
 #include "base/clock.h"
 #include "base/error.h"
 #include "host/entries.h"
+#include "host/explain.h"
 #include "host/job.h"
+#include "host/reply.h"
 #include "host/sandbox.h"
 #include "policy/options.h"
 #include "policy/quantity.h"
@@ -155,7 +157,7 @@ static int errno_of(const sandbox_job *job)
 static int refuse(const sandbox_job *job, int errnum, sandbox_error *err)
 {
     const char *name = actions[job->asked.action].name;
-    char hint[80] = "";
+    char hint[120] = "";
     if (errnum == EFBIG && job->asked.action != SANDBOX_WRITE)
         (void)snprintf(hint, sizeof hint, " (raise max_size, now %s)",
                        abx_show_quantity(ABX_SIZE, (double)job->asked.max_size).text);
@@ -164,6 +166,8 @@ static int refuse(const sandbox_job *job, int errnum, sandbox_error *err)
         cause = "Not a regular file";
     if (errnum == ENOSPC && (job->outcome.limits_hit & SANDBOX_LIMIT_SCRATCH_SIZE))
         (void)snprintf(hint, sizeof hint, " (raise memory, or scratch_size)");
+    if (errnum == EOVERFLOW)
+        (void)snprintf(hint, sizeof hint, " (" ABX_FOREIGN_FILE_HINT ")");
     return abx_fail(err, SANDBOX_ERR_FILE, errnum, name, "%s %s%s%s: %s%s", name, job->subject,
                     job->place[0] ? " to " : "", job->place, cause, hint);
 }
@@ -244,6 +248,16 @@ int sandbox_call(sandbox *box, const sandbox_request *request, sandbox_reply **r
         return abx_refuse(err, "request", "to stream a file, use sandbox_submit");
     ABX_TRY(start(box, request, &job, err));
     return sandbox_job_reply(job, SANDBOX_FOREVER, reply, err);
+}
+
+sandbox_reply *abx_reply_of(struct abx_buffer *bytes)
+{
+    struct owned_reply *owned = abx_buffer_add(bytes, "", 1) ? malloc(sizeof *owned) : NULL;
+    if (!owned)
+        return NULL;
+    *owned = (struct owned_reply){{bytes->data, bytes->length - 1, .fd = -1}, *bytes};
+    *bytes = (struct abx_buffer){0};
+    return &owned->reply;
 }
 
 void sandbox_reply_free(sandbox_reply *reply)

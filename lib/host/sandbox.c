@@ -5,10 +5,12 @@
 #include "base/clock.h"
 #include "base/error.h"
 #include "base/text.h"
+#include "changes/journal.h"
 #include "host/forks.h"
 #include "host/interpreter.h"
 #include "host/link.h"
 #include "host/post.h"
+#include "image/image.h"
 #include "policy/labels.h"
 #include "policy/options.h"
 #include "policy/policy.h"
@@ -59,6 +61,7 @@ void abx_sandbox_release(sandbox *box)
         abx_close(&box->brought[i]);
     abx_drop_interpreter(&box->interpreter);
     abx_outlook_free(&box->outlook);
+    abx_journal_drop(box->journal);
     free(box);
 }
 
@@ -73,6 +76,23 @@ static int send_policy(sandbox *box, const struct abx_policy *policy, const stru
     return abx_request_keeper(keeper_end, policy, err);
 }
 
+static int make_policy(sandbox *box, struct abx_policy *policy, struct abx_fds *sources,
+                       const sandbox_options *options, const sandbox_pool_options *pool,
+                       sandbox_error *err)
+{
+    if (!options->image)
+        return abx_make_policy(policy, sources, &box->outlook, options, pool, NULL, &box->tag, err);
+    if (options->python)
+        return abx_refuse(
+            err, "image",
+            "give image or python, not both: the host's interpreter needs the host's libraries");
+    ABX_CLEANUP(abx_image_close) struct abx_image image = {.root = -1, .lock = -1};
+    ABX_TRY(abx_open_image(&image, options->image, options->data_folder, err));
+    const struct abx_root root = {image.root, &image.lock, image.id, image.folder,
+                                  &image.environment};
+    return abx_make_policy(policy, sources, &box->outlook, options, pool, &root, &box->tag, err);
+}
+
 static int start(sandbox *box, const sandbox_options *options, const sandbox_pool_options *pool,
                  sandbox_error *err)
 {
@@ -80,7 +100,7 @@ static int start(sandbox *box, const sandbox_options *options, const sandbox_poo
     ABX_AUTO_FREE struct abx_policy *policy = malloc(sizeof *policy);
     if (!policy)
         return abx_no_memory(err);
-    ABX_TRY(abx_make_policy(policy, &sources, &box->outlook, options, pool, &box->tag, err));
+    ABX_TRY(make_policy(box, policy, &sources, options, pool, err));
     if (pool)
         ABX_TRY(abx_add_interpreter_commands(box, &sources, err));
     box->exec_timeout = options->exec_timeout;
@@ -92,6 +112,7 @@ static int start(sandbox *box, const sandbox_options *options, const sandbox_poo
     box->watched =
         policy->audited || policy->tenant || policy->listener_count > 0 || policy->traced;
     box->limits = policy->limits;
+    box->has_cow = policy->cow_count > 0;
     return send_policy(box, policy, &sources, err);
 }
 
@@ -213,6 +234,7 @@ int sandbox_wait(sandbox *box, double wait, sandbox_error *err)
     if (!box->stopping)
         return abx_poll_one(box->control, POLLIN, 0) > 0 ? explain_absence(box, err) : 0;
     ABX_TRY(await_gone(box, deadline, &gone, err));
+    abx_holds_drop(atomic_exchange(&box->outlook.holds, NULL));
     return gone.confirmed ? 0 : abx_relay_error(err, &gone.why);
 }
 
@@ -291,27 +313,36 @@ int sandbox_get_info(sandbox *box, sandbox_info *info, sandbox_error *err)
     return abx_write_sized(info, &ours, sizeof ours, "sandbox_info", err);
 }
 
-static int ask_for_usage(sandbox *box, int *ours, sandbox_error *err)
+static int send_question(sandbox *box, const struct abx_question *question, int *ours,
+                         sandbox_error *err)
 {
     ABX_HOLD_FORKS;
     ABX_AUTO_FDS theirs = {.count = 1, .fd = {-1}};
-    struct abx_note request = {ABX_MEASURE};
+    struct abx_note request = {question->type};
     if (abx_socket_pair(SOCK_SEQPACKET, ours, &theirs.fd[0]) < 0)
-        return abx_fail_errno(err, "usage", "make a socket");
+        return abx_fail_errno(err, question->step, "make a socket");
     return abx_sandbox_send(box, &request, sizeof request, &theirs, err);
+}
+
+int abx_sandbox_ask(sandbox *box, const struct abx_question *question, sandbox_error *err)
+{
+    ABX_AUTO_FD ours = -1;
+    ABX_TRY(send_question(box, question, &ours, err));
+    if (abx_expect(ours, question->answer_type, question->answer, question->size, question->brought,
+                   0) == 0)
+        return 0;
+    if (box->stopping || abx_poll_one(box->control, POLLIN, abx_after(ABX_SECOND)) > 0)
+        return explain_absence(box, err);
+    return abx_fail(err, SANDBOX_ERR_CAPACITY, EMFILE, question->step,
+                    "the sandbox's keeper is out of descriptors or memory");
 }
 
 int sandbox_get_usage(sandbox *box, sandbox_usage *usage, sandbox_error *err)
 {
     ABX_ERRORS_OF(box);
     struct abx_usage answer;
-    ABX_AUTO_FD ours = -1;
     ABX_TRY(abx_sandbox_check(box, err));
-    ABX_TRY(ask_for_usage(box, &ours, err));
-    if (abx_expect(ours, ABX_USAGE, &answer, sizeof answer, NULL, 0) == 0)
-        return abx_write_sized(usage, &answer.usage, sizeof answer.usage, "sandbox_usage", err);
-    if (box->stopping || abx_poll_one(box->control, POLLIN, abx_after(ABX_SECOND)) > 0)
-        return explain_absence(box, err);
-    return abx_fail(err, SANDBOX_ERR_CAPACITY, EMFILE, "usage",
-                    "the sandbox's keeper is out of descriptors or memory");
+    ABX_TRY(abx_sandbox_ask(
+        box, &(struct abx_question){ABX_MEASURE, ABX_USAGE, "usage", &answer, sizeof answer}, err));
+    return abx_write_sized(usage, &answer.usage, sizeof answer.usage, "sandbox_usage", err);
 }

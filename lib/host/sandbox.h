@@ -36,6 +36,8 @@ struct sandbox {
     bool has_lasting_effects, quick_destroy;
     struct abx_limits limits;
     struct abx_outlook outlook;
+    bool has_cow;
+    struct abx_journal *journal; /* made under `answer_lock`, when changes are first taken */
     double exec_timeout, cpu_time;
     uint64_t max_output;
 };
@@ -52,6 +54,11 @@ static inline bool abx_is_in_place(const sandbox *box)
 static inline const char *abx_workspace_of(const sandbox *box)
 {
     return abx_is_in_place(box) ? box->outlook.workspace_in_place : ABX_WORKSPACE;
+}
+
+static inline const char *abx_start_folder_of(const sandbox *box, bool in_place)
+{
+    return in_place ? box->outlook.workspace_in_place : box->outlook.start_folder.data ?: ABX_WORKSPACE;
 }
 
 /* Makes a handle with no socket yet. The second drops a holder, and frees it after the last. */
@@ -74,3 +81,13 @@ int abx_sandbox_check(sandbox *box, sandbox_error *err);
 /* Sends to the keeper. If it is gone, the error says why. */
 int abx_sandbox_send(sandbox *box, const void *message, size_t length, const struct abx_fds *fds,
                      sandbox_error *err);
+
+/* Sends a note that brings a socket, and receives the answer of the same or another type there. */
+struct abx_question {
+    uint32_t type, answer_type;
+    const char *step;
+    void *answer;
+    size_t size;
+    struct abx_fds *brought; /* may be NULL */
+};
+int abx_sandbox_ask(sandbox *box, const struct abx_question *question, sandbox_error *err);

@@ -18,6 +18,7 @@ struct abx_blueprint {
     bool detached[ABX_MAX_MOUNTS];
     struct abx_fds listeners; /* init's own, for the proxy */
     struct abx_fds doors;     /* and for a fork of a pool's template */
+    struct abx_fds layers;    /* and for the keeper, if there are cow mounts */
 };
 
 /*

@@ -63,11 +63,13 @@ static int await_policy(struct abx_blueprint *blueprint, sandbox_error *err)
     return abx_detach_sources(blueprint, err);
 }
 
+/* No connection is made through an overlay. */
 static bool may_show_sockets(const struct abx_blueprint *blueprint)
 {
     struct stat status;
-    for (size_t i = 0; i < blueprint->sources.count; i++)
-        if (fstat(blueprint->sources.fd[i], &status) < 0 || S_ISDIR(status.st_mode))
+    for (size_t i = blueprint->policy->image != 0; i < blueprint->sources.count; i++)
+        if (!blueprint->policy->mounts[i].cow &&
+            (fstat(blueprint->sources.fd[i], &status) < 0 || S_ISDIR(status.st_mode)))
             return true;
     return false;
 }
@@ -193,6 +195,7 @@ static int set_up(struct abx_blueprint *blueprint, struct abx_tree *tree, struct
     ABX_TRY(blueprint->in_place ? build_in_place(blueprint, &plan, ready)
                                 : build_in_namespaces(blueprint, tree, &plan, ready));
     plan.filter.explain = blueprint->policy->explain;
+    plan.filter.renames = blueprint->policy->cow_count > 0 && tree->own_proc;
     for (size_t i = 0; i < blueprint->policy->mount_count; i++)
         plan.filter.host_writable |= blueprint->policy->mounts[i].writable;
     if (draw_up_regime(regime, blueprint, &plan, tree->own_proc) < 0)
@@ -227,6 +230,8 @@ void abx_init_main(struct abx_blueprint *blueprint)
     int status = set_up(blueprint, &tree, &regime, &ready);
     if (abx_send(channel, &ready, sizeof ready, status == 0 ? &tree.windows : NULL, 0) == 0 &&
         status == 0 &&
+        (blueprint->layers.count == 0 ||
+         abx_send_note(channel, ABX_LAYERS, &blueprint->layers, 0) == 0) &&
         (blueprint->listeners.count == 0 ||
          abx_send_note(channel, ABX_LISTENERS, &blueprint->listeners, 0) == 0) &&
         (blueprint->doors.count == 0 ||

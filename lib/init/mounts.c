@@ -1,6 +1,5 @@
 #include "init/mounts.h"
 
-#include <linux/openat2.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -9,6 +8,7 @@
 #include "base/file.h"
 #include "base/kernel.h"
 #include "base/text.h"
+#include "init/overlays.h"
 
 /*
  * The host's descriptor belongs to the host's mount namespace, where this process has no rights. So
@@ -65,8 +65,7 @@ int abx_open_in_root(const char *path, uint64_t resolve)
     return (int)fd;
 }
 
-/* Opens the place for a mount, making what is missing. */
-static int open_target(const char *target, bool folder, uint64_t resolve)
+int abx_open_target(const char *target, bool folder, uint64_t resolve)
 {
     char path[PATH_MAX];
     ABX_AUTO_FD reached = abx_open_in_root("/", resolve);
@@ -89,7 +88,7 @@ static int open_target(const char *target, bool folder, uint64_t resolve)
 /* A link in a mounted folder may be an earlier guest's, planted to put a mount somewhere else. */
 static uint64_t links_forbidden(const struct abx_policy *policy, size_t index)
 {
-    for (size_t i = 0; i < index; i++)
+    for (size_t i = policy->image != 0; i < index; i++)
         if (abx_path_within(policy->text + policy->mounts[index].guest,
                             policy->text + policy->mounts[i].guest))
             return RESOLVE_NO_SYMLINKS;
@@ -107,7 +106,8 @@ static int attach(const struct abx_blueprint *blueprint, size_t index, sandbox_e
     if (fstat(source, &from) < 0)
         return abx_fail_errno(err, "mount", "mount %s", host);
 
-    ABX_AUTO_FD target = open_target(guest, S_ISDIR(from.st_mode), links_forbidden(policy, index));
+    ABX_AUTO_FD target =
+        abx_open_target(guest, S_ISDIR(from.st_mode), links_forbidden(policy, index));
     if (target < 0 && errno == EROFS)
         return abx_refuse(err, "mount",
                           "mount %s: %s doesn't exist, and can't be made in a read-only folder",
@@ -122,9 +122,13 @@ static int attach(const struct abx_blueprint *blueprint, size_t index, sandbox_e
     return 0;
 }
 
-int abx_attach_sources(const struct abx_blueprint *blueprint, sandbox_error *err)
+int abx_attach_sources(struct abx_blueprint *blueprint, int stage, sandbox_error *err)
 {
-    for (size_t i = 0; i < blueprint->policy->mount_count; i++)
+    const struct abx_policy *policy = blueprint->policy;
+    for (size_t i = policy->image != 0; i < policy->mount_count; i++) {
         ABX_TRY(attach(blueprint, i, err));
+        if (policy->mounts[i].cow)
+            ABX_TRY(abx_cover_with_cow(blueprint, i, stage, err));
+    }
     return 0;
 }

@@ -14,7 +14,8 @@
 /* Where things are put together that only appear elsewhere. The guest's /dev/shm covers it. */
 #define ABX_BACKSTAGE "dev/shm"
 
-/* Lays out folders, links and the files made for the sandbox, and binds the host's programs. */
+/* Makes folders, links and the sandbox's own files. The second binds the host's programs too. */
+int abx_lay_out(void);
 int abx_add_system(sandbox_error *err);
 
 int abx_add_devices(sandbox_error *err);

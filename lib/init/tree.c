@@ -9,7 +9,9 @@
 #include "base/kernel.h"
 #include "init/host_parts.h"
 #include "init/mounts.h"
+#include "init/overlays.h"
 #include "init/proc.h"
+#include "init/shields.h"
 
 #ifndef MNT_DETACH
 #define MNT_DETACH 2
@@ -42,9 +44,8 @@ static int make_root(void)
     ABX_AUTO_FD old_root = open("/", O_PATH | O_CLOEXEC);
     ABX_AUTO_FD context = (int)syscall(SYS_fsopen, "tmpfs", FSOPEN_CLOEXEC);
     ABX_TRY(context);
-    ABX_TRY(syscall(SYS_fsconfig, context, FSCONFIG_SET_STRING, "mode", "0755", 0));
-    ABX_TRY(syscall(SYS_fsconfig, context, FSCONFIG_CMD_CREATE, NULL, NULL, 0));
-    ABX_AUTO_FD root = (int)syscall(SYS_fsmount, context, FSMOUNT_CLOEXEC, 0);
+    ABX_TRY(abx_set_mount_option(context, "mode", "0755"));
+    ABX_AUTO_FD root = abx_make_mount(context, 0);
     ABX_TRY(root);
     ABX_TRY(abx_attach_mounts(root, old_root));
     return fchdir(root);
@@ -79,10 +80,13 @@ static int mount_memory(const char *path, uint64_t size, mode_t mode)
     return abx_mount("tmpfs", path, "tmpfs", MS_NOSUID | MS_NODEV, options);
 }
 
+/* Returns the top of it, which the last of its folders covers. */
 static int add_scratch(struct abx_tree *tree, const struct abx_limits *limits)
 {
     ABX_TRY(mount_memory(ABX_BACKSTAGE,
                          limits->scratch_size + ABX_SIZE_FILES * (uint64_t)getpagesize(), 0755));
+    ABX_AUTO_FD stage = open(ABX_BACKSTAGE, O_PATH | O_CLOEXEC);
+    ABX_TRY(stage);
     ABX_TRY(abx_show_own_size(limits));
     for (size_t i = 0; i < ABX_SCRATCH_FOLDERS; i++) {
         const char *path = scratch_folders[i].path;
@@ -102,7 +106,7 @@ static int add_scratch(struct abx_tree *tree, const struct abx_limits *limits)
     if (segments < 0 && abx_is_shortage(errno)) /* or the watchdog would be blind to them */
         return -1;
     abx_fds_add(&tree->windows, segments);
-    return 0;
+    return abx_take_fd(&stage);
 }
 
 /* The flags are set over whole trees at once, so that they hold for the host's submounts too. */
@@ -122,11 +126,25 @@ static int add_skeleton(sandbox_error *err)
     return 0;
 }
 
+/* The old root lies on top of the new one, where ".." leads, and under an image another lies on
+ * that. */
+static int drop_old_roots(void)
+{
+    struct stat root;
+    struct stat above;
+    do {
+        ABX_TRY(syscall(SYS_umount2, ".", MNT_DETACH));
+        ABX_TRY(stat("/", &root));
+        ABX_TRY(stat("/..", &above));
+    } while (root.st_dev != above.st_dev);
+    return 0;
+}
+
 /* Remounting the root's filesystem also covers the empty folders that are bound from it. */
 static int move_in(sandbox_error *err)
 {
     if (abx_mount(NULL, ".", NULL, MS_REMOUNT | MS_RDONLY | MS_NOSUID | MS_NODEV, NULL) < 0 ||
-        syscall(SYS_pivot_root, ".", ".") < 0 || syscall(SYS_umount2, ".", MNT_DETACH) < 0)
+        syscall(SYS_pivot_root, ".", ".") < 0 || drop_old_roots() < 0)
         return abx_fail_errno(err, "pivot_root", "move into the guest's tree");
     return 0;
 }
@@ -145,17 +163,20 @@ int abx_start_tree(struct abx_tree *tree, bool molded, sandbox_error *err)
     return 0;
 }
 
-int abx_finish_tree(struct abx_tree *tree, const struct abx_blueprint *blueprint,
-                    sandbox_error *err)
+int abx_finish_tree(struct abx_tree *tree, struct abx_blueprint *blueprint, sandbox_error *err)
 {
     const struct abx_policy *policy = blueprint->policy;
+    if (policy->image)
+        ABX_TRY(abx_swap_root_for_image(blueprint, err));
     if (policy->python && abx_link_python(&ABX_PYTHON_LINKS[1], policy->text + policy->python) < 0)
         return abx_fail_errno(err, "tree", "link the guest's python3");
     if (policy->hidden_folder && hide(policy->text + policy->hidden_folder, 0) < 0)
         return abx_fail_errno(err, "tree", "hide the caller's project under /usr");
-    if (add_scratch(tree, &policy->limits) < 0)
+    ABX_AUTO_FD stage = add_scratch(tree, &policy->limits);
+    if (stage < 0)
         return abx_fail_errno(err, "scratch_size", "mount the guest's scratch space");
-    ABX_TRY(abx_attach_sources(blueprint, err));
+    ABX_TRY(abx_attach_sources(blueprint, stage, err));
+    ABX_TRY(abx_raise_shields(policy, stage, err));
     if (!blueprint->molded)
         ABX_TRY(move_in(err));
     return chdir(ABX_WORKSPACE) < 0 ? abx_fail_errno(err, "tree", "enter the workspace") : 0;

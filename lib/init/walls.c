@@ -63,9 +63,10 @@ static int allow_each(const struct abx_ruleset *ruleset, const char *const *path
 
 static int allow_mounts(const struct abx_ruleset *ruleset, const struct abx_blueprint *blueprint)
 {
+    const struct abx_mount_rule *rules = blueprint->policy->mounts;
     for (size_t i = 0; i < blueprint->sources.count; i++)
         ABX_TRY(abx_ruleset_allow(ruleset, blueprint->sources.fd[i],
-                                  blueprint->policy->mounts[i].writable ? ABX_WRITE : ABX_READ));
+                                  rules[i].writable || rules[i].cow ? ABX_WRITE : ABX_READ));
     return 0;
 }
 
@@ -85,8 +86,7 @@ static int allow_message_queues(const struct abx_ruleset *wall)
     ABX_AUTO_FD context = (int)syscall(SYS_fsopen, "mqueue", FSOPEN_CLOEXEC);
     if (context < 0)
         return errno == ENODEV ? 0 : -1;
-    ABX_TRY(syscall(SYS_fsconfig, context, FSCONFIG_CMD_CREATE, NULL, NULL, 0));
-    ABX_AUTO_FD queues = (int)syscall(SYS_fsmount, context, FSMOUNT_CLOEXEC, 0);
+    ABX_AUTO_FD queues = abx_make_mount(context, 0);
     return queues < 0 ? -1 : abx_ruleset_allow(wall, queues, ABX_WRITE);
 }
 

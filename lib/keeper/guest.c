@@ -102,6 +102,7 @@ static int check_view(const struct abx_guest *guest, sandbox_error *err)
 static int reset(struct abx_guest *guest, struct abx_blueprint *blueprint,
                  const struct abx_cgroup_home *home, sandbox_error *err)
 {
+    abx_fds_close(&guest->cow_layers);
     *guest = (struct abx_guest){
         guest->policy,         guest->limits, blueprint->in_place, .control = guest->control,
         .users = guest->users, .init = -1,    .channel = -1,       .windows = {-1, -1, -1, -1}};
@@ -132,6 +133,10 @@ static int complete(struct abx_guest *guest, sandbox_error *err)
                     (guest->ids.uid != 0 || !guest->in_place ? SANDBOX_LAYER_NOT_ROOT : 0);
     ABX_TRY(abx_cgroup_limit(&guest->cgroup, guest->limits, guest->limits->pids + helpers, err));
     ABX_TRY(receive_ready(guest, err));
+    if (guest->policy->cow_count > 0 &&
+        (abx_expect_note(guest->channel, ABX_LAYERS, &guest->cow_layers) < 0 ||
+         guest->cow_layers.count != ABX_LAYER_LOWERS + guest->policy->cow_count))
+        return abx_fail_errno(err, "cow", "receive the layers of the cow mounts");
     if (choose_view(guest, guest->init_pid) < 0)
         return abx_fail_errno(err, "keeper", "open /proc");
     return guest->layers & SANDBOX_LAYER_OWN_PROC ? 0 : check_view(guest, err);

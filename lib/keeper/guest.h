@@ -28,6 +28,7 @@ struct abx_guest {
     int init;    /* pidfd */
     int channel; /* to init */
     int windows[ABX_WINDOWS];
+    struct abx_fds cow_layers; /* enum abx_layer. They outlast the guest */
     struct abx_view view;
     struct abx_cgroup cgroup;
     uint64_t layers;

@@ -136,6 +136,21 @@ static int choose_ids(const struct abx_blueprint *blueprint, struct abx_ids *ids
     return 0;
 }
 
+static int refuse_what_takes_mounts(const struct abx_policy *policy, sandbox_error *err)
+{
+    const char *option = policy->image               ? "image"
+                         : policy->cow_count         ? "cow"
+                         : policy->shield_count == 0 ? NULL
+                         : policy->shields[0].hidden ? "hide"
+                                                     : "read_only";
+    return option
+               ? cannot(
+                     err, option,
+                     "%s needs the namespaces level: at the landlock level nothing can be mounted",
+                     option)
+               : 0;
+}
+
 int abx_prepare_in_place(struct abx_blueprint *blueprint, struct abx_ids *ids, sandbox_error *err)
 {
     const char *networked = blueprint->policy->listener_count > 0 ? "allow_hosts" : "trace_network";
@@ -144,6 +159,7 @@ int abx_prepare_in_place(struct abx_blueprint *blueprint, struct abx_ids *ids, s
                       "%s needs the namespaces level: at the landlock level the guest shares the "
                       "host's network, and so gets no socket for it",
                       networked);
+    ABX_TRY(refuse_what_takes_mounts(blueprint->policy, err));
     ABX_TRY(check_kernel(blueprint->landlock_abi, err));
     for (size_t i = 0; i < blueprint->sources.count; i++)
         ABX_TRY(check_mount(blueprint, i, err));

@@ -7,23 +7,28 @@ static bool is_well_formed(const struct abx_policy *policy, ssize_t length, size
     size_t head = offsetof(struct abx_policy, text);
     if (length <= (ssize_t)head || policy->type != ABX_POLICY ||
         policy->mount_count > ABX_MAX_MOUNTS || policy->listener_count > ABX_MAX_LISTENERS ||
+        policy->shield_count > ABX_MAX_SHIELDS ||
         policy->mount_count + (policy->listener_count > 0) + (policy->audited != 0) +
-                (policy->pool_size ? 2 : 0) !=
+                (policy->pool_size ? 2 : policy->changes != 0) !=
             descriptors ||
         policy->text_length != (size_t)length - head || policy->text[policy->text_length - 1] ||
         policy->tag.id[sizeof policy->tag.id - 1] ||
         policy->tag.labels[sizeof policy->tag.labels - 1])
         return false;
     const uint32_t offsets[] = {
-        policy->python, policy->private_folder, policy->cgroup_parent, policy->hidden_folder,
-        policy->tenant, policy->state_folder,   policy->audit};
+        policy->python,   policy->private_folder, policy->cgroup_parent, policy->hidden_folder,
+        policy->tenant,   policy->state_folder,   policy->audit,         policy->image,
+        policy->image_id, policy->start_folder,   policy->changes};
     size_t farthest = policy->hosts;
     for (size_t i = 1; i < policy->host_count && farthest < policy->text_length; i++)
         farthest += strlen(policy->text + farthest) + 1;
     for (size_t i = 0; i < ABX_COUNT(offsets); i++)
         farthest = ABX_MAX(farthest, offsets[i]);
-    for (size_t i = 0; i < policy->mount_count; i++)
-        farthest = ABX_MAX(farthest, ABX_MAX(policy->mounts[i].host, policy->mounts[i].guest));
+    for (const struct abx_mount_rule *rule = policy->mounts;
+         rule < policy->mounts + policy->mount_count; rule++)
+        farthest = ABX_MAX(ABX_MAX(farthest, rule->cow), ABX_MAX(rule->host, rule->guest));
+    for (size_t i = 0; i < policy->shield_count; i++)
+        farthest = ABX_MAX(farthest, policy->shields[i].path);
     return farthest < policy->text_length;
 }
 

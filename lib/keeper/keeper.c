@@ -74,6 +74,8 @@ static void on_control(struct abx_keeper *keeper, struct abx_slot *unused)
         abx_start_job(keeper, &request.job, &fds);
     } else if (length == sizeof(struct abx_note) && request.type == ABX_MEASURE && fds.count == 1) {
         abx_send_usage(keeper, fds.fd[0]);
+    } else if (length == sizeof(struct abx_note) && request.type == ABX_CAPTURE && fds.count == 1) {
+        abx_send_changes(keeper, fds.fd[0]);
     } else if (length == sizeof(struct abx_note) && request.type == ABX_MOVE && fds.count == 1) {
         move_control(keeper, &fds.fd[0]);
     } else if (length == sizeof request.lease && request.type == ABX_LEASE &&
@@ -207,6 +209,7 @@ static void finish(struct abx_keeper *keeper)
     turn_away_queued_jobs(keeper);
     settle_errands(keeper, gone.confirmed);
     gone.why = keeper->why;
+    gone.confirmed &= abx_save_changes(keeper, gone.confirmed ? &gone.why : NULL) == 0;
     gone.confirmed &=
         abx_record_destroy(keeper, gone.confirmed, gone.confirmed ? &gone.why : NULL) == 0;
     if (keeper->guest.folder_left) {
@@ -237,6 +240,7 @@ static int build(struct abx_keeper *keeper, struct abx_fds *sources,
 int abx_begin_life(struct abx_keeper *keeper, sandbox_error *err)
 {
     keeper->expiry = abx_after(keeper->guest.limits->lifetime);
+    ABX_TRY(abx_stamp_start(keeper, err));
     return abx_record_create(keeper, err);
 }
 
@@ -252,6 +256,7 @@ static int create(struct abx_keeper *keeper, const struct abx_heritage *heritage
     keeper->guest.policy = policy;
     keeper->guest.limits = &policy->limits;
     keeper->guest.control = fixed[CONTROL].fd;
+    keeper->changes = policy->changes ? sources.fd[--sources.count] : -1;
     int log = policy->audited ? sources.fd[--sources.count] : -1;
     keeper->pooling = (struct abx_pooling){commission, .waiting = commission, .log = log};
     int status = build(keeper, &sources, heritage, err);
@@ -267,6 +272,7 @@ static int create(struct abx_keeper *keeper, const struct abx_heritage *heritage
 
 static void clear_away(struct abx_keeper *keeper)
 {
+    abx_dismiss_clerk(keeper);
     abx_guest_end(&keeper->guest);
     abx_stop_sentries(keeper);
     abx_vacate_seat(keeper);
@@ -342,6 +348,7 @@ void abx_keeper_main(int socket, bool spare, const struct abx_create *kind,
 {
     struct abx_keeper keeper = {
         .guest = {.init = -1, .users = heritage->users, .windows = {-1, -1, -1, -1}},
+        .changes = -1,
         .next_patrol = ABX_NEVER,
         .expiry = ABX_NEVER};
     abx_cgroup_init(&keeper.guest.cgroup, &heritage->home);

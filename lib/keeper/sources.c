@@ -24,37 +24,50 @@ static bool is_kernel_filesystem(const char *type)
     return false;
 }
 
-static int check_against(const struct abx_blueprint *blueprint, const struct mntent *mount,
-                         sandbox_error *err)
+/* Without privilege, an overlay can't be laid on a folder with another mount beneath it. */
+static int check_submount(const struct abx_mount_rule *rule, const char *name, const char *path,
+                          const struct mntent *mount, sandbox_error *err)
 {
-    const struct abx_policy *policy = blueprint->policy;
+    if ((rule->cow || !rule->guest) && abx_path_within(mount->mnt_dir, path) &&
+        strcmp(mount->mnt_dir, path) != 0)
+        return abx_refuse(err, rule->cow ? "mount" : "image",
+                          "%s %s: another filesystem is mounted beneath it, at %s, which an "
+                          "overlay can't have; unmount that%s",
+                          rule->cow ? "mount" : "image", name, mount->mnt_dir,
+                          rule->cow ? ", or mount the folders beside it one by one" : "");
+    return 0;
+}
+
+static int check_against(const struct abx_policy *policy, char *const *paths,
+                         const struct mntent *mount, sandbox_error *err)
+{
+    bool is_kernels = is_kernel_filesystem(mount->mnt_type);
     for (size_t i = 0; i < policy->mount_count; i++) {
-        char path[PATH_MAX];
         const char *name = policy->text + policy->mounts[i].host;
-        if (abx_path_of(blueprint->sources.fd[i], path) < 0)
-            return abx_fail_errno(err, "mount", "mount %s: find where it lies", name);
-        if (abx_path_within(path, mount->mnt_dir) || abx_path_within(mount->mnt_dir, path))
+        if (is_kernels && (abx_path_within(paths[i], mount->mnt_dir) ||
+                           abx_path_within(mount->mnt_dir, paths[i])))
             return abx_refuse(err, "mount",
                               "mount %s: it would show the host's %s filesystem, at %s; mount a "
                               "narrower folder",
                               name, mount->mnt_type, mount->mnt_dir);
+        ABX_TRY(check_submount(&policy->mounts[i], name, paths[i], mount, err));
     }
     return 0;
 }
 
-static int refuse_kernel_filesystems(const struct abx_blueprint *blueprint, sandbox_error *err)
+static int check_filesystems(const struct abx_blueprint *blueprint, sandbox_error *err)
 {
-    int status = 0;
-    FILE *mounts = setmntent("/proc/self/mounts", "re");
-    if (!mounts)
-        return abx_fail_errno(err, "mount", "read /proc/self/mounts");
-    for (struct mntent *mount; status == 0 && (mount = getmntent(mounts));)
-        if (is_kernel_filesystem(mount->mnt_type))
-            status = check_against(blueprint, mount, err);
-    if (status == 0 && !feof(mounts))
-        status = abx_fail_errno(err, "mount", "read /proc/self/mounts");
-    endmntent(mounts);
-    return status;
+    const struct abx_policy *policy = blueprint->policy;
+    ABX_AUTO_FREE char *room = malloc(policy->mount_count * (size_t)PATH_MAX);
+    char *paths[ABX_MAX_MOUNTS];
+    for (size_t i = 0; i < policy->mount_count; i++)
+        if (!room || abx_path_of(blueprint->sources.fd[i], paths[i] = room + i * PATH_MAX) < 0)
+            return abx_fail_errno(err, "mount", "mount %s: find where it lies",
+                                  policy->text + policy->mounts[i].host);
+    ABX_AUTO_FILE *mounts = fopen("/proc/self/mounts", "re");
+    for (struct mntent *mount; mounts && (mount = getmntent(mounts));)
+        ABX_TRY(check_against(policy, paths, mount, err));
+    return mounts && feof(mounts) ? 0 : abx_fail_errno(err, "mount", "read /proc/self/mounts");
 }
 
 /* The namespace that maps one owner, kept because the next source often has the same. */
@@ -103,12 +116,13 @@ static int prepare_for_stranger(struct abx_blueprint *blueprint, size_t index,
         close(*source);
         *source = mounts;
         blueprint->detached[index] = true;
-        if (map_owner(mounts, &status, guest, last) == 0)
+        if ((!rule->guest && anyone_may_read(status.st_mode)) ||
+            map_owner(mounts, &status, guest, last) == 0)
             return 0;
     }
     if (errno != EINVAL && errno != EPERM)
         return abx_fail_errno(err, "mount", "mount %s: map its owner to the guest", name);
-    if (!rule->writable && anyone_may_read(status.st_mode))
+    if (!rule->writable && !rule->cow && anyone_may_read(status.st_mode))
         return 0;
     last->owner = (struct abx_ids){status.st_uid, status.st_gid ?: guest->gid, false};
     return abx_fail(
@@ -116,7 +130,10 @@ static int prepare_for_stranger(struct abx_blueprint *blueprint, size_t index,
         "mount %s: the guest is never root, so a %s mount of root's must be idmapped, which %s; "
         "give the "
         "folder to any other user, use one on ext4, XFS or Btrfs, or run as an ordinary user",
-        name, rule->writable ? "writable" : "private",
+        name,
+        rule->writable ? "writable"
+        : rule->cow    ? "cow"
+                       : "private",
         errno == EPERM ? "needs CAP_SYS_ADMIN" : "its filesystem doesn't support");
 }
 
@@ -137,7 +154,7 @@ int abx_vet_sources(struct abx_blueprint *blueprint, const struct abx_fds *sourc
                     sandbox_error *err)
 {
     ABX_TRY(copy_sources(blueprint, sources, err));
-    return sources->count > 0 ? refuse_kernel_filesystems(blueprint, err) : 0;
+    return sources->count > 0 ? check_filesystems(blueprint, err) : 0;
 }
 
 /* If one can't be mapped, `*owner` is whose it is. */

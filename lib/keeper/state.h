@@ -111,6 +111,9 @@ struct abx_keeper {
     int64_t born, expiry, next_patrol, next_balance, next_file_count, next_survey;
     uint64_t in_open_files, in_nameless_files;
     int unfinished_surveys; /* in a row */
+    int changes;            /* the folder, or -1 */
+    int64_t since;          /* as in a file of changes */
+    pid_t clerk;            /* the last, unless it has been reaped */
     bool ranked;            /* the OOM killer knows which command is the newest */
     bool had_orphans;       /* a runner has died, and may have left some */
     bool announced;
@@ -151,6 +154,12 @@ int abx_start_interpreter(struct abx_keeper *keeper, sandbox_error *err);
 void abx_take_lease(struct abx_keeper *keeper, const struct abx_lease *lease);
 bool abx_survives_forked_runner(struct abx_keeper *keeper, const struct abx_slot *slot);
 void abx_ring_steward(const struct abx_keeper *keeper, uint64_t news);
+
+/* changes.c. With no cow mount these do nothing, and the last needs a `changes` folder too. */
+int abx_stamp_start(struct abx_keeper *keeper, sandbox_error *err);
+void abx_send_changes(struct abx_keeper *keeper, int host);
+void abx_dismiss_clerk(struct abx_keeper *keeper);
+int abx_save_changes(struct abx_keeper *keeper, sandbox_error *err); /* once the guest is gone */
 
 /* cells.c. The first is the CPU time of the interpreters that aren't in `slot`. */
 uint64_t abx_cpu_of_interpreters(const struct abx_keeper *keeper, const struct abx_slot *slot);

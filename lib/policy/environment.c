@@ -104,3 +104,20 @@ int abx_make_environment(struct abx_buffer *out, const struct abx_python *python
         return abx_no_memory(err);
     return abx_merge_environment(out, &usual, changes, err);
 }
+
+/* The guest is never the image's user, and has a home of its own. */
+int abx_make_image_environment(struct abx_buffer *out, const struct abx_buffer *image,
+                               const char *const *changes, sandbox_error *err)
+{
+    static const struct abx_python none;
+    static const char *const ours[] = {"HOME", "USER", "LOGNAME", NULL};
+    ABX_AUTO_BUFFER base = {0};
+    ABX_AUTO_FREE const char **theirs = (const char **)calloc(image->length + 1, sizeof *theirs);
+    if (!theirs)
+        return abx_no_memory(err);
+    for (size_t at = 0, count = 0; at < image->length; at += strlen(image->data + at) + 1)
+        if (!is_changed(image->data + at, ours))
+            theirs[count++] = image->data + at;
+    ABX_TRY(abx_make_environment(&base, &none, NULL, theirs, err));
+    return abx_merge_environment(out, &base, changes, err);
+}

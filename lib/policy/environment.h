@@ -17,3 +17,7 @@ int abx_merge_environment(struct abx_buffer *out, const struct abx_buffer *base,
 
 /* The kernel's bound on one argument or variable, its NUL included. */
 size_t abx_longest_string(void);
+
+/* The same with an image's variables, packed like `out`, in between. */
+int abx_make_image_environment(struct abx_buffer *out, const struct abx_buffer *image,
+                               const char *const *changes, sandbox_error *err);

@@ -25,8 +25,8 @@ struct loaded {
     sandbox_command command;
     sandbox_mount mounts[ABX_MAX_MOUNTS];
     sandbox_host hosts[ABX_MAX_HOSTS];
-    struct abx_buffer env, labels; /* of pointers */
-    struct abx_buffer strings;     /* of pointers: all that is to be freed */
+    struct abx_buffer env, labels, hide, read_only, volumes; /* of pointers */
+    struct abx_buffer strings; /* of pointers: all that is to be freed */
 };
 
 struct name {
@@ -110,8 +110,7 @@ static int add_mount(struct loader *loader, const struct abx_setting *setting, s
         return abx_refuse(err, "mount", "a sandbox takes at most %d mounts", ABX_MAX_MOUNTS);
 
     sandbox_mount made = {sizeof made, keep(policy, mount.host, "", ""),
-                          keep(policy, mount.guest, "", ""),
-                          mount.writable ? SANDBOX_MOUNT_RW : SANDBOX_MOUNT_RO};
+                          keep(policy, mount.guest, "", ""), mount.mode};
     if (!made.host || !made.guest)
         return abx_no_memory(err);
     loader->mount_lines[count] = setting->line;
@@ -191,14 +190,48 @@ static int unset_variable(struct loader *loader, const struct abx_setting *setti
     return keep_variable(loader->policy, setting->value, "", "", err);
 }
 
+static int add_word(struct loaded *policy, struct abx_buffer *list, const char *option, char *value,
+                    sandbox_error *err)
+{
+    ABX_TRY(unwrap(value, option, err));
+    const char *kept = keep(policy, value, "", "");
+    return kept && abx_buffer_add(list, (const void *)&kept, sizeof kept) ? 0 : abx_no_memory(err);
+}
+
+static int add_hidden(struct loader *loader, const struct abx_setting *setting, sandbox_error *err)
+{
+    return add_word(loader->policy, &loader->policy->hide, "hide", setting->value, err);
+}
+
+static int add_read_only(struct loader *loader, const struct abx_setting *setting,
+                         sandbox_error *err)
+{
+    return add_word(loader->policy, &loader->policy->read_only, "read_only", setting->value, err);
+}
+
+static int add_volume(struct loader *loader, const struct abx_setting *setting, sandbox_error *err)
+{
+    struct abx_mount checked;
+    ABX_TRY(add_word(loader->policy, &loader->policy->volumes, "volume", setting->value, err));
+    return abx_read_volume(&checked, setting->value, err);
+}
+
 static const struct list {
     const char *name;
     int (*add)(struct loader *loader, const struct abx_setting *setting, sandbox_error *err);
-} lists[] = {{"mount", add_mount},
-             {"env", set_variable},
-             {"unset_env", unset_variable},
-             {"allow_host", add_host},
-             {"label", add_label}};
+} lists[] = {{"mount", add_mount},         {"env", set_variable}, {"unset_env", unset_variable},
+             {"allow_host", add_host},     {"label", add_label},  {"hide", add_hidden},
+             {"read_only", add_read_only}, {"volume", add_volume}};
+
+static bool takes_path(const char *name, const char *value)
+{
+    static const char *const names[] = {"python", "audit", "state_folder", "data_folder",
+                                        "changes"};
+    for (size_t i = 0; i < ABX_COUNT(names); i++)
+        if (strcmp(name, names[i]) == 0)
+            return true;
+    return strcmp(name, "image") == 0 && strchr(".~$", value[0]);
+}
 
 static int set_scalar(struct loader *loader, struct name *name, const struct abx_setting *setting,
                       sandbox_error *err)
@@ -212,8 +245,7 @@ static int set_scalar(struct loader *loader, struct name *name, const struct abx
     if (strcmp(name->text, "cgroup_parent") == 0 && setting->value[0] != '/')
         return abx_refuse(err, name->text, "cgroup_parent: '%s' must be an absolute path",
                           setting->value);
-    if (strcmp(name->text, "python") == 0 || strcmp(name->text, "audit") == 0 ||
-        strcmp(name->text, "state_folder") == 0)
+    if (takes_path(name->text, setting->value))
         ABX_TRY(keep_path(loader, name->text, setting->value, &value, err));
     else
         value = keep(policy, setting->value, "", "");
@@ -285,9 +317,16 @@ static int find_folder(char folder[PATH_MAX], const char *path, sandbox_error *e
     return 0;
 }
 
-static int load(struct loaded *policy, const char *path, sandbox_error *err)
+static bool end_list(struct abx_buffer *list, const char *const **option)
 {
     const char *end = NULL;
+    bool ended = abx_buffer_add(list, (const void *)&end, sizeof end);
+    *option = (const char *const *)(void *)list->data;
+    return ended;
+}
+
+static int load(struct loaded *policy, const char *path, sandbox_error *err)
+{
     struct loader loader = {policy};
     for (size_t i = 0; abx_option_name(i); i++)
         if (strcmp(abx_option_name(i), "audit_fd") != 0)
@@ -297,11 +336,12 @@ static int load(struct loaded *policy, const char *path, sandbox_error *err)
     ABX_TRY(find_folder(loader.folder, path, err));
     ABX_TRY(abx_read_settings(path, apply, &loader, err));
 
-    if (!abx_buffer_add(&policy->env, (const void *)&end, sizeof end) ||
-        !abx_buffer_add(&policy->labels, (const void *)&end, sizeof end))
+    sandbox_options *options = &policy->options;
+    if (!end_list(&policy->env, &options->env) || !end_list(&policy->labels, &options->labels) ||
+        !end_list(&policy->hide, &options->hide) ||
+        !end_list(&policy->read_only, &options->read_only) ||
+        !end_list(&policy->volumes, &options->volumes))
         return abx_no_memory(err);
-    policy->options.env = (const char *const *)(void *)policy->env.data;
-    policy->options.labels = (const char *const *)(void *)policy->labels.data;
     if (policy->options.exec_timeout == 0 && policy->command.timeout != 0)
         policy->options.exec_timeout = ABX_MAX(policy->command.timeout, ABX_LEAST_EXEC_TIMEOUT);
     return 0;
@@ -340,5 +380,8 @@ void sandbox_policy_free(sandbox_policy *policy)
     abx_buffer_free(&loaded->strings);
     abx_buffer_free(&loaded->env);
     abx_buffer_free(&loaded->labels);
+    abx_buffer_free(&loaded->hide);
+    abx_buffer_free(&loaded->read_only);
+    abx_buffer_free(&loaded->volumes);
     free(loaded);
 }

@@ -12,94 +12,15 @@
 #include "base/text.h"
 #include "policy/environment.h"
 #include "policy/modules.h"
-#include "policy/mounts.h"
 #include "policy/network.h"
 #include "policy/options.h"
 #include "policy/python.h"
 #include "policy/records.h"
+#include "policy/rules.h"
+#include "policy/shields.h"
+#include "policy/stored.h"
 #include "policy/text.h"
 #include "wire/strings.h"
-
-static int refuse_source(const struct abx_mount *mount, sandbox_error *err)
-{
-    int errnum = errno;
-    if (errnum == EMFILE || errnum == ENFILE || errnum == ENOMEM)
-        return abx_fail_errno(err, "mount", "mount %s", mount->host);
-    const char *cause = errnum == ENOENT   ? "no such file or folder on the host"
-                        : errnum == EACCES ? "this user lacks permission for it on the host"
-                                           : abx_errno_text(errnum);
-    return abx_fail(err, SANDBOX_ERR_POLICY, errnum, "mount", "mount %s: %s", mount->host, cause);
-}
-
-static int open_source(const struct abx_mount *mount, sandbox_error *err)
-{
-    char found[PATH_MAX];
-    struct stat status;
-    ABX_AUTO_FD source = open(mount->host, O_PATH | O_CLOEXEC);
-    if (source < 0 || fstat(source, &status) < 0)
-        return refuse_source(mount, err);
-    if (mount->exact && (abx_path_of(source, found) < 0 || strcmp(found, mount->host) != 0))
-        return abx_refuse(err, "mount", "mount %s: it changed as it was being opened", mount->host);
-    if (!S_ISDIR(status.st_mode) && !S_ISREG(status.st_mode))
-        return abx_refuse(err, "mount",
-                          "mount %s: only folders and regular files can be mounted; a socket, "
-                          "FIFO or device would be a door to the host",
-                          mount->host);
-
-    int rights = (S_ISDIR(status.st_mode) ? X_OK : R_OK) | (mount->writable ? W_OK : 0);
-    if (faccessat(source, "", rights, AT_EMPTY_PATH | AT_EACCESS) < 0)
-        return refuse_source(mount, err);
-    return abx_take_fd(&source);
-}
-
-/* Keeps the rules sorted by the guest's path, which puts each folder before what is beneath it. */
-static int add_mount(struct abx_policy *policy, struct abx_fds *sources,
-                     const struct abx_mount *mount, sandbox_error *err)
-{
-    struct abx_mount_rule rule = {.writable = mount->writable, .implied = mount->exact};
-    size_t at = 0;
-    if (policy->mount_count == ABX_MAX_MOUNTS)
-        return abx_refuse(err, "mount", "with those of `python` there are more than %d mounts",
-                          ABX_MAX_MOUNTS);
-    for (; at < policy->mount_count; at++) {
-        int order = strcmp(mount->guest, policy->text + policy->mounts[at].guest);
-        if (order == 0)
-            return abx_refuse(err, "mount", "mount %s: %s is already mounted at %s", mount->host,
-                              policy->text + policy->mounts[at].host, mount->guest);
-        if (order < 0)
-            break;
-    }
-    ABX_TRY(abx_add_text(policy, mount->host, &rule.host, err));
-    ABX_TRY(abx_add_text(policy, mount->guest, &rule.guest, err));
-    int source = open_source(mount, err);
-    ABX_TRY(source);
-
-    for (size_t i = policy->mount_count; i > at; i--) {
-        policy->mounts[i] = policy->mounts[i - 1];
-        sources->fd[i] = sources->fd[i - 1];
-    }
-    policy->mounts[at] = rule;
-    sources->fd[at] = source;
-    sources->count = ++policy->mount_count;
-    return 0;
-}
-
-static int add_mounts(struct abx_policy *policy, struct abx_fds *sources,
-                      const sandbox_options *options, sandbox_error *err)
-{
-    if (options->mount_count > 0 && !options->mounts)
-        return abx_refuse(err, "mount", "mounts is NULL, but mount_count isn't zero");
-    if (options->mount_count > ABX_MAX_MOUNTS)
-        return abx_refuse(err, "mount", "there are %zu mounts; a sandbox takes at most %d",
-                          options->mount_count, ABX_MAX_MOUNTS);
-    for (size_t i = 0; i < options->mount_count; i++) {
-        struct abx_mount mount;
-        const void *given = (const char *)options->mounts + i * options->mounts->size;
-        ABX_TRY(abx_read_mount(&mount, given, err));
-        ABX_TRY(add_mount(policy, sources, &mount, err));
-    }
-    return 0;
-}
 
 static bool is_among(const char *name, size_t length, const char *const *names)
 {
@@ -174,7 +95,7 @@ static int add_python(struct abx_policy *policy, struct abx_fds *sources, struct
         at += (size_t)snprintf(mount.host, PATH_MAX, "%s", python->mounts.data + at) + 1;
         at += (size_t)snprintf(mount.guest, PATH_MAX, "%s", python->mounts.data + at) + 1;
         if (!is_shown(policy, sources, &mount))
-            ABX_TRY(add_mount(policy, sources, &mount, err));
+            ABX_TRY(abx_add_mount(policy, sources, &mount, err));
     }
     return python->program[0] ? abx_add_text(policy, python->program, &policy->python, err) : 0;
 }
@@ -205,7 +126,7 @@ static int name_private_folder(struct abx_policy *policy, struct abx_outlook *ou
 static int list_mounts(const struct abx_policy *policy, const struct abx_fds *sources,
                        struct abx_outlook *outlook, sandbox_error *err)
 {
-    for (size_t i = 0; i < policy->mount_count; i++) {
+    for (size_t i = policy->image != 0; i < policy->mount_count; i++) {
         char path[PATH_MAX];
         if (abx_path_of(sources->fd[i], path) < 0)
             return abx_fail_errno(err, "mount", "mount %s: find where it lies",
@@ -218,15 +139,20 @@ static int list_mounts(const struct abx_policy *policy, const struct abx_fds *so
 }
 
 static int furnish(struct abx_policy *policy, struct abx_fds *sources, struct abx_outlook *outlook,
-                   const sandbox_options *options, sandbox_error *err)
+                   const sandbox_options *options, const struct abx_root *root, sandbox_error *err)
 {
     ABX_CLEANUP(abx_python_free) struct abx_python python = {0};
-    ABX_TRY(hide_project(policy, err));
-    ABX_TRY(add_mounts(policy, sources, options, err));
+    ABX_TRY(root ? abx_add_root(policy, sources, outlook, options, root, err)
+                 : hide_project(policy, err));
+    ABX_TRY(abx_add_mounts(policy, sources, options, err));
+    ABX_TRY(abx_add_volumes(policy, sources, outlook, options, err));
+    ABX_TRY(abx_add_shields(policy, sources, options, err));
     if (options->python)
         ABX_TRY(add_python(policy, sources, &python, options->python, err));
     ABX_TRY(list_mounts(policy, sources, outlook, err));
-    ABX_TRY(abx_make_environment(&outlook->environment, &python, NULL, options->env, err));
+    ABX_TRY(root ? abx_make_image_environment(&outlook->environment, root->environment,
+                                              options->env, err)
+                 : abx_make_environment(&outlook->environment, &python, NULL, options->env, err));
     if (options->isolation == SANDBOX_ISOLATION_NAMESPACES)
         return 0;
     ABX_TRY(name_private_folder(policy, outlook, err));
@@ -241,7 +167,9 @@ static bool copy_buffer(struct abx_buffer *copy, const struct abx_buffer *buffer
 
 bool abx_outlook_copy(struct abx_outlook *copy, const struct abx_outlook *outlook)
 {
+    copy->holds = abx_holds_share(outlook->holds);
     return copy_buffer(&copy->modules, &outlook->modules) &&
+           copy_buffer(&copy->start_folder, &outlook->start_folder) &&
            copy_buffer(&copy->mounts, &outlook->mounts) &&
            copy_buffer(&copy->environment, &outlook->environment) &&
            copy_buffer(&copy->environment_in_place, &outlook->environment_in_place) &&
@@ -252,6 +180,8 @@ bool abx_outlook_copy(struct abx_outlook *copy, const struct abx_outlook *outloo
 void abx_outlook_free(struct abx_outlook *outlook)
 {
     abx_buffer_free(&outlook->modules);
+    abx_holds_drop(outlook->holds);
+    abx_buffer_free(&outlook->start_folder);
     abx_buffer_free(&outlook->mounts);
     abx_buffer_free(&outlook->environment);
     abx_buffer_free(&outlook->environment_in_place);
@@ -260,7 +190,7 @@ void abx_outlook_free(struct abx_outlook *outlook)
 
 int abx_make_policy(struct abx_policy *policy, struct abx_fds *sources, struct abx_outlook *outlook,
                     const sandbox_options *options, const sandbox_pool_options *pool,
-                    const struct abx_tag *tag, sandbox_error *err)
+                    const struct abx_root *root, const struct abx_tag *tag, sandbox_error *err)
 {
     memset(policy, 0, offsetof(struct abx_policy, text) + 1);
     policy->type = ABX_POLICY;
@@ -289,7 +219,10 @@ int abx_make_policy(struct abx_policy *policy, struct abx_fds *sources, struct a
     if (options->cgroup_parent)
         ABX_TRY(abx_add_text(policy, options->cgroup_parent, &policy->cgroup_parent, err));
     ABX_TRY(abx_list_modules(&outlook->modules, options, pool ? pool->preload : NULL, err));
-    ABX_TRY(furnish(policy, sources, outlook, options, err));
+    ABX_TRY(furnish(policy, sources, outlook, options, root, err));
     ABX_TRY(abx_add_network(policy, sources, options, err));
-    return abx_add_records(policy, sources, options, err);
+    ABX_TRY(abx_add_records(policy, sources, options, err));
+    return options->changes
+               ? abx_add_changes_folder(policy, sources, outlook, options->changes, err)
+               : 0;
 }

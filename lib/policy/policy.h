@@ -4,21 +4,32 @@
 #include <agentbox.h>
 
 #include "base/buffer.h"
+#include "policy/holds.h"
 #include "wire/messages.h"
 
 /* How things look to the guest, which the host keeps. The last two are for the landlock level. */
 struct abx_outlook {
-    struct abx_buffer modules; /* see policy/modules.h */
-    struct abx_buffer mounts;  /* pairs of strings: the real path on the host, and the guest's */
+    struct abx_holds *_Atomic holds; /* or NULL */
+    struct abx_buffer start_folder;  /* a string, if an image has one */
+    struct abx_buffer modules;       /* see policy/modules.h */
+    struct abx_buffer mounts; /* pairs of strings: the real path on the host, and the guest's */
     struct abx_buffer environment;
     struct abx_buffer environment_in_place;
     char *workspace_in_place;
 };
 
+/* An image that has been opened. */
+struct abx_root {
+    int folder;
+    int *lock; /* which is taken */
+    const char *id, *start_folder;
+    const struct abx_buffer *environment;
+};
+
 /* Fills `policy` and `outlook`, and opens the descriptors that it brings into `sources`, with the
- * caller's own rights. `pool` is NULL for a single sandbox. */
+ * caller's own rights. `pool` is NULL for a single sandbox, and `root` without an image. */
 int abx_make_policy(struct abx_policy *policy, struct abx_fds *sources, struct abx_outlook *outlook,
                     const sandbox_options *options, const sandbox_pool_options *pool,
-                    const struct abx_tag *tag, sandbox_error *err);
+                    const struct abx_root *root, const struct abx_tag *tag, sandbox_error *err);
 bool abx_outlook_copy(struct abx_outlook *copy, const struct abx_outlook *outlook);
 void abx_outlook_free(struct abx_outlook *outlook);

@@ -4,52 +4,13 @@
 #include <string.h>
 
 #include "base/file.h"
-#include "base/text.h"
 #include "ledger/folder.h"
 #include "ledger/ledger.h"
 #include "policy/digest.h"
 #include "policy/labels.h"
 #include "policy/options.h"
+#include "policy/rules.h"
 #include "policy/text.h"
-
-/* A guest that could write there could forge its records, or its budget. One that could only
- * read the state folder could still hold its locks. */
-static int keep_from_guest(const struct abx_policy *policy, const struct abx_fds *sources,
-                           const char *option, const char *path, sandbox_error *err)
-{
-    char mount[PATH_MAX];
-    for (size_t i = 0; i < policy->mount_count; i++) {
-        bool writable = policy->mounts[i].writable;
-        if (!writable && strcmp(option, "state_folder") != 0)
-            continue;
-        if (abx_path_of(sources->fd[i], mount) < 0)
-            return abx_fail_errno(err, "mount", "find where a mount lies");
-        if (abx_path_within(path, mount))
-            return abx_refuse(err, option,
-                              "%s: the guest could %s %s through the mount %s; put it elsewhere",
-                              option, writable ? "rewrite" : "lock", path, mount);
-    }
-    return 0;
-}
-
-/* Before it is opened, since an earlier guest may have left a link in its place. */
-static int check_log_folder(const struct abx_policy *policy, const struct abx_fds *sources,
-                            const char *path, sandbox_error *err)
-{
-    char written[PATH_MAX];
-    char real[PATH_MAX];
-    bool writable = false;
-    for (size_t i = 0; i < policy->mount_count; i++)
-        writable |= policy->mounts[i].writable;
-    for (const char *end = path; writable && end; end = strchr(end + 1, '/')) {
-        (void)snprintf(written, sizeof written, "%.*s%s.", (int)(end - path), path,
-                       end > path || path[0] == '/' ? "/" : "");
-        bool leaving = strncmp(end + (*end == '/'), "../", 3) == 0;
-        if (!leaving && realpath(written, real))
-            ABX_TRY(keep_from_guest(policy, sources, "audit", real, err));
-    }
-    return 0;
-}
 
 static int open_log(const sandbox_options *options, sandbox_error *err)
 {
@@ -75,7 +36,7 @@ static int add_log(struct abx_policy *policy, struct abx_fds *fds, const sandbox
     if (options->audit && options->audit_fd)
         return abx_refuse(err, "audit", "give audit or audit_fd, not both");
     if (options->audit && options->audit[0])
-        ABX_TRY(check_log_folder(policy, fds, options->audit, err));
+        ABX_TRY(abx_keep_way_from_guest(policy, fds, "audit", options->audit, err));
     int log = open_log(options, err);
     ABX_TRY(log);
     abx_fds_add(fds, log);
@@ -84,7 +45,7 @@ static int add_log(struct abx_policy *policy, struct abx_fds *fds, const sandbox
         return abx_fail_errno(err, "audit", "find where the audit log lies");
     if (path[0] != '/')
         return 0;
-    ABX_TRY(keep_from_guest(policy, fds, "audit", path, err));
+    ABX_TRY(abx_keep_from_guest(policy, fds, "audit", path, false, err));
     return options->audit ? abx_add_text(policy, path, &policy->audit, err) : 0;
 }
 
@@ -134,6 +95,7 @@ int abx_add_records(struct abx_policy *policy, struct abx_fds *fds, const sandbo
     if (!policy->tenant && !may_have_session && !options->state_folder)
         return 0;
     ABX_TRY(abx_find_state_folder(folder, options->state_folder, true, err));
-    ABX_TRY(keep_from_guest(policy, fds, "state_folder", folder, err));
+    /* A guest that could only read it could still hold its locks. */
+    ABX_TRY(abx_keep_from_guest(policy, fds, "state_folder", folder, true, err));
     return abx_add_text(policy, folder, &policy->state_folder, err);
 }

@@ -22,6 +22,8 @@ static const char *obstacle_in(const struct abx_policy *policy)
         return "a process can't enter a sandbox at the landlock level";
     if (policy->explain || policy->traced)
         return "a fork would escape explain and trace_network";
+    if (policy->cow_count > 0)
+        return "a fork couldn't rename the folders of a cow mount";
     for (size_t i = 0; i < policy->mount_count; i++)
         if (policy->mounts[i].writable)
             return "through a writable mount, a guest could change what a template imports";

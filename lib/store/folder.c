@@ -1,10 +1,10 @@
 #include "store/folder.h"
 
 #include <fcntl.h>
-#include <string.h>
 #include <sys/stat.h>
 
 #include "base/error.h"
+#include "base/file.h"
 
 int abx_name_data_folder(char path[PATH_MAX], const char *given, sandbox_error *err)
 {
@@ -26,16 +26,6 @@ int abx_name_data_folder(char path[PATH_MAX], const char *given, sandbox_error *
     return 0;
 }
 
-static int make_folders(char *path)
-{
-    for (char *slash = path; (slash = strchr(slash + 1, '/'));) {
-        *slash = '\0';
-        mkdirat(AT_FDCWD, path, 0700);
-        *slash = '/';
-    }
-    return mkdirat(AT_FDCWD, path, 0700) < 0 && errno != EEXIST ? -1 : 0;
-}
-
 int abx_open_subfolder(int parent, const char *name, bool make)
 {
     int flags = O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC;
@@ -52,7 +42,7 @@ int abx_open_store(const char *given, const char *part, bool make, sandbox_error
     struct stat status;
     ABX_TRY(abx_name_data_folder(path, given, err));
     ABX_AUTO_FD top = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
-    if (top < 0 && errno == ENOENT && make && make_folders(path) == 0)
+    if (top < 0 && errno == ENOENT && make && abx_make_folders(path, 0700) == 0)
         top = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
     ABX_AUTO_FD store = top < 0 ? -1 : abx_open_subfolder(top, part, make);
     if (store < 0 && errno == ENOENT && !make)

@@ -12,6 +12,7 @@
 #include "base/error.h"
 #include "base/file.h"
 #include "base/removal.h"
+#include "ledger/ledger.h"
 #include "store/catalog.h"
 #include "store/folder.h"
 
@@ -24,14 +25,15 @@ enum {
     NOBODY = 65534,
 };
 
-static int check_name(const char *what, const char *name, sandbox_error *err)
+static int check_name(const char *name, sandbox_error *err)
 {
     size_t length = name ? strspn(name, NAME_CHARACTERS) : 0;
     if (length == 0 || length > LONGEST_NAME || name[length] || name[0] == '.' || name[0] == '-')
-        return abx_refuse(err, STEP,
-                          "%s '%.140s': a name is 1 to %d letters, digits and . _ - @, and starts "
-                          "with neither . nor -",
-                          what, name ?: "", LONGEST_NAME);
+        return abx_refuse(
+            err, STEP,
+            "volume '%.140s': a name is 1 to %d letters, digits and . _ - @, and starts "
+            "with neither . nor -",
+            name ?: "", LONGEST_NAME);
     return 0;
 }
 
@@ -39,10 +41,10 @@ static int check_name(const char *what, const char *name, sandbox_error *err)
 static int open_shelf(const char *tenant, const char *data_folder, bool make, sandbox_error *err)
 {
     char owner[NAME_MAX + 1] = "-";
-    if (tenant && (!tenant[0] || strlen(tenant) >= NAME_MAX || strchr(tenant, '/')))
-        return abx_refuse(err, "tenant", "tenant '%.140s' is no tenant's name", tenant);
-    if (tenant)
+    if (tenant) {
+        ABX_TRY(abx_check_tenant_name(tenant, err));
         (void)snprintf(owner, sizeof owner, "+%s", tenant);
+    }
     ABX_AUTO_FD store = abx_open_store(data_folder, "volumes-1", make, err);
     ABX_TRY(store);
     int shelf = abx_open_subfolder(store, owner, make);
@@ -102,7 +104,7 @@ static int name_files(int folder, const char *name, char path[PATH_MAX])
 int abx_hold_volume(const char *name, const char *tenant, const char *data_folder,
                     char path[PATH_MAX], sandbox_error *err)
 {
-    ABX_TRY(check_name(STEP, name, err));
+    ABX_TRY(check_name(name, err));
     ABX_AUTO_FD shelf = open_shelf(tenant, data_folder, true, err);
     ABX_TRY(shelf);
     ABX_AUTO_FD volume = lock_shared(shelf, name);
@@ -127,7 +129,7 @@ static int list_shelf(int shelf, sandbox_catalog *catalog, sandbox_error *err)
     for (struct dirent *entry; listing && (entry = abx_next_entry(listing));) {
         char path[PATH_MAX];
         struct stat status;
-        if (check_name(STEP, entry->d_name, NULL) < 0 ||
+        if (check_name(entry->d_name, NULL) < 0 ||
             fstatat(shelf, entry->d_name, &status, AT_SYMLINK_NOFOLLOW) < 0 ||
             !S_ISDIR(status.st_mode))
             continue;
@@ -183,7 +185,7 @@ int sandbox_volume_remove(const char *name, const char *tenant, const char *data
                           sandbox_error *err)
 {
     char trash[32];
-    ABX_TRY(check_name(STEP, name, err));
+    ABX_TRY(check_name(name, err));
     ABX_AUTO_FD shelf = open_shelf(tenant, data_folder, false, err);
     if (shelf != SANDBOX_ERR_FILE)
         ABX_TRY(shelf);

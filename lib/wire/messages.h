@@ -2,7 +2,7 @@
  * Every message between the library's processes. docs/architecture.md says who they are.
  *
  *   host   -> spawner   HELLO, then CREATE for each sandbox
- *   host   -> keeper    POLICY, then JOB and MEASURE; on a job's own socket, ORDER
+ *   host   -> keeper    POLICY, then JOB, MEASURE and CAPTURE; on a job's own socket, ORDER
  *   keeper -> host      READY, then GONE; on a job's own socket, TALLY, OUTCOME or USAGE
  *   host   -> steward   POLICY, then CLAIM; a steward keeps a pool, and speaks as a keeper does
  *   steward -> host     READY, then GONE; and in the stock or on a claim, each sandbox's READY
@@ -12,7 +12,8 @@
  *   spawner -> keeper   CREATE, to a spare one
  *   mold -> spawner     READY
  *   keeper -> init      MAPPED, JOIN, to a spare SOURCES and POLICY, then FORK and BALANCE
- *   init -> keeper      READY, LISTENERS and DOORS, before any guest code has run, and no more
+ *   init -> keeper      READY, LAYERS, LISTENERS and DOORS, before any guest has run, and no more
+ *   clerk -> either     CAPTURE, in answer
  *   keeper -> sentry    CHARTER, then SYNC; the sentries are the proxy and the tracer
  *   sentry -> keeper    READY, then ATTEMPT and SYNC: see wire/network.h
  *   keeper -> runner    JOB, ORDER
@@ -55,7 +56,9 @@ enum abx_message_type {
     ABX_CLAIM, /* brings the keeper's end of a control socket */
     ABX_MOVE,  /* brings that socket, to be used from now on */
     ABX_LEASE,
-    ABX_DOORS, /* brings the descriptors of enum abx_door */
+    ABX_DOORS,   /* brings the descriptors of enum abx_door */
+    ABX_LAYERS,  /* brings those of enum abx_layer */
+    ABX_CAPTURE, /* brings a socket for the answer */
 };
 
 /* The descriptor on which the spawner finds its host, and a sentry its keeper. */
@@ -108,8 +111,17 @@ struct abx_limits {
 
 struct abx_mount_rule {
     uint32_t host, guest; /* offsets into the policy's text */
-    uint32_t writable;
-    uint32_t implied; /* by `python`; the caller didn't name it */
+    uint32_t writable;    /* on the host */
+    uint32_t implied;     /* by `python` or `image`; the caller didn't name it */
+    uint32_t cow;         /* if it is, the offset of its real path on the host */
+};
+
+#define ABX_MAX_SHIELDS 256
+
+/* A guest's path that is hidden, or kept read-only. */
+struct abx_shield {
+    uint32_t path;
+    uint16_t hidden, optional;
 };
 
 /* What a tenant's sandboxes share. Each is 0 until it is set, and SANDBOX_UNLIMITED once lifted. */
@@ -127,9 +139,9 @@ enum abx_term {
 
 /*
  * Brings each mount's source, opened by the host; then, if there are listeners, a sealed struct
- * abx_route; then, if `audited`, the log; then, for a pool, the strings that start an interpreter
- * at each of the two levels. Sent without the unused end of `text`. init has a copy,
- * so it holds no secret.
+ * abx_route; then, if `audited`, the log; then either the `changes` folder or, for a pool, the
+ * strings that start an interpreter at each of the two levels. Sent without the unused end of
+ * `text`. init has a copy, so it holds no secret.
  */
 struct abx_policy {
     uint32_t type;
@@ -141,6 +153,8 @@ struct abx_policy {
      */
     uint32_t cgroup_parent, hidden_folder, python, private_folder;
     uint32_t tenant, state_folder, audit;
+    uint32_t image, image_id, start_folder; /* with an image, the first mount is the root */
+    uint32_t changes, cow_count, shield_count;
     uint32_t hosts, host_count; /* strings, one after another, for the log */
     uint32_t audited, traced, has_upstream, upstream_resolves;
     uint64_t session; /* stands for the labels tenant, user and session; 0 without the last */
@@ -152,6 +166,7 @@ struct abx_policy {
     uint32_t listener_count;
     struct abx_endpoint listeners[ABX_MAX_LISTENERS];
     struct abx_mount_rule mounts[ABX_MAX_MOUNTS]; /* parents before what lies beneath them */
+    struct abx_shield shields[ABX_MAX_SHIELDS];   /* the other way round */
     uint32_t text_length;
     char text[64 * 1024];
 };
@@ -219,6 +234,19 @@ enum abx_window {
     ABX_WINDOW_TMP,
     ABX_WINDOW_SHARED_MEMORY, /* the list of System V segments; absent if the kernel has none */
     ABX_WINDOWS,
+};
+
+/* What the changes of cow mounts are read through. */
+enum abx_layer {
+    ABX_LAYER_USERS,  /* the sandbox's user namespace */
+    ABX_LAYER_UPPERS, /* a folder with one for each such mount, named by its index */
+    ABX_LAYER_LOWERS, /* from here on, their sources */
+};
+
+/* A clerk's answer. If the keeper gave it no file to write, it brings one. */
+struct abx_capture_done {
+    uint32_t type;
+    sandbox_error error;
 };
 
 struct abx_gone {

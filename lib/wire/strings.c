@@ -3,7 +3,6 @@
 #include <fcntl.h>
 #include <string.h>
 #include <sys/mman.h>
-#include <sys/resource.h>
 #include <sys/stat.h>
 
 #include "base/file.h"
@@ -15,13 +14,8 @@
 
 int abx_sealed_file(const char *name, const void *data, size_t length, bool executable)
 {
-    /* Writing past this limit would kill the caller with SIGXFSZ. */
-    struct rlimit largest;
-    if (getrlimit(RLIMIT_FSIZE, &largest) == 0 && length > largest.rlim_cur) {
-        errno = EFBIG;
+    if (abx_check_file_size(length) < 0)
         return -1;
-    }
-
     unsigned flags = MFD_CLOEXEC | MFD_ALLOW_SEALING;
     ABX_AUTO_FD file = memfd_create(name, flags | (executable ? MFD_EXEC : MFD_NOEXEC_SEAL));
     if (file < 0 && errno == EINVAL) /* before Linux 6.3 */

@@ -93,7 +93,7 @@ Test(options, mount_shorthand)
 {
     static const struct {
         const char *spec, *host, *guest;
-        bool writable;
+        uint64_t mode;
     } cases[] = {
         {"/a", "/a", "/a", false},
         {"/a:rw", "/a", "/a", true},
@@ -114,9 +114,9 @@ Test(options, mount_shorthand)
         int status = abx_read_mount(
             &mount, &(sandbox_mount){sizeof(sandbox_mount), .spec = cases[i].spec}, &err);
         cr_assert_eq(status == 0, cases[i].host != NULL, "%s", cases[i].spec);
-        cr_assert(status < 0 || (strcmp(mount.host, cases[i].host) == 0 &&
-                                 strcmp(mount.guest, cases[i].guest) == 0 &&
-                                 mount.writable == cases[i].writable),
+        cr_assert(status < 0 ||
+                      (strcmp(mount.host, cases[i].host) == 0 &&
+                       strcmp(mount.guest, cases[i].guest) == 0 && mount.mode == cases[i].mode),
                   "%s", cases[i].spec);
     }
 }

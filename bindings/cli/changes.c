@@ -1,0 +1,174 @@
+/* agentbox diff, apply and discard. */
+#include <errno.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "cli.h"
+#include "escape.h"
+
+#define DIFF_USAGE "agentbox diff FOLDER [PATH...] [--list | --json] [--allow-risky] [--force]"
+#define APPLY_USAGE "agentbox apply FOLDER [PATH...] [--allow-risky] [--force]"
+#define DISCARD_USAGE "agentbox discard FOLDER"
+
+enum {
+    CONFLICT_STATUS = 1
+};
+
+struct order {
+    sandbox_changes *changes;
+    sandbox_selection selection;
+    bool list, json;
+};
+
+static struct order read_order(char **words, const char *usage, bool listing)
+{
+    sandbox_error err;
+    struct order order = {0};
+    bool risky = false;
+    bool force = false;
+    const struct word_flag flags[] = {{"--allow-risky", .given = &risky},
+                                      {"--force", .given = &force},
+                                      {listing ? "--list" : NULL, .given = &order.list},
+                                      {"--json", .given = &order.json},
+                                      {0}};
+    size_t count = read_words(words, flags, usage);
+    if (count == 0)
+        fail("name the folder that --changes filled: %s", usage);
+    if (count > 1 && (order.list || order.json))
+        fail("--list and --json show every change; leave out '%s'", words[1]);
+    order.selection = (sandbox_selection){
+        sizeof order.selection, count > 1 ? (const char *const *)words + 1 : NULL, risky, force};
+    if (sandbox_changes_open(words[0], &order.changes, &err) < 0)
+        fail_with(&err);
+    return order;
+}
+
+static const char *reason_of(const sandbox_change *change)
+{
+    static const char *const reasons[][2] = {
+        {"runs_later", "held back, since a tool on the host would obey it; --allow-risky takes it"},
+        {"leads_out", "held back, since it links out of the folder; --allow-risky takes it"},
+        {"special", "left out, since it is no file, folder or link"},
+        {"oversized", "left out, since it is too large or too deep"},
+        {"reserved", "left out, since agentbox keeps that name for itself"},
+    };
+    for (size_t i = 0; change->state == SANDBOX_CHANGE_HELD && i < sizeof reasons / sizeof *reasons;
+         i++)
+        if (strcmp(change->hazard, reasons[i][0]) == 0)
+            return reasons[i][1];
+    return change->state == SANDBOX_CHANGE_CONFLICT
+               ? "refused, since it has changed on the host meanwhile; --force overwrites it"
+               : NULL;
+}
+
+static void put_path(FILE *out, const sandbox_change *change)
+{
+    put_escaped(out, change->path, strlen(change->path), false);
+    if (S_ISDIR(change->mode ?: change->old_mode))
+        (void)fputc('/', out);
+}
+
+static void name_what_is_left(const sandbox_changes *changes)
+{
+    for (size_t i = 0; i < changes->count; i++) {
+        const char *reason = reason_of(changes->list[i]);
+        if (!reason)
+            continue;
+        (void)fputs("agentbox: ", stderr);
+        put_path(stderr, changes->list[i]);
+        (void)fprintf(stderr, ": %s\n", reason);
+    }
+}
+
+static void print_list(const sandbox_changes *changes)
+{
+    for (size_t i = 0; i < changes->count; i++) {
+        const sandbox_change *change = changes->list[i];
+        printf("%-8s  %-8s  ", sandbox_change_kind_name(change->kind),
+               sandbox_change_state_name(change->state));
+        put_path(stdout, change);
+        putchar('\n');
+    }
+}
+
+static void print_json(const sandbox_changes *changes)
+{
+    printf("{\"root\": ");
+    put_json_bytes(stdout, changes->root);
+    printf(", \"changes\": [");
+    for (size_t i = 0; i < changes->count; i++) {
+        const sandbox_change *change = changes->list[i];
+        printf("%s{\"path\": ", i ? ", " : "");
+        put_json_bytes(stdout, change->path);
+        printf(", \"kind\": \"%s\", \"state\": \"%s\", \"hazard\": \"%s\", \"mode\": %u, "
+               "\"old_mode\": %u, \"length\": %llu}",
+               sandbox_change_kind_name(change->kind), sandbox_change_state_name(change->state),
+               change->hazard, change->mode, change->old_mode, (unsigned long long)change->length);
+    }
+    puts("]}");
+}
+
+static void print_patch(const struct order *order)
+{
+    sandbox_error err;
+    sandbox_reply *patch = NULL;
+    if (sandbox_changes_diff(order->changes, &order->selection, &patch, &err) < 0)
+        fail_with(&err);
+    if (isatty(STDOUT_FILENO))
+        put_escaped(stdout, patch->data, patch->length, true);
+    else
+        (void)fwrite(patch->data, 1, patch->length, stdout);
+    sandbox_reply_free(patch);
+    finish_output("the patch");
+    name_what_is_left(order->changes);
+}
+
+int diff(char **argv)
+{
+    struct order order = read_order(argv, DIFF_USAGE, true);
+    if (order.json)
+        print_json(order.changes);
+    else if (order.list)
+        print_list(order.changes);
+    else
+        print_patch(&order);
+    finish_output("the changes");
+    sandbox_changes_free(order.changes);
+    return 0;
+}
+
+static size_t count_applied(const sandbox_changes *changes)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < changes->count; i++)
+        count += changes->list[i]->state == SANDBOX_CHANGE_APPLIED;
+    return count;
+}
+
+int apply(char **argv)
+{
+    sandbox_error err;
+    struct order order = read_order(argv, APPLY_USAGE, false);
+    int status = sandbox_changes_apply(order.changes, &order.selection, &err);
+    if (status < 0 && err.errnum != ESTALE)
+        fail_with(&err);
+    name_what_is_left(order.changes);
+    printf("%zu of %zu changes are applied to ", count_applied(order.changes),
+           order.changes->count);
+    put_escaped(stdout, order.changes->root, strlen(order.changes->root), false);
+    putchar('\n');
+    finish_output("the outcome");
+    sandbox_changes_free(order.changes);
+    return status < 0 ? CONFLICT_STATUS : 0;
+}
+
+int discard(char **argv)
+{
+    sandbox_error err;
+    if (read_words(argv, (const struct word_flag[]){{0}}, DISCARD_USAGE) != 1)
+        fail("name one folder: " DISCARD_USAGE);
+    if (sandbox_changes_discard(argv[0], &err) < 0)
+        fail_with(&err);
+    return 0;
+}
