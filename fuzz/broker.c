@@ -352,6 +352,13 @@ static long fake_syscall(long number, ...)
 #include "broker/sockets.c"
 #include "confine/filter.c"
 
+/* It decides nothing, and no filter here sends it a call. */
+int abx_prepare_rename(const struct abx_call *call)
+{
+    (void)call;
+    abort();
+}
+
 int abx_processes_read(const struct abx_view *view, struct abx_processes *processes)
 {
     static struct abx_process list[6];

@@ -7,14 +7,14 @@
 
 static jmp_buf refused;
 
-static int discard(const char *format, ...)
+static int swallow(const char *format, ...)
 {
     return format != NULL;
 }
 
 #undef printf
-#define printf(...) discard(__VA_ARGS__)
-#define puts discard
+#define printf(...) swallow(__VA_ARGS__)
+#define puts swallow
 #define exit(status) longjmp(refused, 1)
 #include "arguments.c"
 

@@ -152,6 +152,10 @@ bool abx_charge_cpu(struct abx_keeper *keeper, const struct abx_processes *all) 
 bool abx_tenant_caps(const struct abx_keeper *keeper, enum abx_term term) { return false; }
 void abx_vacate_seat(struct abx_keeper *keeper) {}
 void abx_leave_tenant(struct abx_keeper *keeper) {}
+int abx_stamp_start(struct abx_keeper *keeper, sandbox_error *err) { return 0; }
+void abx_send_changes(struct abx_keeper *keeper, int host) {}
+void abx_dismiss_clerk(struct abx_keeper *keeper) {}
+int abx_save_changes(struct abx_keeper *keeper, sandbox_error *err) { return 0; }
 void abx_cgroup_limit_tasks(struct abx_cgroup *cgroup, uint64_t tasks) {}
 bool abx_cgroup_has(const struct abx_cgroup *cgroup, enum abx_gauge gauge) { return false; }
 uint64_t abx_cgroup_read(const struct abx_cgroup *cgroup, enum abx_gauge gauge) { return 0; }

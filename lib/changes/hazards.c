@@ -17,11 +17,11 @@ static const char *const obeyed[] = {
     ".gdbinit",     ".bashrc",       ".bash_profile", ".bash_login",   ".profile",
     ".zshrc",       ".zshenv",       ".zprofile",     ".ssh",          NULL};
 
-/* All that git keeps as mere data, at the top of .git. */
-static const char *const git_data[] = {"objects",     "refs",       "logs",           "index",
-                                       "packed-refs", "shallow",    "description",    "head",
-                                       "orig_head",   "fetch_head", "merge_head",     "merge_msg",
-                                       "merge_mode",  "auto_merge", "commit_editmsg", NULL};
+/* All that git keeps as mere data in .git. */
+static const char *const git_data[] = {
+    "objects",     "refs",       "logs",           "index",      "packed-refs", "shallow",
+    "description", "head",       "orig_head",      "fetch_head", "merge_head",  "merge_msg",
+    "merge_mode",  "auto_merge", "commit_editmsg", "info/refs",  NULL};
 
 /* Whatever its letter case, which some filesystems ignore. `word` is in lower case. */
 static bool starts_with(const char *text, const char *word)
@@ -57,11 +57,11 @@ bool abx_is_gits_own(const char *path)
     return path;
 }
 
-/* objects/info has the list of other places to read from. */
+/* The alternates are other places to read objects from. */
 static bool is_git_data(const char *path)
 {
-    return path && is_among(path, git_data) && !is_named(path, "objects/info") &&
-           !abx_is_gits_own(path);
+    return path && is_among(path, git_data) && !is_named(path, "objects/info/alternates") &&
+           !is_named(path, "objects/info/http-alternates") && !abx_is_gits_own(path);
 }
 
 /* A folder named "head" is nothing to git. */

@@ -191,13 +191,11 @@ static void say_end_of_cell(struct sentence *sentence, const sandbox_job *job,
                 : "; all variables and imports are lost, and the next cell starts afresh");
 }
 
-static void say_foreign_files(struct sentence *sentence, const sandbox_job *job,
-                              const sandbox_result *result)
+static bool complains_of(const sandbox_result *result, int errnum)
 {
-    const char *sign = abx_errno_text(EOVERFLOW);
-    if (job->has_cow && !result->ok &&
-        (strstr(result->err.data, sign) || (result->error && strstr(result->error->value, sign))))
-        say(sentence, "; " ABX_FOREIGN_FILE_HINT);
+    const char *sign = abx_errno_text(errnum);
+    return !result->ok && (strstr(result->err.data, sign) || strstr(result->out.data, sign) ||
+                           (result->error && strstr(result->error->value, sign)));
 }
 
 void abx_explain(const sandbox_job *job, const struct abx_answers *answers,
@@ -213,7 +211,8 @@ void abx_explain(const sandbox_job *job, const struct abx_answers *answers,
     if (result->truncated && !(result->limits_hit & SANDBOX_LIMIT_MAX_OUTPUT))
         say(&sentence, "; the end of its output never arrived");
     say_shortages(&sentence, result->limits_hit);
-    say_foreign_files(&sentence, job, result);
+    if (job->has_cow && (complains_of(result, EACCES) || complains_of(result, EOVERFLOW)))
+        say(&sentence, "; " ABX_FOREIGN_FILE_HINT);
     say_refusals(&sentence, job, result->refused_calls);
     say_refused_hosts(&sentence, job, result->refused_hosts);
     abx_escape(text, size, sentence.text, strlen(sentence.text), ABX_ONE_LINE, NULL);

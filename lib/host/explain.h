@@ -7,6 +7,7 @@
 void abx_explain(const sandbox_job *job, const struct abx_answers *answers,
                  const sandbox_result *result, char *text, size_t size);
 
-/* What EOVERFLOW means there. */
+/* What EACCES and EOVERFLOW may mean. */
 #define ABX_FOREIGN_FILE_HINT                                                                      \
-    "a cow mount can't change a file or folder that has another owner or group on the host"
+    "in a cow mount, a file can't be changed if it or a folder above has another owner or group "  \
+    "on the host"

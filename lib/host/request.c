@@ -166,7 +166,7 @@ static int refuse(const sandbox_job *job, int errnum, sandbox_error *err)
         cause = "Not a regular file";
     if (errnum == ENOSPC && (job->outcome.limits_hit & SANDBOX_LIMIT_SCRATCH_SIZE))
         (void)snprintf(hint, sizeof hint, " (raise memory, or scratch_size)");
-    if (errnum == EOVERFLOW)
+    if (job->has_cow && (errnum == EACCES || errnum == EOVERFLOW))
         (void)snprintf(hint, sizeof hint, " (" ABX_FOREIGN_FILE_HINT ")");
     return abx_fail(err, SANDBOX_ERR_FILE, errnum, name, "%s %s%s%s: %s%s", name, job->subject,
                     job->place[0] ? " to " : "", job->place, cause, hint);

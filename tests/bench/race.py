@@ -20,6 +20,7 @@ from pathlib import Path
 
 import chart
 import peers
+import samples
 
 KIT, SOURCE, ROUNDS = Path(sys.argv[1]), sys.argv[2], int(sys.argv[3])
 ENVIRONMENT = {"PATH": "/usr/bin:/bin", "LANG": "C.UTF-8", "HOME": "/nonexistent"}
@@ -53,6 +54,11 @@ class Worker:
 
     def close(self):
         self.process.communicate()
+
+
+class Creator(Worker):
+    def time(self):
+        return self.ask()[1][0]
 
 
 class Newcomer:
@@ -260,6 +266,54 @@ def service():
     subprocess.run([KIT / "proxy"], check=True)
 
 
+def projects():
+    with tempfile.TemporaryDirectory(dir="/var/tmp") as folder, contextlib.chdir(folder):
+        trees = {
+            "50,000": samples.make_project("large", 500),
+            "1,000": samples.make_project("small", 10),
+        }
+        subprocess.run(
+            [
+                KIT / "agentbox",
+                "image",
+                "import",
+                samples.make_layout(),
+                "--name=bench",
+                "--data-folder=data",
+                "--quiet",
+            ],
+            stdout=subprocess.DEVNULL,
+            check=True,
+        )
+        os.sync()
+        choices = {
+            "no option": {},
+            "a stored image": {"BENCH_IMAGE": "bench"},
+            "a cow mount of 50,000 files": {"BENCH_MOUNT": trees["50,000"]},
+        }
+        for title, kind in [("create", Creator), ("create + exec /bin/true + destroy", Worker)]:
+            race(
+                title,
+                [(name, kind("cycle", "namespaces", **own), "") for name, own in choices.items()],
+                ROUNDS,
+            )
+        contestants = [
+            (
+                f"{count} changes among {files} files",
+                Worker(
+                    "changes",
+                    "sh",
+                    "-c",
+                    f"ls -d [0-9]/* | head -n {count} | xargs truncate -s 9",
+                    BENCH_MOUNT=trees[files],
+                ),
+                "",
+            )
+            for count, files in [(10, "1,000"), (10, "50,000"), (1000, "1,000"), (1000, "50,000")]
+        ]
+        race("listing changes", contestants, ROUNDS // 3)
+
+
 def memory_in_use():
     """In KiB: all of the machine's, but for the cache of files on disk."""
     facts = {
@@ -336,7 +390,7 @@ def main(*chosen):
         resource.RLIMIT_NOFILE, (4096, resource.getrlimit(resource.RLIMIT_NOFILE)[1])
     )
     print(f"\n== As user {os.geteuid()}")
-    for part in (life_cycle, sustained, live, first, snippets, service, crowd, real_work):
+    for part in (life_cycle, sustained, live, first, snippets, service, projects, crowd, real_work):
         if not chosen or part.__name__ in chosen:
             part()
             sys.stdout.flush()

@@ -6,11 +6,12 @@
  *   worker cell CODE          a cell in a live interpreter
  *   worker pool               /bin/true in a pool's sandbox, which is then destroyed
  *   worker pool CODE [MODULE] the same with a cell
+ *   worker changes ARGV...    listing what that command changed in a live sandbox
  *   worker spawn ARGV...      posix_spawn and wait; an argument "@" becomes a name of its own
  *
- * Each sandbox has $BENCH_MOUNT, $BENCH_HOST, $BENCH_AUDIT and $BENCH_TENANT, if they are set.
- * A request is a line: THREADS ROUNDS. The answer is a line with two times for each round, in
- * milliseconds: of the whole, and of its create. With 0 threads, a cycle's sandboxes are left
+ * Each sandbox has $BENCH_MOUNT, $BENCH_IMAGE, $BENCH_HOST, $BENCH_AUDIT and $BENCH_TENANT, if they
+ * are set. A request is a line: THREADS ROUNDS. The answer is a line with two times for each round,
+ * in milliseconds: of the whole, and of its create. With 0 threads, a cycle's sandboxes are left
  * alive.
  */
 #include <agentbox.h>
@@ -90,6 +91,14 @@ static void run_in_pool(void)
     check(sandbox_destroy(box, &err) == 0, "sandbox_destroy");
 }
 
+static void list_changes(void)
+{
+    sandbox_changes *changes = NULL;
+    check(sandbox_get_changes(live, &changes, &err) == 0 && changes->count > 0,
+          "sandbox_get_changes");
+    sandbox_changes_free(changes);
+}
+
 static void spawn(void)
 {
     static atomic_uint names;
@@ -114,6 +123,8 @@ static struct times work(void)
         run_in_pool();
     } else if (strcmp(mode, "cell") == 0) {
         run_cell_in(live);
+    } else if (strcmp(mode, "changes") == 0) {
+        list_changes();
     } else if (live) {
         run_in(live, arguments);
     } else if (strcmp(mode, "spawn") == 0) {
@@ -169,6 +180,8 @@ int main(int argc, char **argv)
     host.name = getenv("BENCH_HOST");
     options.allow_hosts = &host;
     options.allow_host_count = host.name != NULL;
+    options.image = getenv("BENCH_IMAGE");
+    options.data_folder = "data";
     options.audit = getenv("BENCH_AUDIT");
     options.tenant = getenv("BENCH_TENANT");
     options.state_folder = options.tenant ? "state" : NULL;
@@ -179,8 +192,10 @@ int main(int argc, char **argv)
     const sandbox_pool_options pooling = {sizeof pooling, 8, arguments[0] ? arguments + 1 : NULL};
     if (strcmp(mode, "pool") == 0)
         check(sandbox_pool_create(&options, &pooling, &pool, &err) == 0, "sandbox_pool_create");
-    if (strcmp(mode, "inside") == 0 || strcmp(mode, "cell") == 0)
+    if (strcmp(mode, "inside") == 0 || strcmp(mode, "cell") == 0 || strcmp(mode, "changes") == 0)
         check(sandbox_create(&options, &live, &err) == 0, "sandbox_create");
+    if (strcmp(mode, "changes") == 0)
+        run_in(live, arguments);
     while (fgets(line, sizeof line, in)) {
         char *rest = line;
         size_t threads = strtoul(rest, &rest, 10);

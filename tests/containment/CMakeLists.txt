@@ -28,6 +28,6 @@ if(NOT AGENTBOX_SANITIZE)
 endif()
 foreach(who caller user)
   add_checked_test(containment.warm.${who} ${run} ${who} containment
-                   --filter "!(destructive|interpreter)/*")
+                   --filter "!(destructive|interpreter|workspaces)/*")
   set_tests_properties(containment.warm.${who} PROPERTIES ENVIRONMENT AGENTBOX_TEST_WARM=1)
 endforeach()

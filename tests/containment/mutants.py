@@ -52,7 +52,7 @@ LAYERS = [
 
 def failures_without(layer, kit):
     who = "user" if layer == "watchdog" else "caller"
-    tests = "!(destructive|takeover|interpreter)/*"  # the last two test the host, and no layer
+    tests = "!(destructive|takeover|interpreter|workspaces)/*"  # the last three test no layer
     suite = [RUN_SUITE, kit, who, "rigged", "--filter", tests, "--verbose"]
     command = [*APART, "sh", "-c", PREPARE, "sh", *suite]
     level, _, rig = layer.rpartition(":")

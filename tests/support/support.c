@@ -18,6 +18,7 @@ _Thread_local sandbox_error err;
 enum kind {
     MEMORY,
     RESULT,
+    CHANGES,
     JOB,
     POOL,
     BOX
@@ -49,6 +50,11 @@ void *keep(void *memory)
     return own(MEMORY, memory);
 }
 
+sandbox_changes *keep_changes(sandbox_changes *changes)
+{
+    return own(CHANGES, changes);
+}
+
 void tidy_up(void)
 {
     if (folder_made)
@@ -59,6 +65,8 @@ void tidy_up(void)
             free(entry->thing);
         else if (entry->kind == RESULT)
             sandbox_result_free(entry->thing);
+        else if (entry->kind == CHANGES)
+            sandbox_changes_free(entry->thing);
         else if (entry->kind == JOB)
             sandbox_job_free(entry->thing);
         else if (entry->kind == POOL)

@@ -82,6 +82,7 @@ double patience(void);
 
 __attribute__((format(printf, 1, 2))) const char *text(const char *format, ...);
 void *keep(void *memory);
+sandbox_changes *keep_changes(sandbox_changes *changes);
 
 /* A file that was built to lie beside the test program. */
 const char *kit(const char *name);
