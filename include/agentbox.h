@@ -793,7 +793,8 @@ typedef struct sandbox_changes {
 /*
  * Take the changes so far from a live sandbox, or those that one left in its `changes` folder. The
  * result is a copy, which outlives the sandbox. Both block for a time that depends on the changes,
- * and not on the size of the mount. A folder that has none is SANDBOX_ERR_FILE, with ENOENT.
+ * and not on the size of the mount. A folder that has none is SANDBOX_ERR_FILE, with ENOENT. One
+ * sandbox_changes is for one thread at a time.
  */
 int sandbox_get_changes(sandbox *box, sandbox_changes **changes, sandbox_error *err);
 int sandbox_changes_open(const char *folder, sandbox_changes **changes, sandbox_error *err);
