@@ -16,6 +16,13 @@ require_library(JANSSON libjansson.a jansson.h libjansson-dev
                 "jansson built from source, named by -DJANSSON=/path/to/libjansson.a")
 require_library(STATIC_LIBC libc.a stdio.h libc6-dev glibc-static)
 
+# The unpacker loads the library itself, and only when an image is imported.
+find_path(ARCHIVE_HEADERS NAMES archive_entry.h)
+if(NOT ARCHIVE_HEADERS)
+  message(FATAL_ERROR "libagentbox needs libarchive's headers to build. Install libarchive-dev "
+                      "(Debian, Ubuntu) or libarchive-devel (Fedora, RHEL).")
+endif()
+
 # Only Debian's inih can be told at run time to take long lines. Elsewhere it is built from source.
 set(INIH_SOURCE "" CACHE PATH "A folder with inih's ini.c and ini.h, in place of libinih-dev")
 if(INIH_SOURCE)

@@ -1,6 +1,6 @@
 # The filter compiler, which runs during the build; the proxy, the tracer and the template's library;
 # the helper, which is spawner, steward, keeper, init and runner, and carries those three; and the
-# library, which carries the helper and the interpreter's source.
+# library, which carries the helper, the unpacker and the interpreter's source.
 
 function(sources_of variable)
   list(TRANSFORM ARGN APPEND "/*.c")
@@ -71,7 +71,17 @@ add_custom_command(OUTPUT ${bundle} DEPENDS ${interpreter_sources}
   COMMAND ${CMAKE_COMMAND} -DROOT=${CMAKE_CURRENT_SOURCE_DIR}/interpreter -DOUTPUT=${bundle}
           -P ${PROJECT_SOURCE_DIR}/cmake/Bundle.cmake)
 embed(bundle_source ${bundle} abx_interpreter_source)
-add_library(bundle OBJECT ${bundle_source} ${bundle})
+
+sources_of(unpacker_sources unpacker)
+add_own_program(agentbox-unpacker ${unpacker_sources})
+target_link_libraries(agentbox-unpacker PRIVATE ${JANSSON} ${MD} ${CMAKE_DL_LIBS})
+target_include_directories(agentbox-unpacker SYSTEM PRIVATE
+  ${ARCHIVE_HEADERS} ${JANSSON_HEADERS} ${MD_HEADERS})
+
+# All that the library hands to guests.
+add_carrier(bundle agentbox-unpacker abx_unpacker_image)
+target_sources(bundle PRIVATE ${bundle_source} ${bundle})
+
 add_library(host OBJECT ${host_sources})
 add_dependencies(host helper)
 set_source_files_properties(host/helper.c PROPERTIES COMPILE_DEFINITIONS
