@@ -74,12 +74,11 @@ static int set_attributes(const struct member *member, int fd)
 
 static int make_folder(const struct member *member, const struct abx_spot *spot)
 {
-    int flags = O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC;
-    ABX_AUTO_FD folder = openat(spot->folder, spot->name, flags);
+    ABX_AUTO_FD folder = abx_open_folder(spot->folder, spot->name);
     if (folder < 0) {
         ABX_TRY(abx_clear(member->tree, spot));
         ABX_TRY(mkdirat(spot->folder, spot->name, 0700));
-        ABX_TRY(folder = openat(spot->folder, spot->name, flags));
+        ABX_TRY(folder = abx_open_folder(spot->folder, spot->name));
     }
     return set_attributes(member, folder);
 }

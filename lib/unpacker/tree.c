@@ -7,7 +7,6 @@
 #include "base/error.h"
 #include "base/file.h"
 
-#define FOLDER (O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC)
 #define ROOT_KEY UINT64_C(0xcbf29ce484222325)
 
 enum {
@@ -62,10 +61,15 @@ int abx_charge(struct abx_flat_tree *tree, uint64_t files, uint64_t size)
     return tree->files > tree->max_files || tree->size > tree->max_size ? -1 : 0;
 }
 
+int abx_open_folder(int parent, const char *name)
+{
+    return openat(parent, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+}
+
 static int enter(struct abx_spot *spot, int parent, const char *name, uint64_t key)
 {
     struct stat status;
-    ABX_AUTO_FD folder = openat(parent, name, FOLDER);
+    ABX_AUTO_FD folder = abx_open_folder(parent, name);
     if (folder < 0 || fstat(folder, &status) < 0)
         return -1;
     *spot = (struct abx_spot){abx_take_fd(&folder), status.st_mtim, key};
@@ -109,7 +113,7 @@ static int make_missing(struct abx_flat_tree *tree, int parent, const char *name
     ABX_TRY(abx_charge(tree, 1, 0));
     ABX_TRY(enter(&spot, parent, ".", 0));
     ABX_TRY(mkdirat(parent, name, 0755));
-    return openat(parent, name, FOLDER);
+    return abx_open_folder(parent, name);
 }
 
 static int follow(struct walk *walk, char *path);
@@ -133,7 +137,7 @@ static int descend(struct walk *walk, const char *name)
     int parent = walk->folders[walk->depth];
     uint64_t key = key_of(walk->keys[walk->depth], name);
     errno = ENAMETOOLONG;
-    int folder = walk->depth == ABX_DEEPEST ? -1 : openat(parent, name, FOLDER);
+    int folder = walk->depth == ABX_DEEPEST ? -1 : abx_open_folder(parent, name);
     if (folder < 0 && (errno == ENOTDIR || errno == ELOOP))
         return follow_link(walk, name);
     if (folder < 0 && errno == ENOENT && walk->make)

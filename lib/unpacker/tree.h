@@ -41,6 +41,9 @@ struct abx_spot {
 int abx_find_spot(struct abx_flat_tree *tree, const char *path, bool make, struct abx_spot *spot);
 void abx_leave_spot(struct abx_spot *spot);
 
+/* One name, and no link. */
+int abx_open_folder(int parent, const char *name);
+
 /* Fails with EDQUOT past either limit. */
 int abx_charge(struct abx_flat_tree *tree, uint64_t files, uint64_t size);
 
