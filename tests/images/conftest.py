@@ -17,26 +17,30 @@ NOBODY = 65534
 
 @pytest.fixture(scope="session", autouse=True)
 def stage():
-    """A folder that any user may read, with the programs under test."""
+    """A folder that any user may read, with the programs under test.
+
+    It is in memory, since every import syncs, and some disks take a minute to free it all again.
+    """
     assert os.environ.get("AGENTBOX_TEST_APART"), "these tests need tests/images/run"
     assert [name for _, name in socket.if_nameindex()] == ["lo"], "a pull could get out"
     os.umask(0o022)
     build = Path(os.environ["AGENTBOX_BUILD"])
     with tempfile.TemporaryDirectory(dir="/var/tmp", prefix="agentbox-test-") as name:
         folder = Path(name)
-        folder.chmod(0o755)
+        subprocess.run(["mount", "-t", "tmpfs", "-o", "mode=755", "stage", folder], check=True)
         for program in "bin/agentbox", "lib/libagentbox.so", "libexec/agentbox-unpacker":
             shutil.copy(build / program, folder)
         shutil.copy(Path(__file__).with_name("host.py"), folder)
         yield folder
+        subprocess.run(["umount", "--lazy", folder], check=True)
 
 
 class User:
     """One user's command line, with a home and so a store of its own."""
 
-    def __init__(self, stage, uid):
+    def __init__(self, stage, uid, homes=None):
         self.stage, self.uid = stage, uid
-        self.home = Path(tempfile.mkdtemp(dir=stage))
+        self.home = Path(tempfile.mkdtemp(dir=homes or stage))
         os.chown(self.home, uid, uid)
         self.store = self.home / ".local/share/agentbox/images-1"
         self.env = {"PATH": "/usr/bin:/bin", "HOME": self.home, "XDG_RUNTIME_DIR": self.home}
@@ -112,6 +116,14 @@ class User:
 @pytest.fixture(params=[0, NOBODY], ids=["root", "user"])
 def user(request, stage):
     return User(stage, request.param)
+
+
+@pytest.fixture
+def on_disk(user):
+    """The same with a real filesystem, which root can idmap on any kernel."""
+    with tempfile.TemporaryDirectory(dir="/var/tmp", prefix="agentbox-test-") as homes:
+        os.chmod(homes, 0o755)
+        yield User(user.stage, user.uid, homes)
 
 
 @pytest.fixture

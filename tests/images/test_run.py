@@ -6,7 +6,8 @@ import os
 import shutil
 import subprocess
 
-from making import Layout, file
+import pytest
+from making import Layout, contents, file, symlink
 from servers import REGISTRY
 
 FIRST_LINE = "/srv a=b c\n"
@@ -21,12 +22,12 @@ def ask(guest, path):
     return guest.stdout.readline()
 
 
-def with_note(user, note, path=None):
+def with_note(user, note, *more, path=None, **config):
     """A layout with the static program and a note of its own."""
     program = (user.stage / "bare-files/opt/lodger").read_bytes()
     layout = Layout(path or user.path())
     layer = [file("bin/lodger", program, mode=0o700), file("note", note + "\n", mode=0o600)]
-    return layout.offer(layout.image(layer, packing=None))
+    return layout.offer(layout.image([*layer, *more], packing=None, config=config))
 
 
 def note_in(user, image):
@@ -36,7 +37,8 @@ def note_in(user, image):
     return out.splitlines()[1]
 
 
-def test_an_image_with_no_shell_and_no_libc(user, bare, push):
+def test_an_image_with_no_shell_and_no_libc(on_disk, bare, push):
+    user = on_disk
     reference = push(bare, "bare:1")
     user.pull(reference)
     with user.start(*in_image(reference, "lodger")) as guest:
@@ -93,7 +95,7 @@ def test_a_layout_is_imported_once_and_again_when_it_changes(user, bare):
     assert note_in(user, layout) == "old"
     layout.file_of(layout.layers[0]).unlink()
     assert note_in(user, f"./{layout.path.name}") == "old"
-    changed = with_note(user, "new", layout.path)
+    changed = with_note(user, "new", path=layout.path)
     assert note_in(user, layout) == "new"
     assert user.names() == {str(layout.path): changed.id}
     assert user.folders("images") == [changed.id[7:]]
@@ -149,3 +151,25 @@ def test_a_damaged_record_is_reported_and_can_be_mended(nobody, bare):
     nobody.succeed("image", "remove", nobody.names()["app:latest"])
     nobody.load(layout, "--name", "app")
     assert note_in(nobody, "app") == "whole"
+
+
+def test_the_largest_environment_arrives(nobody, bare):
+    greeting = "x" * 3000
+    settings = [f"N{i}=" + "y" * 50 for i in range(1050)]
+    layout = with_note(nobody, "", Env=[*settings, "unset", "=x", f"GREETING={greeting}"])
+    assert nobody.succeed(*in_image(layout, "/bin/lodger")) == f"/workspace {greeting}\n"
+
+
+@pytest.mark.parametrize(
+    "name", ["etc", "etc/passwd", "dev", "proc", "tmp", "var", "home", "workspace"]
+)
+def test_links_where_the_sandbox_puts_its_own_things(user, bare, name):
+    canary = user.home / "canary"
+    canary.mkdir()
+    os.chown(canary, user.uid, user.uid)
+    (canary / "secret").write_text("secret\n")
+    layout = with_note(user, "control", symlink(name, canary))
+    with user.start(*in_image(layout, "/bin/lodger")) as guest:
+        out, err = guest.communicate(f"/note\n/{name}/secret\n{canary}/secret\n")
+    assert out.splitlines()[1:] == ["control", "missing", "missing"], err
+    assert contents(canary) == {"secret": "secret\n"}

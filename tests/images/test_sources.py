@@ -9,7 +9,8 @@ from making import FOREIGN, OURS, Layout, built_for, contents, file, named, save
 
 
 @pytest.mark.parametrize("kind", ["docker-archive", "oci-archive"])
-def test_skopeo_s_archives(user, bare, kind):
+def test_skopeo_s_archives(on_disk, bare, kind):
+    user = on_disk
     path = user.path()
     command = ["skopeo", "copy", "--quiet", f"oci:{bare}", f"{kind}:{path}:team/bare:7"]
     subprocess.run(command, env={"PATH": "/usr/bin", "HOME": user.stage}, check=True)
