@@ -463,7 +463,8 @@ typedef struct sandbox_diagnosis {
  * Starts a sandbox with `options`, which may be NULL, at each level, runs a command in it, and says
  * what is in force. It blocks for some milliseconds. What the machine lacks is a finding, not an
  * error. Options that every level refuses are an error. `require` hides nothing: it only decides
- * `ok`, and makes any absent layer that it names a gap. The log and the tenant are left out.
+ * `ok`, and makes any absent layer that it names a gap. The log, the tenant, volumes and
+ * `changes` are left out.
  */
 int sandbox_diagnose(const sandbox_options *options, sandbox_diagnosis **diagnosis,
                      sandbox_error *err);

@@ -56,13 +56,16 @@ static int try_options(const sandbox_options *options, sandbox_info *info, sandb
     return status < 0 ? status : ending;
 }
 
-/* A trial is in nobody's log, and neither spends a tenant's budget nor changes its caps. */
+/* A trial stores nothing, is in nobody's log, and neither spends a tenant's budget nor changes its
+ * caps. */
 static void leave_no_trace(sandbox_options *options)
 {
     size_t first = offsetof(sandbox_options, tenant);
     memset((char *)options + first, 0, offsetof(sandbox_options, state_folder) - first);
     options->audit = NULL;
     options->audit_fd = 0;
+    options->changes = NULL;
+    options->volumes = NULL;
 }
 
 /* Without `require`, which would turn one absent layer into a level that shows none. */

@@ -121,7 +121,7 @@ static int follow_in_image(const char *path, const char *top, char real[2 * PATH
 
 /*
  * Nothing can be made in the root later, so whatever place the image lacks is made in our layer.
- * A failure shows when the place is needed.
+ * Any other failure than a shortage shows when the place is needed.
  */
 static int make_place(int own, int image, const char *path, bool folder)
 {
@@ -133,7 +133,7 @@ static int make_place(int own, int image, const char *path, bool folder)
     ABX_TRY(exists);
     ABX_TRY(fchdir(own));
     ABX_AUTO_FD place = exists ? -1 : abx_open_target(real, folder, RESOLVE_NO_SYMLINKS);
-    return 0;
+    return !exists && place < 0 && abx_is_shortage(errno) ? -1 : 0;
 }
 
 static int make_own_layer(const struct abx_blueprint *blueprint, int own)

@@ -175,6 +175,9 @@ int abx_finish_tree(struct abx_tree *tree, struct abx_blueprint *blueprint, sand
     ABX_AUTO_FD stage = add_scratch(tree, &policy->limits);
     if (stage < 0)
         return abx_fail_errno(err, "scratch_size", "mount the guest's scratch space");
+    if (policy->start_folder) /* which the scratch space may just have covered */
+        abx_close(&(int){
+            abx_open_target(policy->text + policy->start_folder, true, RESOLVE_NO_MAGICLINKS)});
     ABX_TRY(abx_attach_sources(blueprint, stage, err));
     ABX_TRY(abx_raise_shields(policy, stage, err));
     if (!blueprint->molded)

@@ -14,8 +14,10 @@ struct abx_holds {
 bool abx_holds_add(struct abx_holds *_Atomic *holds, int lock)
 {
     struct abx_holds *set = *holds;
-    if (!set && (*holds = set = malloc(sizeof *set)))
+    if (!set && (set = malloc(sizeof *set))) {
         *set = (struct abx_holds){1, getpid()};
+        *holds = set;
+    }
     if (set)
         abx_fds_add(&set->locks, lock);
     else

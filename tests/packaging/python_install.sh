@@ -2,7 +2,7 @@
 # Installs the Python package in each way that a user can, outside the checkout, and runs the
 # README's example and the agentbox command. The git URL installs what is committed.
 #
-#   tests/packaging/python_install.sh PYTHON    one that has build, auditwheel and patchelf
+#   tests/packaging/python_install.sh PYTHON    one that has build; after ./dev package
 set -euo pipefail
 python=$(realpath --no-symlinks "$(command -v "${1:?usage: python_install.sh PYTHON}")")
 repository=$PWD
@@ -35,10 +35,8 @@ check_install() {
 awk '/^```/ && inside { exit } inside; $0 == "```python" { inside = 1 }' \
     "$repository/README.md" >example.py
 
-quietly "$python" -m build --outdir dist "$repository"
-quietly env PATH="$(dirname "$python"):$PATH" \
-    "$python" -m auditwheel repair --plat "$platform" --wheel-dir audited dist/*.whl
-wheel=$(echo "$work"/audited/agentbox-*-py3-none-*"$platform"*.whl)
+quietly "$python" -m build --sdist --outdir dist "$repository"
+wheel=$(echo "$repository"/dist/agentbox-*-py3-none-*"$platform"*.whl)
 "$python" -m zipfile --extract "$wheel" unpacked
 for file in agentbox/libagentbox.so agentbox/py.typed scripts/agentbox licenses/LICENSE \
     licenses/NOTICE; do

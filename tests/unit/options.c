@@ -96,17 +96,18 @@ Test(options, mount_shorthand)
         uint64_t mode;
     } cases[] = {
         {"/a", "/a", "/a", false},
-        {"/a:rw", "/a", "/a", true},
+        {"/a:rw", "/a", "/a", SANDBOX_MOUNT_RW},
         {"x:/b/", "x", "/b", false},
         {"/a:/b//c/./d/..:RO", "/a", "/b/c", false},
-        {"/a:/../b:rw", "/a", "/b", true},
+        {"/a:/../b:rw", "/a", "/b", SANDBOX_MOUNT_RW},
         {"", NULL},
         {":/b", NULL},
         {"/a:b", NULL},
         {"/a:/b:xx", NULL},
         {"/a:/", NULL},
         {"/a:/x/../proc/1", NULL},
-        {"/a:/b:cow", NULL},
+        {"/a:/b:cow", "/a", "/b", SANDBOX_MOUNT_COW},
+        {"/a:/b:copy", NULL},
         {"/a:/dev", NULL},
     };
     for (size_t i = 0; i < COUNT(cases); i++) {
