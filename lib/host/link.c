@@ -64,6 +64,15 @@ static int send_request(int control, const struct abx_create *request,
     return 0;
 }
 
+static struct abx_hint make_hint(const struct abx_policy *policy, const struct abx_fds *sources)
+{
+    struct stat first;
+    size_t index = policy->image != 0;
+    if (index == policy->mount_count || geteuid() != 0 || fstat(sources->fd[index], &first) < 0)
+        return (struct abx_hint){0};
+    return (struct abx_hint){true, first.st_uid, first.st_gid};
+}
+
 static struct abx_create describe(const struct abx_policy *policy)
 {
     struct abx_create request = {ABX_CREATE, .pool = policy->pool_size > 0};
@@ -72,17 +81,20 @@ static struct abx_create describe(const struct abx_policy *policy)
         strlen(parent) >= sizeof request.cgroup_parent)
         return request;
     request.ahead = true;
+    request.bare = policy->image != 0;
     request.plain = policy->mount_count == 0 && policy->shield_count == 0 && !policy->python &&
                     !policy->hidden_folder;
     memcpy(request.cgroup_parent, parent, strlen(parent));
     return request;
 }
 
-int abx_request_keeper(int control, const struct abx_policy *policy, sandbox_error *err)
+int abx_request_keeper(int control, const struct abx_policy *policy, const struct abx_fds *sources,
+                       sandbox_error *err)
 {
     struct abx_create request = describe(policy);
     struct abx_identity identity;
     abx_identify(&identity);
+    request.hint = make_hint(policy, sources);
 
     pthread_mutex_lock(&lock);
     int status = send_request(control, &request, &identity, err);

@@ -7,7 +7,8 @@
  * Has a keeper started on `control`, by a spawner that has exactly the calling thread's rights.
  * The caller holds forks off (host/forks.h), so no child inherits the link half changed.
  */
-int abx_request_keeper(int control, const struct abx_policy *policy, sandbox_error *err);
+int abx_request_keeper(int control, const struct abx_policy *policy, const struct abx_fds *sources,
+                       sandbox_error *err);
 
 /* The spawner stays for as long as its sandboxes do. */
 void abx_drop_link(void);

@@ -73,7 +73,7 @@ static int send_policy(sandbox *box, const struct abx_policy *policy, const stru
     if (abx_socket_pair(SOCK_SEQPACKET, &box->control, &keeper_end) < 0 ||
         abx_post(box->control, policy, abx_policy_length(policy), sources) < 0)
         return abx_fail_errno(err, "create", "make the sandbox's control socket");
-    return abx_request_keeper(keeper_end, policy, err);
+    return abx_request_keeper(keeper_end, policy, sources, err);
 }
 
 static int make_policy(sandbox *box, struct abx_policy *policy, struct abx_fds *sources,

@@ -9,6 +9,7 @@ struct abx_blueprint {
     int channel;
     int score; /* init's own oom_score_adj, opened while it still could be */
     bool molded;
+    bool bare;     /* it will have an image, in place of the host's programs */
     bool in_place; /* the landlock level */
     int landlock_abi;
     uid_t uid; /* the guest's, as init will know them */

@@ -85,7 +85,7 @@ static int build_in_namespaces(struct abx_blueprint *blueprint, struct abx_tree 
         ABX_TRY(abx_detach_sources(blueprint, err));
     ABX_TRY(become_guest(blueprint, err));
     ABX_TRY(abx_start_network(err));
-    ABX_TRY(abx_start_tree(tree, blueprint->molded, err));
+    ABX_TRY(abx_start_tree(tree, blueprint, err));
     ABX_TRY(join_cgroup(blueprint, err));
     if (spare)
         ABX_TRY(await_policy(blueprint, err));

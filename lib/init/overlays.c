@@ -11,7 +11,6 @@
 #include "init/mounts.h"
 #include "init/system.h"
 
-#define OWN_LAYER ABX_BACKSTAGE "/own"
 #define IMAGE_LAYER ABX_BACKSTAGE "/image"
 #define SAFE (MOUNT_ATTR_NOSUID | MOUNT_ATTR_NODEV)
 
@@ -136,13 +135,10 @@ static int make_place(int own, int image, const char *path, bool folder)
     return !exists && place < 0 && abx_is_shortage(errno) ? -1 : 0;
 }
 
-static int make_own_layer(const struct abx_blueprint *blueprint, int own)
+static int make_places(const struct abx_blueprint *blueprint, int own)
 {
     const struct abx_policy *policy = blueprint->policy;
     int image = blueprint->sources.fd[0];
-    ABX_TRY(fchmod(own, 0755));
-    ABX_TRY(fchdir(own));
-    ABX_TRY(abx_lay_out());
     for (size_t i = 1; i < policy->mount_count; i++) {
         struct stat status;
         ABX_TRY(fstat(blueprint->sources.fd[i], &status));
@@ -153,13 +149,15 @@ static int make_own_layer(const struct abx_blueprint *blueprint, int own)
                                 : 0;
 }
 
+/* The skeleton is put away beneath the old root, to go with it. */
 static int carry_over(int skeleton, int root)
 {
     ABX_AUTO_FD old = openat(skeleton, "dev", O_PATH | O_CLOEXEC);
     ABX_AUTO_FD devices = old < 0 ? -1 : abx_clone_mounts(old);
     ABX_TRY(devices);
     ABX_TRY(abx_change_mounts(devices, 0, (struct mount_attr){.attr_set = MOUNT_ATTR_RDONLY}));
-    ABX_TRY(abx_attach_mounts(root, skeleton));
+    ABX_TRY(syscall(SYS_move_mount, skeleton, "", AT_FDCWD, "/dev", MOVE_MOUNT_F_EMPTY_PATH));
+    ABX_TRY(syscall(SYS_move_mount, root, "", AT_FDCWD, "/", MOVE_MOUNT_F_EMPTY_PATH));
     ABX_TRY(syscall(SYS_move_mount, devices, "", root, "dev", MOVE_MOUNT_F_EMPTY_PATH));
     ABX_TRY(syscall(SYS_move_mount, skeleton, "proc", root, "proc", 0));
     return fchdir(root);
@@ -172,10 +170,10 @@ int abx_swap_root_for_image(const struct abx_blueprint *blueprint, sandbox_error
     int image = blueprint->sources.fd[0];
     ABX_AUTO_FD skeleton = open(".", O_PATH | O_CLOEXEC);
     ABX_AUTO_FD place = skeleton < 0 ? -1 : make_folder(skeleton, IMAGE_LAYER);
-    ABX_AUTO_FD own = place < 0 ? -1 : make_folder(skeleton, OWN_LAYER);
-    if (own < 0 || abx_attach_mounts(image, place) < 0 || make_own_layer(blueprint, own) < 0)
+    if (place < 0 || abx_attach_mounts(image, place) < 0 || make_places(blueprint, skeleton) < 0)
         return abx_fail_errno(err, "image", "image %s: lay out the guest's root", name);
-    (void)snprintf(layers, sizeof layers, "%s:%s", abx_link_to(own).text, abx_link_to(image).text);
+    (void)snprintf(layers, sizeof layers, "%s:%s", abx_link_to(skeleton).text,
+                   abx_link_to(image).text);
     ABX_AUTO_FD root = make_overlay(layers, -1, -1);
     if (root < 0)
         return explain_overlay("image", name, err);

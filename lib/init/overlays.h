@@ -10,6 +10,6 @@
 int abx_cover_with_cow(struct abx_blueprint *blueprint, size_t index, int stage,
                        sandbox_error *err);
 
-/* The working folder is a usual root so far. Makes it the image's, with that one's /proc and /dev.
+/* The working folder is a bare root so far. Lays it over the image, and makes that the root.
  */
 int abx_swap_root_for_image(const struct abx_blueprint *blueprint, sandbox_error *err);

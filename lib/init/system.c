@@ -63,7 +63,7 @@ int abx_write_new(const char *path, const char *text)
     return file < 0 ? -1 : abx_write_all(file, text, strlen(text));
 }
 
-int abx_lay_out(void)
+static int lay_out(void)
 {
     for (size_t i = 0; i < ABX_COUNT(folders); i++)
         ABX_TRY(mkdir(folders[i], 0755));
@@ -116,11 +116,11 @@ int abx_link_python(const char *folder, const char *program)
     return symlinkat(program, place, "python3");
 }
 
-int abx_add_system(sandbox_error *err)
+int abx_add_system(bool bare, sandbox_error *err)
 {
-    if (abx_lay_out() < 0)
+    if (lay_out() < 0)
         return abx_fail_errno(err, "tree", "lay out the guest's root");
-    return abx_each_host_part(add_host_part, NULL, err);
+    return bare ? 0 : abx_each_host_part(add_host_part, NULL, err);
 }
 
 int abx_add_devices(sandbox_error *err)

@@ -14,9 +14,9 @@
 /* Where things are put together that only appear elsewhere. The guest's /dev/shm covers it. */
 #define ABX_BACKSTAGE "dev/shm"
 
-/* Makes folders, links and the sandbox's own files. The second binds the host's programs too. */
-int abx_lay_out(void);
-int abx_add_system(sandbox_error *err);
+/* Lays out folders, links and the sandbox's own files, and unless `bare` binds the host's programs.
+ */
+int abx_add_system(bool bare, sandbox_error *err);
 
 int abx_add_devices(sandbox_error *err);
 

@@ -59,7 +59,7 @@ static int build(struct abx_blueprint *blueprint, int users, sandbox_error *err)
     ABX_TRY(abx_start_network(err));
     if (take_identity() < 0)
         return abx_fail_errno(err, "template", "take the template's identity");
-    ABX_TRY(abx_start_tree(&tree, false, err));
+    ABX_TRY(abx_start_tree(&tree, blueprint, err));
     return abx_finish_tree(&tree, blueprint, err);
 }
 

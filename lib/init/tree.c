@@ -110,52 +110,50 @@ static int add_scratch(struct abx_tree *tree, const struct abx_limits *limits)
 }
 
 /* The flags are set over whole trees at once, so that they hold for the host's submounts too. */
-static int add_skeleton(sandbox_error *err)
+static int add_skeleton(bool bare, sandbox_error *err)
 {
     if (make_root() < 0)
         return abx_fail_errno(err, "tree", "make the guest's root");
-    ABX_TRY(abx_add_system(err));
+    ABX_TRY(abx_add_system(bare, err));
     if (restrict_all(MOUNT_ATTR_NODEV) < 0)
         return abx_fail_errno(err, "tree", "forbid devices in the guest's tree");
     ABX_TRY(abx_add_devices(err));
     if (restrict_all(MOUNT_ATTR_RDONLY | MOUNT_ATTR_NOSUID) < 0 ||
         abx_change_mounts(AT_FDCWD, 0, (struct mount_attr){.attr_clr = MOUNT_ATTR_RDONLY}) < 0)
         return abx_fail_errno(err, "tree", "make the guest's tree read-only");
-    if (hide_usual_folders() < 0)
+    if (!bare && hide_usual_folders() < 0)
         return abx_fail_errno(err, "tree", "hide the host's projects under /usr");
     return 0;
 }
 
-/* The old root lies on top of the new one, where ".." leads, and under an image another lies on
- * that. */
-static int drop_old_roots(void)
+/* The old root lies on top of the new one, where ".." would lead to whatever is left of it. */
+static int drop_old_root(void)
 {
     struct stat root;
     struct stat above;
-    do {
-        ABX_TRY(syscall(SYS_umount2, ".", MNT_DETACH));
-        ABX_TRY(stat("/", &root));
-        ABX_TRY(stat("/..", &above));
-    } while (root.st_dev != above.st_dev);
-    return 0;
+    if (syscall(SYS_umount2, ".", MNT_DETACH) < 0 || stat("/", &root) < 0 ||
+        stat("/..", &above) < 0)
+        return -1;
+    errno = EBUSY;
+    return root.st_dev == above.st_dev ? 0 : -1;
 }
 
 /* Remounting the root's filesystem also covers the empty folders that are bound from it. */
 static int move_in(sandbox_error *err)
 {
     if (abx_mount(NULL, ".", NULL, MS_REMOUNT | MS_RDONLY | MS_NOSUID | MS_NODEV, NULL) < 0 ||
-        syscall(SYS_pivot_root, ".", ".") < 0 || drop_old_roots() < 0)
+        syscall(SYS_pivot_root, ".", ".") < 0 || drop_old_root() < 0)
         return abx_fail_errno(err, "pivot_root", "move into the guest's tree");
     return 0;
 }
 
-int abx_start_tree(struct abx_tree *tree, bool molded, sandbox_error *err)
+int abx_start_tree(struct abx_tree *tree, const struct abx_blueprint *blueprint, sandbox_error *err)
 {
-    if (!molded)
-        ABX_TRY(add_skeleton(err));
+    if (!blueprint->molded)
+        ABX_TRY(add_skeleton(blueprint->bare, err));
     /* The mold's own /proc is covered next. It can't be read-only in the mold, or every new one
      * would have to be. */
-    if ((molded && restrict_all(MOUNT_ATTR_RDONLY) < 0) || abx_add_proc(tree) < 0)
+    if ((blueprint->molded && restrict_all(MOUNT_ATTR_RDONLY) < 0) || abx_add_proc(tree) < 0)
         return abx_fail_errno(err, "proc", "give the guest a /proc");
     if (abx_mount("devpts", "dev/pts", "devpts", MS_NOSUID | MS_NOEXEC,
                   "newinstance,ptmxmode=0666,mode=0620,max=64") < 0)
@@ -190,7 +188,7 @@ int abx_finish_tree(struct abx_tree *tree, struct abx_blueprint *blueprint, sand
 int abx_build_mold(void)
 {
     ABX_TRY(abx_cut_loose(NULL));
-    ABX_TRY(add_skeleton(NULL));
+    ABX_TRY(add_skeleton(false, NULL));
     ABX_TRY(abx_mount("proc", "proc", "proc", MS_NOSUID | MS_NODEV | MS_NOEXEC, NULL));
     return move_in(NULL);
 }

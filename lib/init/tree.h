@@ -13,10 +13,11 @@ struct abx_tree {
 };
 
 /*
- * The first does what needs no policy; if `molded`, the root is a copy of a mold and has most of
+ * The first does what needs no policy; if molded, the root is a copy of a mold and has most of
  * that. They close nothing on failure, since init then exits.
  */
-int abx_start_tree(struct abx_tree *tree, bool molded, sandbox_error *err);
+int abx_start_tree(struct abx_tree *tree, const struct abx_blueprint *blueprint,
+                   sandbox_error *err);
 int abx_finish_tree(struct abx_tree *tree, struct abx_blueprint *blueprint, sandbox_error *err);
 
 /* Turns this process's new mount namespace into a mold: the read-only part of a tree with no

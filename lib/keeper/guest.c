@@ -120,7 +120,7 @@ static int prepare(struct abx_guest *guest, struct abx_blueprint *blueprint,
                    const struct abx_fds *sources, sandbox_error *err)
 {
     ABX_TRY(check_open_files(guest->limits, err));
-    ABX_TRY(abx_vet_sources(blueprint, sources, err));
+    ABX_TRY(abx_copy_sources(blueprint, sources, err));
     return guest->in_place ? abx_prepare_in_place(blueprint, &guest->ids, err)
                            : abx_prepare_sources(blueprint, sources, &guest->ids, err);
 }
@@ -151,19 +151,24 @@ int abx_guest_start(struct abx_guest *guest, bool in_place, const struct abx_fds
                     const struct abx_cgroup_home *home, sandbox_error *err)
 {
     ABX_CLEANUP(close_sources)
-    struct abx_blueprint blueprint = {.policy = guest->policy, .in_place = in_place};
+    struct abx_blueprint blueprint = {
+        .policy = guest->policy, .in_place = in_place, .bare = guest->policy->image};
     ABX_TRY(reset(guest, &blueprint, home, err));
+    ABX_TRY(abx_vet_sources(guest->policy, sources, err));
     ABX_TRY(prepare(guest, &blueprint, sources, err));
     ABX_TRY(abx_bear_init(guest, &blueprint, NULL, err));
     return complete(guest, err);
 }
 
-int abx_guest_start_ahead(struct abx_guest *guest, const struct abx_cgroup_home *home,
-                          const struct abx_mold *mold)
+int abx_guest_start_ahead(struct abx_guest *guest, const struct abx_create *kind,
+                          const struct abx_cgroup_home *home, const struct abx_mold *mold)
 {
-    struct abx_blueprint blueprint = {0};
+    struct abx_blueprint blueprint = {.bare = kind->bare};
     ABX_TRY(reset(guest, &blueprint, home, NULL));
-    return abx_bear_init(guest, &blueprint, mold, NULL);
+    ABX_TRY(abx_bear_init(guest, &blueprint, mold, NULL));
+    if (kind->hint.lent)
+        abx_expect_owner(&(struct abx_ids){kind->hint.uid, kind->hint.gid}, &guest->ids);
+    return 0;
 }
 
 int abx_guest_resume(struct abx_guest *guest, const struct abx_fds *sources)
@@ -178,5 +183,6 @@ int abx_guest_resume(struct abx_guest *guest, const struct abx_fds *sources)
         abx_send(guest->channel, &message, sizeof message, &blueprint.sources, 0) < 0 ||
         abx_send(guest->channel, guest->policy, abx_policy_length(guest->policy), NULL, 0) < 0)
         return -1;
+    ABX_TRY(abx_vet_sources(guest->policy, sources, &err)); /* while init works */
     return complete(guest, &err);
 }

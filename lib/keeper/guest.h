@@ -48,8 +48,8 @@ int abx_guest_start(struct abx_guest *guest, bool in_place, const struct abx_fds
  * NULL. If either fails, the caller ends the guest and starts it again the usual way, which is
  * where errors come from.
  */
-int abx_guest_start_ahead(struct abx_guest *guest, const struct abx_cgroup_home *home,
-                          const struct abx_mold *mold);
+int abx_guest_start_ahead(struct abx_guest *guest, const struct abx_create *kind,
+                          const struct abx_cgroup_home *home, const struct abx_mold *mold);
 int abx_guest_resume(struct abx_guest *guest, const struct abx_fds *sources);
 
 /* If the sandbox holds nothing but runners, kills it. True if so, and nothing in it will ever run

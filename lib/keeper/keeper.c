@@ -288,7 +288,7 @@ static void start_ahead(struct abx_guest *guest, bool spare, const struct abx_cr
     if (!(spare || mold) ||
         (kind->cgroup_parent[0] && abx_cgroup_adopt_home(&home, kind->cgroup_parent, NULL) < 0))
         return;
-    if (abx_guest_start_ahead(guest, &home, mold) < 0)
+    if (abx_guest_start_ahead(guest, kind, &home, mold) < 0)
         abx_guest_end(guest);
 }
 

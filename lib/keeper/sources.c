@@ -55,13 +55,15 @@ static int check_against(const struct abx_policy *policy, char *const *paths,
     return 0;
 }
 
-static int check_filesystems(const struct abx_blueprint *blueprint, sandbox_error *err)
+int abx_vet_sources(const struct abx_policy *policy, const struct abx_fds *sources,
+                    sandbox_error *err)
 {
-    const struct abx_policy *policy = blueprint->policy;
+    if (policy->mount_count == 0)
+        return 0;
     ABX_AUTO_FREE char *room = malloc(policy->mount_count * (size_t)PATH_MAX);
     char *paths[ABX_MAX_MOUNTS];
     for (size_t i = 0; i < policy->mount_count; i++)
-        if (!room || abx_path_of(blueprint->sources.fd[i], paths[i] = room + i * PATH_MAX) < 0)
+        if (!room || abx_path_of(sources->fd[i], paths[i] = room + i * PATH_MAX) < 0)
             return abx_fail_errno(err, "mount", "mount %s: find where it lies",
                                   policy->text + policy->mounts[i].host);
     ABX_AUTO_FILE *mounts = fopen("/proc/self/mounts", "re");
@@ -71,24 +73,37 @@ static int check_filesystems(const struct abx_blueprint *blueprint, sandbox_erro
 }
 
 /* The namespace that maps one owner, kept because the next source often has the same. */
-struct mapping {
-    struct abx_ids owner;
+static struct {
+    struct abx_ids owner, guest;
     int namespace;
-};
+} last = {.namespace = -1};
+
+static int namespace_for(const struct abx_ids *owner, const struct abx_ids *guest)
+{
+    if (last.namespace < 0 || last.owner.uid != owner->uid || last.owner.gid != owner->gid ||
+        last.guest.uid != guest->uid || last.guest.gid != guest->gid) {
+        abx_close(&last.namespace);
+        last.owner = *owner;
+        last.guest = *guest;
+        last.namespace = abx_mapping_namespace(owner, guest);
+    }
+    return last.namespace;
+}
+
+void abx_expect_owner(const struct abx_ids *owner, const struct abx_ids *guest)
+{
+    if (guest->uid != geteuid() && guest->uid != owner->uid)
+        namespace_for(owner, guest);
+}
 
 /* Makes what the source's owner owns look like the guest's, and the reverse for what it writes. */
-static int map_owner(int mounts, const struct stat *source, const struct abx_ids *guest,
-                     struct mapping *last)
+static int map_owner(int mounts, const struct stat *source, const struct abx_ids *guest)
 {
-    if (last->namespace < 0 || last->owner.uid != source->st_uid ||
-        last->owner.gid != source->st_gid) {
-        abx_close(&last->namespace);
-        last->owner = (struct abx_ids){source->st_uid, source->st_gid, false};
-        ABX_TRY(last->namespace = abx_mapping_namespace(&last->owner, guest));
-    }
+    int namespace = namespace_for(&(struct abx_ids){source->st_uid, source->st_gid}, guest);
+    ABX_TRY(namespace);
     return abx_change_mounts(
         mounts, AT_RECURSIVE,
-        (struct mount_attr){.attr_set = MOUNT_ATTR_IDMAP, .userns_fd = (unsigned)last->namespace});
+        (struct mount_attr){.attr_set = MOUNT_ATTR_IDMAP, .userns_fd = (unsigned)namespace});
 }
 
 static bool anyone_may_read(mode_t mode)
@@ -98,7 +113,7 @@ static bool anyone_may_read(mode_t mode)
 
 /* A root caller's guest is a stranger on the host, and can't even walk the path to its mounts. */
 static int prepare_for_stranger(struct abx_blueprint *blueprint, size_t index,
-                                const struct abx_ids *guest, struct mapping *last,
+                                const struct abx_ids *guest, struct abx_ids *owner,
                                 sandbox_error *err)
 {
     const struct abx_mount_rule *rule = &blueprint->policy->mounts[index];
@@ -117,14 +132,14 @@ static int prepare_for_stranger(struct abx_blueprint *blueprint, size_t index,
         *source = mounts;
         blueprint->detached[index] = true;
         if ((!rule->guest && anyone_may_read(status.st_mode)) ||
-            map_owner(mounts, &status, guest, last) == 0)
+            map_owner(mounts, &status, guest) == 0)
             return 0;
     }
     if (errno != EINVAL && errno != EPERM)
         return abx_fail_errno(err, "mount", "mount %s: map its owner to the guest", name);
     if (!rule->writable && !rule->cow && anyone_may_read(status.st_mode))
         return 0;
-    last->owner = (struct abx_ids){status.st_uid, status.st_gid ?: guest->gid, false};
+    *owner = (struct abx_ids){status.st_uid, status.st_gid ?: guest->gid, false};
     return abx_fail(
         err, SANDBOX_ERR_UNAVAILABLE, errno, "mount",
         "mount %s: the guest is never root, so a %s mount of root's must be idmapped, which %s; "
@@ -137,8 +152,8 @@ static int prepare_for_stranger(struct abx_blueprint *blueprint, size_t index,
         errno == EPERM ? "needs CAP_SYS_ADMIN" : "its filesystem doesn't support");
 }
 
-static int copy_sources(struct abx_blueprint *blueprint, const struct abx_fds *sources,
-                        sandbox_error *err)
+int abx_copy_sources(struct abx_blueprint *blueprint, const struct abx_fds *sources,
+                     sandbox_error *err)
 {
     abx_fds_close(&blueprint->sources);
     memset(blueprint->detached, 0, sizeof blueprint->detached);
@@ -150,36 +165,27 @@ static int copy_sources(struct abx_blueprint *blueprint, const struct abx_fds *s
     return 0;
 }
 
-int abx_vet_sources(struct abx_blueprint *blueprint, const struct abx_fds *sources,
-                    sandbox_error *err)
-{
-    ABX_TRY(copy_sources(blueprint, sources, err));
-    return sources->count > 0 ? check_filesystems(blueprint, err) : 0;
-}
-
 /* If one can't be mapped, `*owner` is whose it is. */
 static int lend_sources(struct abx_blueprint *blueprint, const struct abx_ids *guest,
                         struct abx_ids *owner, sandbox_error *err)
 {
-    struct mapping last = {.namespace = -1};
     int status = 0;
     for (size_t i = 0; status == 0 && guest->uid != geteuid() && i < blueprint->sources.count; i++)
-        status = prepare_for_stranger(blueprint, i, guest, &last, err);
+        status = prepare_for_stranger(blueprint, i, guest, owner, err);
     abx_close(&last.namespace);
-    *owner = last.owner;
     return status;
 }
 
 int abx_prepare_sources(struct abx_blueprint *blueprint, const struct abx_fds *sources,
                         struct abx_ids *guest, sandbox_error *err)
 {
-    struct abx_ids owner;
+    struct abx_ids owner = {0};
     int status = lend_sources(blueprint, guest, &owner, err);
     if (status != SANDBOX_ERR_UNAVAILABLE || owner.uid == 0 ||
         (err->errnum != EINVAL && err->errnum != EPERM))
         return status;
     *guest = owner;
     *err = (sandbox_error){0};
-    ABX_TRY(copy_sources(blueprint, sources, err));
+    ABX_TRY(abx_copy_sources(blueprint, sources, err));
     return lend_sources(blueprint, guest, &owner, err);
 }

@@ -137,8 +137,8 @@ static void serve_host(struct spawner *spawner)
         return;
 
     bool first = spawner->last.type == 0;
-    bool again =
-        request.ahead && !request.pool && memcmp(&request, &spawner->last, sizeof request) == 0;
+    bool again = request.ahead && !request.pool &&
+                 memcmp(&request, &spawner->last, offsetof(struct abx_create, hint)) == 0;
     spawner->last = request;
     enum abx_change change = first ? ABX_NO_CHANGE : abx_host_change();
     if (change == ABX_SYSTEM)

@@ -34,13 +34,15 @@ static int become(const struct abx_template *template, const struct abx_heritage
                   int orders, sandbox_error *err)
 {
     struct abx_commission *commission = heritage->commission;
-    struct abx_blueprint blueprint = {.policy = commission->policy, .channel = orders};
+    struct abx_blueprint blueprint = {
+        .policy = commission->policy, .channel = orders, .bare = commission->policy->image};
     struct abx_ids ids = template->ids;
     struct abx_fds sources = commission->sources;
     sources.count = commission->policy->mount_count;
     if (setgroups(0, NULL) < 0 && abx_is_shortage(errno))
         return abx_fail_errno(err, "template", "leave the caller's groups");
-    ABX_TRY(abx_vet_sources(&blueprint, &sources, err));
+    ABX_TRY(abx_vet_sources(commission->policy, &sources, err));
+    ABX_TRY(abx_copy_sources(&blueprint, &sources, err));
     ABX_TRY(abx_prepare_sources(&blueprint, &sources, &ids, err));
     if (ids.uid != template->ids.uid)
         return abx_refuse(err, "template", "the guests have to run as the owner of a mount");

@@ -96,8 +96,12 @@ struct abx_create {
     uint32_t type;
     uint8_t ahead; /* any can */
     uint8_t plain; /* its tree has nothing of its own but scratch space */
-    uint16_t pool; /* a steward is wanted, and no keeper */
+    uint8_t bare;  /* it has an image, and so none of the host's programs */
+    uint8_t pool;  /* a steward is wanted, and no keeper */
     char cgroup_parent[256];
+    struct abx_hint { /* the next request, of the same kind or not, will likely have it too */
+        uint32_t lent, uid, gid; /* root mounts something of this owner's */
+    } hint;
 };
 
 #define ABX_MAX_MOUNTS 128
