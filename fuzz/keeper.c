@@ -168,7 +168,8 @@ void abx_look_as(const struct abx_ids *ids) {}
 void abx_cgroup_init(struct abx_cgroup *cgroup, const struct abx_cgroup_home *home) {}
 int abx_cgroup_adopt_home(struct abx_cgroup_home *home, const char *path,
                           sandbox_error *err) { return -1; }
-int abx_guest_start_ahead(struct abx_guest *guest, const struct abx_cgroup_home *home,
+int abx_guest_start_ahead(struct abx_guest *guest, const struct abx_create *kind,
+                          const struct abx_cgroup_home *home,
                           const struct abx_mold *mold) { return -1; }
 // NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name): keeper.c has an is_runner
 bool abx_guest_silence(const struct abx_guest *guest, bool (*ask)(const void *, int),

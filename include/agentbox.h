@@ -776,8 +776,8 @@ const char *sandbox_change_state_name(uint32_t state);
 /* Made by the library, like sandbox_changes. */
 typedef struct sandbox_change {
     const char *path; /* relative to `root`; the guest chose its bytes */
-    /* Empty, or why it is held back. `allow_risky` lifts "runs_later" and "leads_out", and nothing
-     * lifts "special", "oversized" or "reserved". */
+    /* Empty, or why it is held back. `allow_risky` lifts "runs_later", "leads_out" and "history",
+     * and nothing lifts "special", "oversized" or "reserved". */
     const char *hazard;
     uint64_t length;
     uint32_t kind;           /* enum sandbox_change_kind */
@@ -806,14 +806,14 @@ typedef struct sandbox_selection {
     /* Files or folders, relative to `root` or absolute; ends with NULL. Default: all. One with no
      * change is refused. */
     const char *const *paths;
-    uint64_t allow_risky; /* non-zero: also what would run later on the host, or link out */
+    uint64_t allow_risky; /* non-zero: also the hazards that it lifts */
     uint64_t force;       /* non-zero: also where the host's file has changed meanwhile */
 } sandbox_selection;
 
 /*
  * Gives, in the reply's `data`, a patch that `git apply` takes in `root`. It has what an apply
  * would write, but for what git can't carry: empty folders, `.git`, and any mode but the owner's x.
- * `selection` may be NULL.
+ * If `root` lies inside a repository, git needs --directory. `selection` may be NULL.
  */
 int sandbox_changes_diff(sandbox_changes *changes, const sandbox_selection *selection,
                          sandbox_reply **patch, sandbox_error *err);

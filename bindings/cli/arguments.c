@@ -204,7 +204,7 @@ void print_help(void)
         "diff prints the changes that --changes saved as a patch, and apply writes them to the "
         "host.\n"
         "Both leave out what would run there later, unless --allow-risky, and files that changed\n"
-        "there meanwhile, unless --force; apply then exits with 1. discard removes the changes.\n\n"
+        "there meanwhile, unless --force; they then exit with 1. discard removes the changes.\n\n"
         "volume and image take --data-folder. pull and import take --name, --max-size, "
         "--max-files,\n"
         "--timeout and --quiet, and pull --insecure.\n\n"

@@ -1,5 +1,6 @@
 /* agentbox diff, apply and discard. */
 #include <errno.h>
+#include <limits.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -49,17 +50,21 @@ static const char *reason_of(const sandbox_change *change)
     static const char *const reasons[][2] = {
         {"runs_later", "held back, since a tool on the host would obey it; --allow-risky takes it"},
         {"leads_out", "held back, since it links out of the folder; --allow-risky takes it"},
+        {"history", "held back, since git's objects would be lost; --allow-risky takes it"},
         {"special", "left out, since it is no file, folder or link"},
         {"oversized", "left out, since it is too large or too deep"},
         {"reserved", "left out, since agentbox keeps that name for itself"},
     };
+    if (change->state == SANDBOX_CHANGE_CONFLICT)
+        return S_ISDIR(change->old_mode) && !S_ISDIR(change->mode)
+                   ? "refused, since files of the host's are still in it"
+                   : "refused, since it has changed on the host meanwhile; --force takes the "
+                     "guest's side";
     for (size_t i = 0; change->state == SANDBOX_CHANGE_HELD && i < sizeof reasons / sizeof *reasons;
          i++)
         if (strcmp(change->hazard, reasons[i][0]) == 0)
             return reasons[i][1];
-    return change->state == SANDBOX_CHANGE_CONFLICT
-               ? "refused, since it has changed on the host meanwhile; --force overwrites it"
-               : NULL;
+    return NULL;
 }
 
 static void put_path(FILE *out, const sandbox_change *change)
@@ -77,7 +82,7 @@ static void name_what_is_left(const sandbox_changes *changes)
             continue;
         (void)fputs("agentbox: ", stderr);
         put_path(stderr, changes->list[i]);
-        (void)fprintf(stderr, ": %s\n", reason);
+        (void)fprintf(stderr, ": %s%s\n", changes->list[i]->mode ? "" : "its deletion is ", reason);
     }
 }
 
@@ -109,7 +114,44 @@ static void print_json(const sandbox_changes *changes)
     puts("]}");
 }
 
-static void print_patch(const struct order *order)
+static size_t count_in_state(const sandbox_changes *changes, uint32_t state)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < changes->count; i++)
+        count += changes->list[i]->state == state;
+    return count;
+}
+
+static void warn_of_git_folder(const sandbox_changes *changes)
+{
+    size_t unseen = 0;
+    for (size_t i = 0; i < changes->count; i++) {
+        const char *path = changes->list[i]->path;
+        unseen += changes->list[i]->state == SANDBOX_CHANGE_PENDING &&
+                  (strncmp(path, ".git/", strlen(".git/")) == 0 || strstr(path, "/.git/")) &&
+                  strcmp(path, ".git/index") != 0;
+    }
+    if (unseen > 0)
+        say("an apply would also make %zu changes in .git, which no patch can show; see --list",
+            unseen);
+}
+
+/* There git apply would pass over every file, and report success. */
+static void warn_of_outer_repository(const char *root)
+{
+    char path[PATH_MAX + 8];
+    for (const char *end = strchr(root, '\0'); end > root;
+         end = memrchr(root, '/', (size_t)(end - root))) {
+        (void)snprintf(path, sizeof path, "%.*s/.git", (int)(end - root), root);
+        if (access(path, F_OK) < 0)
+            continue;
+        if (*end)
+            say("the folder lies inside a repository, so use: git apply --directory=%s", end + 1);
+        return;
+    }
+}
+
+static int print_patch(const struct order *order)
 {
     sandbox_error err;
     sandbox_reply *patch = NULL;
@@ -122,28 +164,26 @@ static void print_patch(const struct order *order)
     sandbox_reply_free(patch);
     finish_output("the patch");
     name_what_is_left(order->changes);
+    warn_of_git_folder(order->changes);
+    warn_of_outer_repository(order->changes->root);
+    bool whole = order->selection.force || order->selection.paths ||
+                 count_in_state(order->changes, SANDBOX_CHANGE_CONFLICT) == 0;
+    return whole ? 0 : CONFLICT_STATUS;
 }
 
 int diff(char **argv)
 {
     struct order order = read_order(argv, DIFF_USAGE, true);
+    int status = 0;
     if (order.json)
         print_json(order.changes);
     else if (order.list)
         print_list(order.changes);
     else
-        print_patch(&order);
+        status = print_patch(&order);
     finish_output("the changes");
     sandbox_changes_free(order.changes);
-    return 0;
-}
-
-static size_t count_applied(const sandbox_changes *changes)
-{
-    size_t count = 0;
-    for (size_t i = 0; i < changes->count; i++)
-        count += changes->list[i]->state == SANDBOX_CHANGE_APPLIED;
-    return count;
+    return status;
 }
 
 int apply(char **argv)
@@ -154,8 +194,10 @@ int apply(char **argv)
     if (status < 0 && err.errnum != ESTALE)
         fail_with(&err);
     name_what_is_left(order.changes);
-    printf("%zu of %zu changes are applied to ", count_applied(order.changes),
-           order.changes->count);
+    if (count_in_state(order.changes, SANDBOX_CHANGE_HELD) > 0)
+        say("what is held back is lost once another run takes this folder");
+    printf("%zu of %zu changes are applied to ",
+           count_in_state(order.changes, SANDBOX_CHANGE_APPLIED), order.changes->count);
     put_escaped(stdout, order.changes->root, strlen(order.changes->root), false);
     putchar('\n');
     finish_output("the outcome");

@@ -50,7 +50,8 @@ static int rebuild(int parent, const char *name, int depth)
         return -1;
     if (copied.st_nlink != 1)
         return 0;
-    (void)snprintf(draft, sizeof draft, ".agentbox-%llx", (unsigned long long)abx_now());
+    /* An ordinary name, since after a kill part of the files are there, to be applied. */
+    (void)snprintf(draft, sizeof draft, "moving-%llx", (unsigned long long)abx_now());
     ABX_TRY(mkdirat(parent, draft, 0700));
     ABX_AUTO_DIR *new = abx_open_dir_at(parent, draft, O_NOFOLLOW);
     if (new &&move_all(old, dirfd(new), depth) == 0 && renameat(parent, draft, parent, name) == 0) {
@@ -74,6 +75,13 @@ static void split(char *path, char name[NAME_MAX + 1])
     (void)snprintf(name, NAME_MAX + 1, "%.*s", NAME_MAX, last);
     if (*last)
         memcpy(last, ".", 2);
+}
+
+/* So the rename will fail in any case. */
+static bool is_in_the_way(int parent, const char *name)
+{
+    ABX_AUTO_DIR *listing = abx_open_dir_at(parent, name, O_NOFOLLOW);
+    return listing ? abx_next_entry(listing) != NULL : errno != ENOENT;
 }
 
 static void make_movable(int parent, const char *name, int destination)
@@ -102,6 +110,8 @@ void abx_make_movable(const char *path, const char *target)
 {
     char name[NAME_MAX + 1];
     ABX_AUTO_FD destination = open_parent(target, name);
+    if (is_in_the_way(destination, name))
+        return;
     ABX_AUTO_FD parent = open_parent(path, name);
     make_movable(parent, name, destination);
 }
@@ -129,7 +139,8 @@ int abx_prepare_rename(const struct abx_call *call)
         (fstatat(old, names[0], &status, AT_SYMLINK_NOFOLLOW) < 0 || !S_ISDIR(status.st_mode)))
         return ABX_GO_ON;
     ABX_AUTO_FD new = open_callers_parent(call, 1, names[1]);
-    make_movable(old, names[0], new);
+    if (exchange || !is_in_the_way(new, names[1]))
+        make_movable(old, names[0], new);
     if (exchange)
         make_movable(new, names[1], old);
     return ABX_GO_ON;

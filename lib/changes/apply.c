@@ -11,7 +11,6 @@
 #include "base/error.h"
 #include "base/file.h"
 #include "changes/walker.h"
-#include "wire/changes.h"
 
 enum {
     CHUNK = 256 << 10
@@ -41,7 +40,7 @@ static int check_as_seen(const struct applier *applier, const struct abx_change 
                : -1;
 }
 
-/* Whatever the host has added to a folder stays, and so does the folder. */
+/* What has come into a folder since the capture stays, and so does the folder. */
 static int remove_old(const struct applier *applier, const struct abx_change *change)
 {
     ABX_TRY(check_as_seen(applier, change));
@@ -82,8 +81,8 @@ static int draft_file(const struct applier *applier, const struct abx_change *ch
         ABX_TRY(abx_write_all(file, applier->chunk, ABX_MIN(total - at, CHUNK)));
     }
     ABX_TRY(fchmod(file, change->public.mode & 0777));
-    ABX_TRY(futimens(file,
-                     (struct timespec[]){{.tv_nsec = UTIME_OMIT}, abx_to_timespec(change->mtime)}));
+    ABX_TRY(futimens(
+        file, (struct timespec[]){{.tv_nsec = UTIME_OMIT}, abx_to_timespec(change->record.mtime)}));
     return close(abx_take_fd(&file));
 }
 
@@ -93,16 +92,36 @@ static int draft_link(const struct applier *applier, const struct abx_change *ch
     return symlinkat(applier->chunk, applier->walker->folder, applier->draft);
 }
 
-static int put_file(const struct applier *applier, const struct abx_change *change)
+static int replace_file(const struct applier *applier, const struct abx_change *change)
 {
     const struct abx_walker *walker = applier->walker;
-    struct stat made;
     ABX_TRY(S_ISLNK(change->public.mode) ? draft_link(applier, change)
                                          : draft_file(applier, change));
     ABX_TRY(abx_make_owned(walker, walker->folder, applier->draft));
     ABX_TRY(S_ISDIR(change->seen.mode) ? remove_old(applier, change)
                                        : check_as_seen(applier, change));
-    ABX_TRY(renameat(walker->folder, applier->draft, walker->folder, walker->name));
+    return renameat(walker->folder, applier->draft, walker->folder, walker->name);
+}
+
+/* Which keeps its attributes. It can't be done to a file that has other names. */
+static bool change_mode_in_place(const struct abx_walker *walker, const struct abx_change *change)
+{
+    struct stat status;
+    if (change->public.kind != SANDBOX_CHANGE_MODE || change->verdict != SANDBOX_CHANGE_PENDING)
+        return false;
+    ABX_AUTO_FD file = abx_open_hosts_file(walker);
+    return file >= 0 && fstat(file, &status) == 0 && status.st_nlink == 1 &&
+           status.st_ino == change->seen.inode &&
+           abx_from_timespec(status.st_ctim) == change->record.old_ctime &&
+           fchmod(file, change->public.mode & 0777) == 0;
+}
+
+static int put_file(const struct applier *applier, const struct abx_change *change)
+{
+    const struct abx_walker *walker = applier->walker;
+    struct stat made;
+    if (!change_mode_in_place(walker, change))
+        ABX_TRY(replace_file(applier, change));
     if (fstatat(walker->folder, walker->name, &made, AT_SYMLINK_NOFOLLOW) == 0)
         abx_journal_note(applier->changes->journal, &made);
     return 0;

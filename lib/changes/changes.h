@@ -7,6 +7,7 @@
 
 #include "base/buffer.h"
 #include "changes/journal.h"
+#include "wire/changes.h"
 
 struct abx_change {
     sandbox_change public;
@@ -14,7 +15,7 @@ struct abx_change {
     const char *mount;         /* the real path of its mount on the host */
     const char *within;        /* its path in that */
     uint64_t offset;           /* of its content */
-    int64_t mtime, old_ctime;
+    struct abx_change_record record;
     bool barred; /* by a hazard that nothing lifts */
 
     /* As of the last update of the states: */
@@ -54,8 +55,10 @@ int abx_read_target(const struct abx_changes *changes, const struct abx_change *
 /* The index of the first change whose path is `path`, lies beneath it or comes after it. */
 size_t abx_find_change(const struct abx_changes *changes, const char *path);
 
-/* hazards.c: sets `hazard` and `barred`. `target` is a link's. */
+/* hazards.c: these set `hazard` and `barred`. The first is for a change whose path is still
+ * absolute, with a link's `target`. The second fails if memory runs out. */
 void abx_judge_change(struct abx_change *change, const char *target);
+bool abx_spread_hazards(const struct abx_changes *changes);
 bool abx_is_gits_own(const char *path);
 
 /* states.c: compares each change with the host's file, under the journal's lock. */

@@ -4,7 +4,6 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "changes/changes.h"
-#include "wire/changes.h"
 
 #define STEP "changes"
 
@@ -142,8 +141,7 @@ static int add_change(const struct reader *reader)
         mount,
         within,
         reader->at,
-        record->mtime,
-        record->old_ctime,
+        *record,
         record->kind == ABX_RECORD_OVERSIZED};
     if (S_ISLNK(record->mode) && !change->barred)
         ABX_TRY(abx_read_target(changes, change, target));
@@ -205,20 +203,6 @@ static void arrange(struct abx_changes *changes)
                                         (const sandbox_change *const *)list, count};
 }
 
-/* A folder can't go while something in it is held back. */
-static void spread_hazards(const struct abx_changes *changes)
-{
-    for (size_t i = 0; i < changes->public.count; i++) {
-        struct abx_change *change = abx_change_at(changes, i);
-        for (struct abx_change *above = change->parent;
-             above && change->public.hazard[0] && !S_ISDIR(above->public.mode) && !above->barred;
-             above = above->parent) {
-            above->public.hazard = change->public.hazard;
-            above->barred = change->barred;
-        }
-    }
-}
-
 static int read_records(struct reader *reader, uint64_t count)
 {
     while (reader->at < reader->size) {
@@ -251,7 +235,8 @@ static int load(struct abx_changes *changes, sandbox_error *err)
                                 : abx_fail_errno(err, STEP, "read the changes");
     changes->since = header.since;
     arrange(changes);
-    spread_hazards(changes);
+    if (!abx_spread_hazards(changes))
+        return abx_no_memory(err);
     ABX_LOCK_JOURNAL(changes->journal);
     return abx_update_states(changes, err);
 }

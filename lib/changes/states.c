@@ -18,7 +18,7 @@ static bool has_bytes(const struct abx_changes *changes, const struct abx_change
     char theirs[CHUNK];
     ABX_AUTO_FD file = abx_open_hosts_file(walker);
     if (file < 0)
-        return errno == EACCES && change->seen.mtime == change->mtime;
+        return errno == EACCES && change->seen.mtime == change->record.mtime;
     for (uint64_t at = 0; at < change->public.length; at += CHUNK) {
         size_t length = ABX_MIN(change->public.length - at, CHUNK);
         if (abx_read_content(changes, change, at, ours, length) < 0 ||
@@ -51,6 +51,17 @@ static bool is_applied(const struct abx_changes *changes, const struct abx_chang
                           : has_target(changes, change, walker));
 }
 
+/* Replacing another name of the same file changes its ctime too. */
+static bool is_the_old_file(const struct abx_changes *changes,
+                            const struct abx_change_record *record, const struct stat *host)
+{
+    return record->old_ctime < changes->since &&
+           (abx_from_timespec(host->st_ctim) == record->old_ctime ||
+            (host->st_nlink < record->old_links && host->st_mode == record->old_mode &&
+             (uint64_t)host->st_size == record->old_length &&
+             abx_from_timespec(host->st_mtim) == record->old_mtime));
+}
+
 /*
  * A folder's times follow its entries, which are judged by themselves. Between a file and a folder
  * of the same name there is a moment with neither, in which an apply may have been killed.
@@ -64,8 +75,7 @@ static bool is_untouched(const struct abx_changes *changes, const struct abx_cha
         return !old || S_ISDIR(old) != S_ISDIR(new);
     if (S_ISDIR(host->st_mode))
         return S_ISDIR(old) ? !S_ISDIR(new) || host->st_mode == old : S_ISDIR(new);
-    return (old && abx_from_timespec(host->st_ctim) == change->old_ctime &&
-            change->old_ctime < changes->since) ||
+    return (old && is_the_old_file(changes, &change->record, host)) ||
            abx_journal_has(changes->journal, host);
 }
 

@@ -62,7 +62,7 @@ static int write_changes(struct abx_scribe *scribe, const struct abx_assignment 
     for (size_t i = 0; i < scribe->policy->mount_count; i++)
         if (scribe->policy->mounts[i].cow)
             ABX_TRY(write_mount(scribe, assignment, i, *lower++));
-    return abx_write_header(scribe, assignment->since);
+    return abx_write_header(scribe);
 }
 
 void abx_clerk_main(const struct abx_assignment *assignment)
@@ -70,14 +70,23 @@ void abx_clerk_main(const struct abx_assignment *assignment)
     static struct abx_scribe scribe;
     struct abx_capture_done done = {ABX_CAPTURE};
     struct abx_fds made = {0};
-    scribe = (struct abx_scribe){assignment->policy, .file = assignment->file,
-                                 .end = sizeof(struct abx_changes_header)};
+    scribe =
+        (struct abx_scribe){assignment->policy, .file = assignment->file,
+                            .since = assignment->since, .end = sizeof(struct abx_changes_header)};
     int status = settle(assignment);
     if (status == 0 && scribe.file < 0)
         abx_fds_add(&made, status = scribe.file = memfd_create(ABX_CHANGES_FILE, MFD_CLOEXEC));
-    if (status < 0 || write_changes(&scribe, assignment) < 0)
+    const char *place =
+        assignment->file < 0 ? "memory" : scribe.policy->text + scribe.policy->changes;
+    done.written = status >= 0 && write_changes(&scribe, assignment) == 0;
+    if (!done.written)
         abx_describe_errno(&done.error, abx_is_shortage(errno) ? 0 : SANDBOX_ERR_FILE, "changes",
-                           "write down the changes%s%.200s", scribe.path[0] ? " at " : "",
-                           scribe.path);
+                           "none of the changes could be saved in %.200s%s%.150s", place,
+                           scribe.path[0] ? ", at " : "", scribe.path);
+    else if (scribe.dropped > 0)
+        abx_describe(&done.error, SANDBOX_ERR_CAPACITY, ENOSPC, "changes",
+                     "%llu of the changed files didn't fit in %.200s, and are listed as oversized; "
+                     "the rest are saved",
+                     (unsigned long long)scribe.dropped, place);
     abx_send(assignment->answer, &done, sizeof done, &made, 0);
 }

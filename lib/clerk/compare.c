@@ -4,6 +4,7 @@
 #include <string.h>
 #include <sys/xattr.h>
 
+#include "base/clock.h"
 #include "base/file.h"
 #include "wire/changes.h"
 
@@ -17,6 +18,8 @@ struct level {
     int upper, lower; /* or -1, where that layer has no such folder */
     bool opaque;      /* what only the lower one has is gone */
     int depth;
+    bool stirred;  /* the host has added or removed a name in it meanwhile */
+    int64_t moved; /* the ctime of a folder above that the host may have moved there, or 0 */
 };
 
 static int compare_folders(struct abx_scribe *scribe, struct level level);
@@ -100,8 +103,13 @@ static int descend(struct abx_scribe *scribe, const struct level *above, const s
     ABX_AUTO_FD lower = -1;
     ABX_TRY(open_folder(new, &upper));
     ABX_TRY(open_folder(old, &lower));
-    return compare_folders(
-        scribe, (struct level){upper, lower, above->opaque || upper < 0, above->depth + 1});
+    /* A rename changes a folder's ctime, and neither its mtime nor the times of what is in it. */
+    int64_t ctime = abx_from_timespec(old->status.st_ctim);
+    int64_t mtime = abx_from_timespec(old->status.st_mtim);
+    bool moved = above->stirred && ctime >= scribe->since && ctime != mtime;
+    return compare_folders(scribe, (struct level){upper, lower, above->opaque || upper < 0,
+                                                  above->depth + 1, mtime >= scribe->since,
+                                                  moved ? ctime : above->moved});
 }
 
 // NOLINTNEXTLINE(misc-no-recursion)
@@ -136,6 +144,8 @@ static int compare_entry(struct abx_scribe *scribe, const struct level *level, c
                    name);
     ABX_TRY(look(&new));
     ABX_TRY(look(&old));
+    if (level->moved && old.status.st_mode)
+        old.status.st_ctim = abx_to_timespec(level->moved);
     bool is_turn = of_lower == (new.status.st_mode == 0);
     if (is_turn && compare_sides(scribe, level, &new, &old) < 0 && !has_moved())
         return -1;
@@ -175,5 +185,9 @@ static int compare_folders(struct abx_scribe *scribe, struct level level)
 
 int abx_compare_layers(struct abx_scribe *scribe, int upper, int lower)
 {
-    return compare_folders(scribe, (struct level){upper, lower});
+    struct stat top;
+    ABX_TRY(fstat(lower, &top));
+    return compare_folders(
+        scribe,
+        (struct level){upper, lower, .stirred = abx_from_timespec(top.st_mtim) >= scribe->since});
 }

@@ -32,9 +32,10 @@ int abx_write_root(struct abx_scribe *scribe)
                         scribe->policy->text + scribe->mount->cow);
 }
 
-int abx_write_header(const struct abx_scribe *scribe, int64_t since)
+int abx_write_header(const struct abx_scribe *scribe)
 {
-    const struct abx_changes_header header = {ABX_CHANGES_MAGIC, since, scribe->count};
+    const struct abx_changes_header header = {ABX_CHANGES_MAGIC, scribe->since, scribe->count};
+    ABX_TRY(ftruncate(scribe->file, (off_t)scribe->end)); /* of a file that went as it was copied */
     return write_at(scribe->file, 0, &header, sizeof header);
 }
 
@@ -84,6 +85,16 @@ static bool afford(struct abx_scribe *scribe, const struct stat *file)
     return true;
 }
 
+/* One large file mustn't cost all the others. */
+static int drop_if_no_room(struct abx_scribe *scribe, struct abx_change_record *record)
+{
+    if (errno != ENOSPC && errno != EDQUOT && errno != EFBIG)
+        return -1;
+    record->kind = ABX_RECORD_OVERSIZED;
+    scribe->dropped++;
+    return ftruncate(scribe->file, (off_t)scribe->end);
+}
+
 int abx_write_change(struct abx_scribe *scribe, const struct abx_side *new,
                      const struct abx_side *old, uint32_t kind)
 {
@@ -97,10 +108,13 @@ int abx_write_change(struct abx_scribe *scribe, const struct abx_side *new,
         .old_mode = old->status.st_mode,
         .length = S_ISREG(mode) ? (uint64_t) new->status.st_size : 0,
         .mtime = abx_from_timespec(new->status.st_mtim),
+        .old_length = (uint64_t)old->status.st_size,
+        .old_links = old->status.st_nlink,
+        .old_mtime = abx_from_timespec(old->status.st_mtim),
         .old_ctime = abx_from_timespec(old->status.st_ctim),
     };
-    if (S_ISREG(mode) && !oversized)
-        ABX_TRY(copy_file(scribe, new, offset, &record.length));
+    if (S_ISREG(mode) && !oversized && copy_file(scribe, new, offset, &record.length) < 0)
+        ABX_TRY(drop_if_no_room(scribe, &record));
     if (S_ISLNK(mode) && !oversized)
         ABX_TRY(copy_target(scribe, new, offset, &record.length));
     scribe->count++;

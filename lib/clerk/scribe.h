@@ -13,6 +13,8 @@ struct abx_scribe {
     uint64_t end, count;
     /* What may still be written, or looked at. A file with holes or hard links is inflated. */
     uint64_t plain_bytes, inflated_bytes, visits;
+    int64_t since;
+    uint64_t dropped;    /* for want of room */
     char path[PATH_MAX]; /* of the entry at hand, within the mount */
 };
 
@@ -26,7 +28,7 @@ struct abx_side {
 int abx_write_root(struct abx_scribe *scribe);
 int abx_write_change(struct abx_scribe *scribe, const struct abx_side *new,
                      const struct abx_side *old, uint32_t kind);
-int abx_write_header(const struct abx_scribe *scribe, int64_t since);
+int abx_write_header(const struct abx_scribe *scribe);
 
 /* Opens a side that is a regular file, and nothing that the guest has put there since. */
 int abx_open_side(const struct abx_side *side);

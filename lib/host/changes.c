@@ -22,7 +22,7 @@ static int capture(sandbox *box, struct abx_journal *journal, sandbox_error *err
     ABX_TRY(abx_sandbox_ask(
         box, &(struct abx_question){ABX_CAPTURE, ABX_CAPTURE, "changes", &done, sizeof done, &file},
         err));
-    return done.error.kind != 0 ? abx_relay_error(err, &done.error) : abx_take_fd(&file.fd[0]);
+    return !done.written ? abx_relay_error(err, &done.error) : abx_take_fd(&file.fd[0]);
 }
 
 int sandbox_get_changes(sandbox *box, sandbox_changes **changes, sandbox_error *err)

@@ -11,6 +11,8 @@
 #include "keeper/state.h"
 #include "wire/changes.h"
 
+#define SLOWEST_SAVE (600 * ABX_SECOND)
+
 /*
  * Files are stamped by a clock that may tick only every few milliseconds. This waits for its next
  * value, which no earlier change has and no later one is below.
@@ -84,14 +86,15 @@ static int write_draft(struct abx_keeper *keeper, const char *folder, sandbox_er
         call_clerk(keeper, file, theirs) < 0)
         return abx_fail_errno(err, "changes", "save the changes in %s", folder);
     abx_close(&theirs);
-    if (abx_expect(ours, ABX_CAPTURE, &done, sizeof done, NULL, 0) < 0)
+    abx_poll_one(ours, POLLIN, abx_after(SLOWEST_SAVE));
+    if (abx_expect(ours, ABX_CAPTURE, &done, sizeof done, NULL, MSG_DONTWAIT) < 0)
         return abx_fail(err, SANDBOX_ERR_LOST, EPIPE, "changes",
-                        "the process that was saving the changes in %s was killed", folder);
-    if (done.error.kind != 0)
-        return abx_relay_error(err, &done.error);
-    if (renameat(keeper->changes, ABX_CHANGES_DRAFT, keeper->changes, ABX_CHANGES_FILE) < 0)
+                        "the process that was saving the changes in %s was killed, or is stuck",
+                        folder);
+    if (done.written &&
+        renameat(keeper->changes, ABX_CHANGES_DRAFT, keeper->changes, ABX_CHANGES_FILE) < 0)
         return abx_fail_errno(err, "changes", "save the changes in %s", folder);
-    return 0;
+    return done.error.kind == 0 ? 0 : abx_relay_error(err, &done.error);
 }
 
 int abx_save_changes(struct abx_keeper *keeper, sandbox_error *err)

@@ -33,7 +33,9 @@ enum abx_change_record_kind {
 struct abx_change_record {
     uint32_t kind;
     uint32_t path_length;
-    uint32_t mode, old_mode; /* type and permissions, or 0 where there is no file */
-    uint64_t length;         /* of a file, or of a link's target */
-    int64_t mtime, old_ctime;
+    uint32_t mode, old_mode;     /* type and permissions, or 0 where there is no file */
+    uint64_t length, old_length; /* of a file, or of a link's target */
+    int64_t mtime, old_mtime;
+    int64_t old_ctime; /* or that of a folder above, which the host may have moved there since */
+    uint64_t old_links;
 };

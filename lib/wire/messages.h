@@ -250,6 +250,7 @@ enum abx_layer {
 /* A clerk's answer. If the keeper gave it no file to write, it brings one. */
 struct abx_capture_done {
     uint32_t type;
+    uint32_t written; /* it may be so even with an error, if some files didn't fit */
     sandbox_error error;
 };
 

@@ -73,6 +73,9 @@ Test(workspaces, nothing_that_git_would_run_is_applied_unasked)
         {"cp -r .git g; git -C g config core.fsmonitor \"$run\"; rm g/HEAD; echo ../g > "
          ".git/commondir",
          "git status"},
+        {"git init -q --bare .git/objects/zz; ln -s .git/objects/zz sub; cd sub; git config "
+         "core.fsmonitor \"$run\"; git config core.bare false; git config core.worktree .",
+         "git -C sub status"},
         {"git init -q sub; git -C sub config core.fsmonitor \"$run\"", "git -C sub status"},
         {"git init -q --bare sub; cd sub; git config core.fsmonitor \"$run\"; git config core.bare "
          "false; git config core.worktree .",
@@ -93,6 +96,18 @@ Test(workspaces, nothing_that_git_would_run_is_applied_unasked)
                 plants[i][1]))),
             "no control for: %s", plants[i][0]);
     }
+}
+
+Test(workspaces, a_repositorys_history_and_a_bare_ones_hooks_are_held_back)
+{
+    in_project("git init -q; git init -q --bare --template= bare; mkdir -p bare/hooks app "
+               ".git/objects/ab .git/modules/s/refs; touch .git/objects/ab/cd");
+    SAME(listed(changes_after(cow_box(NULL),
+                              "touch bare/hooks/update app/config .git/modules/s/refs/r; echo >> "
+                              "bare/config; rm .git/objects/ab/cd; chmod 777 .git/hooks")),
+         "mode runs_later .git/hooks\nadded pending .git/modules/s/refs/r\ndeleted history "
+         ".git/objects/ab/cd\nadded pending app/config\nmodified runs_later bare/config\nadded "
+         "runs_later bare/hooks/update\n");
 }
 
 Test(workspaces, links_out_and_forged_changes_are_held_back)

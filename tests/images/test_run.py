@@ -173,3 +173,8 @@ def test_links_where_the_sandbox_puts_its_own_things(user, bare, name):
         out, err = guest.communicate(f"/note\n/{name}/secret\n{canary}/secret\n")
     assert out.splitlines()[1:] == ["control", "missing", "missing"], err
     assert contents(canary) == {"secret": "secret\n"}
+
+
+def test_a_working_folder_in_the_scratch_space_is_made(nobody):
+    layout = with_note(nobody, "there", WorkingDir="/workspace/app")
+    assert note_in(nobody, layout) == "there"

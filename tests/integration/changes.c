@@ -1,4 +1,6 @@
 /* Listing, showing, applying and discarding what a guest changed. */
+#include <sched.h>
+#include <sys/mount.h>
 #include <sys/resource.h>
 #include <sys/wait.h>
 
@@ -79,6 +81,62 @@ Test(changes, a_file_that_changed_on_the_host_is_refused_and_the_rest_applied)
     FAILS_WITH(sandbox_changes_apply(changes, SELECT(.force = 1), &err), ESTALE);
     SAME(in_project("cat early late both gone/new d/new; test -e removed || echo gone"),
          "guest\nguest\nguest\nguest\nhost\ngone\n");
+}
+
+Test(changes, a_folder_that_the_host_moved_in_is_a_conflict)
+{
+    in_project("mkdir build src ../thesis ../new; touch ../thesis/one src/a ../new/a; touch -d @5 "
+               "../thesis ../new");
+    sandbox *box = cow_box(NULL);
+    in_project("mv ../thesis build; mv src ../old; mv ../new src");
+    FAILS_WITH(
+        sandbox_changes_apply(changes_after(box, "rm -r build; echo guest > src/a"), NULL, &err),
+        ESTALE);
+    SAME(in_project("cat build/thesis/one src/a"), "");
+}
+
+Test(changes, a_file_moved_to_where_it_is_held_back_stays)
+{
+    in_project(
+        "mkdir d; truncate -s 200M d/disk; mkfifo d/pipe; ln -s /etc d/link; echo > d/plain");
+    sandbox_changes *changes = changes_after(cow_box(NULL), "mv d e");
+    OK(sandbox_changes_apply(changes, NULL, &err));
+    SAME(in_project("echo */*"), "d/disk d/link d/pipe e/plain\n");
+    OK(sandbox_changes_apply(changes, SELECT(.allow_risky = 1, .force = 1), &err));
+    SAME(in_project("echo */*"), "d/disk d/pipe e/link e/plain\n");
+}
+
+Test(changes, a_rename_that_is_cut_short_loses_no_file)
+{
+    in_project("mkdir d; cd d; seq 3000 | xargs touch");
+    sandbox *box = cow_box(OPTIONS(.changes = host_path("saved")));
+    spawn(box, "mv d e", NULL);
+    sh(box, "until [ -e e ] || [ -n \"$(ls moving-* 2>/dev/null)\" ]; do :; done");
+    OK(destroy(box));
+    OK(sandbox_changes_apply(saved_changes(host_path("saved")), NULL, &err));
+    SAME(in_project("find . -type f | wc -l"), "3000\n");
+}
+
+Test(changes, two_names_of_one_file_are_applied_one_by_one)
+{
+    in_project("touch a; ln a b");
+    sandbox_changes *changes = changes_after(cow_box(NULL), "echo a > a; echo b > b");
+    OK(sandbox_changes_apply(changes, SELECT(.paths = ARGV("a")), &err));
+    OK(sandbox_changes_apply(changes, NULL, &err));
+    SAME(in_project("cat a b"), "a\nb\n");
+}
+
+Test(changes, a_file_that_cannot_be_saved_costs_no_other)
+{
+    const char *small = host_folder("small");
+    need(geteuid() == 0, "root");
+    cr_assert(unshare(CLONE_NEWNS) == 0 && mount(NULL, "/", NULL, MS_REC | MS_PRIVATE, NULL) == 0);
+    cr_assert_eq(mount("tmpfs", small, "tmpfs", 0, "size=1m"), 0);
+    sandbox *box = cow_box(OPTIONS(.changes = small));
+    cr_assert(sh(box, "echo > a; head -c 2M /dev/zero > large; echo > z")->ok);
+    FAILS(destroy(box), SANDBOX_ERR_CAPACITY, "didn't fit");
+    SAME(listed(saved_changes(small)), "added pending a\nadded oversized large\nadded pending z\n");
+    umount2(small, MNT_DETACH);
 }
 
 Test(changes, a_live_sandbox_can_be_applied_again_and_again)
@@ -188,8 +246,8 @@ Test(changes, a_limit_on_file_size_is_an_error_and_no_signal)
 static const char *write_version_1(const char *path, const char *more)
 {
     const char *script = "import struct, sys\n"
-                         "def record(kind, path, mode, data): return struct.pack('<4IQ2q', kind, "
-                         "len(path), mode, 0, len(data), 5 * 10**9, 0) + path + data\n"
+                         "def record(kind, path, mode, data): return struct.pack('<4I2Q3qQ', kind, "
+                         "len(path), mode, 0, len(data), 0, 5 * 10**9, 0, 0, 0) + path + data\n"
                          "file = struct.pack('<24sqQ', b'agentbox-changes 1\\n', 1, 1)\n"
                          "file += record(1, sys.argv[1].encode(), 0, b'') + record(2, "
                          "sys.argv[2].encode(), 0o100640, b'hi')\n";
@@ -207,7 +265,7 @@ Test(changes, a_stored_file_opens_and_a_damaged_one_is_refused)
         {"a//f", "", "damaged"},
         {"", "", "damaged"},
         {"f", "file = file[:-1]", "cut short"},
-        {"f", "file = file[:-43]", "cut short"},
+        {"f", "file = file[:-67]", "cut short"},
         {"f", "file = b''", "cut short"},
         {"f", "file = file.replace(b's 1', b's 2', 1)", "later version"},
         {"f", "file = bytes(99)", "no changes"}};
@@ -244,6 +302,14 @@ Test(changes, the_command_shows_applies_and_discards)
         "\n0\nnew\nnew\n");
     HAS(in_project("$agentbox discard ../saved; $agentbox diff ../saved; echo $?"),
         "No such file or directory\n125\n");
+}
+
+Test(changes, the_command_warns_where_git_would_skip_the_patch)
+{
+    in_project("git init -q ..; " RUN "touch f");
+    HAS(in_project("$agentbox diff ../saved"), "git apply --directory=project\n");
+    SAME(in_project("$agentbox diff ../saved 2>/dev/null | git apply --directory=project; ls"),
+         "f\n");
 }
 
 Test(changes, a_policy_file_names_them_all)
