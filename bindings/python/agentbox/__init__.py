@@ -8,12 +8,14 @@ A command's failure is a `Result`, and a cell's is a `Cell`. Only the sandbox's 
 `SandboxError`.
 """
 
-from ._async import AsyncPool, AsyncProcess, AsyncReader, AsyncSandbox, AsyncWriter
+from ._async import AsyncChanges, AsyncPool, AsyncProcess, AsyncReader, AsyncSandbox, AsyncWriter
 from ._cells import CodeOptions
+from ._changes import Change, discard_changes
 from ._doctor import Diagnosis, Finding, doctor
 from ._errors import (
     BudgetError,
     CapacityError,
+    ConflictError,
     PolicyError,
     SandboxError,
     SandboxLostError,
@@ -21,13 +23,25 @@ from ._errors import (
 )
 from ._native import lib as _lib
 from ._options import CommandOptions, Host, Mount, SandboxOptions
-from ._sync import Pool, Process, Sandbox, run, run_code
+from ._store import (
+    Image,
+    Volume,
+    create_volume,
+    import_image,
+    list_images,
+    list_volumes,
+    pull_image,
+    remove_image,
+    remove_volume,
+)
+from ._sync import Changes, Pool, Process, Sandbox, run, run_code
 from ._tenants import TenantUsage, reset_tenant, tenant_usage
 from ._values import Cell, Copied, Display, Entry, Info, Raised, Refusal, Result, Usage
 
 __version__: str = _lib.sandbox_version().decode()
 
 __all__ = [
+    "AsyncChanges",
     "AsyncPool",
     "AsyncProcess",
     "AsyncReader",
@@ -36,14 +50,18 @@ __all__ = [
     "BudgetError",
     "CapacityError",
     "Cell",
+    "Change",
+    "Changes",
     "CodeOptions",
     "CommandOptions",
+    "ConflictError",
     "Copied",
     "Diagnosis",
     "Display",
     "Entry",
     "Finding",
     "Host",
+    "Image",
     "Info",
     "Mount",
     "PolicyError",
@@ -59,7 +77,16 @@ __all__ = [
     "TenantUsage",
     "UnavailableError",
     "Usage",
+    "Volume",
+    "create_volume",
+    "discard_changes",
     "doctor",
+    "import_image",
+    "list_images",
+    "list_volumes",
+    "pull_image",
+    "remove_image",
+    "remove_volume",
     "reset_tenant",
     "run",
     "run_code",

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Generator, Iterable, Mapping
 from typing import TYPE_CHECKING, Any, Literal, overload
 
+from ._changes import BaseChanges
 from ._handles import JobHandle
 from ._jobs import BaseProcess, Stream
 from ._options import (
@@ -135,6 +136,25 @@ class AsyncProcess(BaseProcess):
         await self.close()
 
 
+class AsyncChanges(BaseChanges):
+    """`Changes` for asyncio, from `AsyncSandbox.changes` or `AsyncChanges.open`."""
+
+    @classmethod
+    async def open(cls, folder: PathLike) -> Self:
+        """Read what a sandbox left in its `changes` folder, or raise FileNotFoundError."""
+        return await suspend(cls._open(folder))
+
+    diff = awaitable(BaseChanges._diff)
+    apply = awaitable(BaseChanges._apply)
+    close = awaitable(BaseChanges._close)
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *exception: object) -> None:
+        await self.close()
+
+
 class AsyncSandbox(BaseSandbox):
     """`Sandbox` for asyncio. Start it with `async with`, or await it and close it later."""
 
@@ -161,6 +181,10 @@ class AsyncSandbox(BaseSandbox):
     async def spawn(self, argv: Argv, **options: Unpack[CommandOptions]) -> AsyncProcess:
         """Start a program without waiting. It streams, or captures if it is given `input`."""
         return self._spawn(AsyncProcess, argv, options)
+
+    async def changes(self) -> AsyncChanges:
+        """Take a copy of what the guest has changed so far in its cow mounts."""
+        return await suspend(self._changes(AsyncChanges))
 
     @overload
     async def open(

@@ -62,6 +62,16 @@ class SandboxLostError(SandboxError):
     """The sandbox is closed, was killed, or belongs to another process. Make a new one."""
 
 
+class ConflictError(OSError):
+    """Some changes weren't applied, since the host's own files have changed. The rest were.
+
+    Its `errno` is ESTALE.
+    """
+
+    paths: tuple[str, ...] = ()
+    """Of the chosen changes that were left, relative to their `root`."""
+
+
 _KINDS = {
     c.ERR_POLICY: PolicyError,
     c.ERR_UNAVAILABLE: UnavailableError,

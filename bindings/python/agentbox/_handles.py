@@ -1,4 +1,4 @@
-"""Ownership of the library's sandbox, pool, job, cell and policy pointers.
+"""Ownership of the library's sandbox, pool, job, cell, policy and changes pointers.
 
 C forbids freeing a handle while a call is using it. A call holds a reference to its `Handle`, and
 the last reference frees it. Closing is therefore "stop it, then let go", which needs no lock, and
@@ -11,7 +11,7 @@ from collections.abc import Callable
 from ctypes import POINTER, c_void_p
 
 from ._channel import await_all_deliveries
-from ._native import FOREVER, lib, sandbox_policy
+from ._native import FOREVER, lib, sandbox_changes, sandbox_policy
 
 
 class Handle:
@@ -99,6 +99,18 @@ class PolicyHandle:
 
     def __init__(self) -> None:
         self.pointer = POINTER(sandbox_policy)()
+
+    def __del__(self) -> None:
+        self._free(self.pointer)
+
+
+class ChangesHandle:
+    """A `sandbox_changes *`, which holds descriptors."""
+
+    _free = lib.sandbox_changes_free
+
+    def __init__(self) -> None:
+        self.pointer = POINTER(sandbox_changes)()
 
     def __del__(self) -> None:
         self._free(self.pointer)

@@ -23,7 +23,7 @@ from typing import Any
 FOREVER = 1 << 63
 ERR_POLICY, ERR_UNAVAILABLE, ERR_CAPACITY, ERR_BUDGET = -1, -2, -3, -4
 ERR_LOST, ERR_FILE, ERR_AGAIN = -5, -6, -7
-MOUNT_RO, MOUNT_RW = 0, 1
+MOUNT_RO, MOUNT_RW, MOUNT_COW = 0, 1, 2
 CAPTURE, STREAM, DISCARD, MERGE = 1, 2, 3, 4
 STDIN, STDOUT, STDERR = 0, 1, 2
 READ, WRITE, STAT, LIST, MKDIR, REMOVE, RENAME, SYMLINK, CONNECT = range(1, 10)
@@ -107,6 +107,12 @@ class sandbox_options(Structure):
         ("allow_imports", c_char_p),
         ("block_imports", c_char_p),
         ("restrict_builtins", c_uint64),
+        ("hide", POINTER(c_char_p)),
+        ("read_only", POINTER(c_char_p)),
+        ("volumes", POINTER(c_char_p)),
+        ("changes", c_char_p),
+        ("image", c_char_p),
+        ("data_folder", c_char_p),
     )
 
 
@@ -346,6 +352,65 @@ class sandbox_copy(Structure):
     )
 
 
+class sandbox_change(Structure):
+    _fields_ = (
+        ("path", c_char_p),
+        ("hazard", c_char_p),
+        ("length", c_uint64),
+        ("kind", c_uint32),
+        ("state", c_uint32),
+        ("mode", c_uint32),
+        ("old_mode", c_uint32),
+    )
+
+
+class sandbox_changes(Structure):
+    _fields_ = (
+        ("root", c_char_p),
+        ("list", POINTER(POINTER(sandbox_change))),
+        ("count", c_size_t),
+    )
+
+
+class sandbox_selection(Structure):
+    _fields_ = (
+        ("size", c_size_t),
+        ("paths", POINTER(c_char_p)),
+        ("allow_risky", c_uint64),
+        ("force", c_uint64),
+    )
+
+
+class sandbox_stored(Structure):
+    _fields_ = (
+        ("name", c_char_p),
+        ("id", c_char_p),
+        ("path", c_char_p),
+        ("length", c_uint64),
+        ("stored_ns", c_int64),
+    )
+
+
+class sandbox_catalog(Structure):
+    _fields_ = (
+        ("list", POINTER(POINTER(sandbox_stored))),
+        ("count", c_size_t),
+    )
+
+
+class sandbox_import(Structure):
+    _fields_ = (
+        ("size", c_size_t),
+        ("name", c_char_p),
+        ("data_folder", c_char_p),
+        ("max_size", c_uint64),
+        ("max_files", c_uint64),
+        ("timeout", c_double),
+        ("progress_fd", c_uint64),
+        ("insecure", c_uint64),
+    )
+
+
 _BOX = _JOB = _CELL = _POOL = c_void_p
 _OUT = POINTER(c_void_p)
 _ERR = POINTER(sandbox_error)
@@ -356,6 +421,10 @@ _POLICY = POINTER(sandbox_policy)
 _DIAGNOSIS = POINTER(sandbox_diagnosis)
 _REPLY = POINTER(sandbox_reply)
 _COPY = POINTER(sandbox_copy)
+_CHANGES = POINTER(sandbox_changes)
+_SELECTION = POINTER(sandbox_selection)
+_CATALOG = POINTER(sandbox_catalog)
+_IMPORT = POINTER(sandbox_import)
 
 # The return type, then the arguments. Calls that only combine these and block are left out.
 PROTOTYPES: dict[str, tuple[Any, ...]] = {
@@ -411,6 +480,23 @@ PROTOTYPES: dict[str, tuple[Any, ...]] = {
     "sandbox_reply_free": (None, _REPLY),
     "sandbox_copy_in": (c_int, _BOX, c_char_p, c_char_p, _COPY, _ERR),
     "sandbox_copy_out": (c_int, _BOX, c_char_p, c_char_p, _COPY, _ERR),
+    "sandbox_change_kind_name": (c_char_p, c_uint32),
+    "sandbox_change_state_name": (c_char_p, c_uint32),
+    "sandbox_get_changes": (c_int, _BOX, POINTER(_CHANGES), _ERR),
+    "sandbox_changes_open": (c_int, c_char_p, POINTER(_CHANGES), _ERR),
+    "sandbox_changes_free": (None, _CHANGES),
+    "sandbox_changes_diff": (c_int, _CHANGES, _SELECTION, POINTER(_REPLY), _ERR),
+    "sandbox_changes_apply": (c_int, _CHANGES, _SELECTION, _ERR),
+    "sandbox_changes_discard": (c_int, c_char_p, _ERR),
+    "sandbox_catalog_free": (None, _CATALOG),
+    "sandbox_volume_create": (c_int, c_char_p, c_char_p, c_char_p, _ERR),
+    "sandbox_volume_list": (c_int, c_char_p, c_char_p, POINTER(_CATALOG), _ERR),
+    "sandbox_volume_remove": (c_int, c_char_p, c_char_p, c_char_p, _ERR),
+    "sandbox_import_set": (c_int, _IMPORT, c_char_p, c_char_p, _ERR),
+    "sandbox_image_pull": (c_int, c_char_p, _IMPORT, POINTER(_CATALOG), _ERR),
+    "sandbox_image_import": (c_int, c_char_p, _IMPORT, POINTER(_CATALOG), _ERR),
+    "sandbox_image_list": (c_int, c_char_p, POINTER(_CATALOG), _ERR),
+    "sandbox_image_remove": (c_int, c_char_p, c_char_p, _ERR),
 }
 
 

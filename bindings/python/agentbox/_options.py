@@ -35,11 +35,14 @@ Files: TypeAlias = Mapping[Any, Data]
 
 @dataclass(frozen=True)
 class Mount:
-    """A host folder or file shown to the guest, by default read-only and at the same path."""
+    """A host folder or file shown to the guest, by default read-only and at the same path.
+
+    A "cow" folder takes writes and keeps them from the host; see `Changes`.
+    """
 
     host: PathLike
     guest: PathLike | None = None
-    mode: Literal["ro", "rw"] = "ro"
+    mode: Literal["ro", "rw", "cow"] = "ro"
 
 
 @dataclass(frozen=True)
@@ -108,6 +111,12 @@ class SandboxOptions(_SharedOptions, total=False):
     allow_imports: str | Iterable[str] | None
     block_imports: str | Iterable[str] | None
     restrict_builtins: bool | str | None
+    hide: Iterable[PathLike] | None
+    read_only: Iterable[PathLike] | None
+    volumes: Iterable[str] | None
+    changes: PathLike | None
+    image: PathLike | None
+    data_folder: PathLike | None
 
 
 class _CommandOnlyOptions(TypedDict, total=False):
@@ -136,10 +145,12 @@ _SANDBOX_NAMES = frozenset(SandboxOptions.__annotations__)
 _COMMAND_NAMES = frozenset(CommandOptions.__annotations__)
 _STRINGS = frozenset(
     field[0]
-    for field in (*c.sandbox_options._fields_, *c.sandbox_command._fields_)
+    for struct in (c.sandbox_options, c.sandbox_command, c.sandbox_import)
+    for field in struct._fields_
     if field[1] is c_char_p
 )
-_MOUNT_MODES = {"ro": c.MOUNT_RO, "rw": c.MOUNT_RW}
+_MOUNT_MODES = {"ro": c.MOUNT_RO, "rw": c.MOUNT_RW, "cow": c.MOUNT_COW}
+_LIST_EXAMPLES = {"hide": ".env", "read_only": ".git", "volumes": "cache:/cache"}
 _STREAM_MODES = {"capture": c.CAPTURE, "stream": c.STREAM, "discard": c.DISCARD, "merge": c.MERGE}
 
 
@@ -154,6 +165,17 @@ def to_string(name: str, value: PathLike) -> bytes:
     if b"\0" in encoded:
         raise PolicyError(f"{name} has an embedded NUL byte", name)
     return encoded
+
+
+def to_optional(name: str, value: PathLike | None) -> bytes | None:
+    """Encode a C string that may be NULL."""
+    return None if value is None else to_string(name, value)
+
+
+def to_image(image: PathLike) -> bytes:
+    """Keep a path object a path. Path("./root") drops its dot, and would go to a registry."""
+    encoded = to_string("image", image)
+    return os.path.join(b".", encoded) if isinstance(image, os.PathLike) else encoded
 
 
 def to_bytes(name: str, value: Data) -> bytes:
@@ -278,7 +300,9 @@ def _to_mount(mount: Mount | PathLike) -> c.sandbox_mount:
 
 def _to_mounts(mounts: Iterable[Mount | PathLike]) -> list[c.sandbox_mount]:
     if isinstance(mounts, str | bytes | os.PathLike | Mount | Mapping):
-        raise TypeError("mounts must be a list of Mount objects or 'HOST[:GUEST][:ro|rw]' strings")
+        raise TypeError(
+            "mounts must be a list of Mount objects or 'HOST[:GUEST][:ro|rw|cow]' strings"
+        )
     return [_to_mount(mount) for mount in mounts]
 
 
@@ -312,9 +336,11 @@ def _to_labels(labels: Mapping[str, str]) -> list[bytes]:
     return [_to_label(name, value) for name, value in labels.items()]
 
 
-def _to_names(option: str, names: Iterable[str]) -> list[bytes]:
+def _to_names(option: str, names: Iterable[PathLike], example: str = "json") -> list[bytes]:
     if isinstance(names, str | bytes) or not isinstance(names, Iterable):
-        raise TypeError(f"{option} must be a list such as ['json'], not a {type(names).__name__}")
+        raise TypeError(
+            f"{option} must be a list such as [{example!r}], not a {type(names).__name__}"
+        )
     return [to_string(f"a name in {option}", name) for name in names]
 
 
@@ -349,7 +375,8 @@ class Settings:
                 _set(lib.sandbox_options_set, self.options, name, "")  # C says what there is.
             elif value is not None and name != "policy":
                 self._apply(name, value)
-        if given.get("python") is None and self.options.python is None:
+        # The host's interpreter needs the host's libraries, so an image brings its own.
+        if given.get("python") is None and self.options.python is None and not self.options.image:
             self._apply("python", True)
 
     @property
@@ -391,6 +418,9 @@ class Settings:
     def _has_relative_path(self) -> bool:
         options = self.options
         paths = [options.audit, options.python, options.state_folder, options.cgroup_parent]
+        paths.append(options.data_folder)
+        if options.image and options.image.startswith(b"."):  # Any other is absolute, or a name.
+            paths.append(options.image)
         paths += [mount.host or mount.spec for mount in options.mounts[: options.mount_count]]
         return any(path and not os.path.isabs(path) for path in paths)
 
@@ -433,6 +463,13 @@ class Settings:
             options.allow_host_count = len(hosts)
         elif name == "labels":
             options.labels = to_array(c.until_null(options.labels) + _to_labels(value))
+        elif name in _LIST_EXAMPLES:
+            added = _to_names(name, value, _LIST_EXAMPLES[name])
+            setattr(options, name, to_array(c.until_null(getattr(options, name)) + added))
+        elif name == "image":
+            _set(lib.sandbox_options_set, options, name, to_image(value))
+        elif name in ("changes", "data_folder"):
+            _set(lib.sandbox_options_set, options, name, to_string(name, value))
         elif name in ("audit", "audit_fd"):
             options.audit = None  # the policy file's
             self._apply_audit(name, value)
@@ -540,6 +577,23 @@ def to_request(
         mode=to_integer("mode", mode),
         port=to_integer("port", port),
     )
+
+
+def to_selection(
+    paths: Iterable[PathLike] | None, allow_risky: bool, force: bool
+) -> c.sandbox_selection:
+    """Choose among changes. Only None means all of them."""
+    array = None if paths is None else to_array(_to_names("paths", paths, "src"))
+    return c.sandbox_selection(sizeof(c.sandbox_selection), array, bool(allow_risky), bool(force))
+
+
+def to_import(**given: object) -> c.sandbox_import:
+    """Describe the storing of an image."""
+    how = c.sandbox_import(sizeof(c.sandbox_import))
+    for name, value in given.items():
+        if value is not None:
+            _set(lib.sandbox_import_set, how, name, value)
+    return how
 
 
 def to_copy(max_size: Amount, max_files: Amount, timeout: Duration) -> c.sandbox_copy:

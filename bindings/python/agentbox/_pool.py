@@ -12,6 +12,7 @@ from ctypes import sizeof
 from typing import TYPE_CHECKING, Any, ClassVar, NoReturn, TypeVar
 
 from . import _native as c
+from ._beginning import begin
 from ._cells import CodeOptions
 from ._channel import Channel, Share
 from ._errors import SandboxError, SandboxLostError, call
@@ -48,7 +49,18 @@ class _Stock:
         self.handle = PoolHandle()
         self.filled = False
         with settings.auditing() as self.channel:
-            call(lib.sandbox_pool_begin, settings.options, options, self.handle.place)
+            self.beginning = begin(lib.sandbox_pool_begin, settings, self.handle, options)
+
+    def await_image(self) -> Steps[None]:
+        if (beginning := self.beginning) is not None:
+            yield from beginning.wait()
+            self.beginning = None
+
+    def stop(self) -> bool:
+        """Say whether there is an end to wait for."""
+        if (beginning := self.beginning) is not None and beginning.abandon("pool"):
+            return False
+        return bool(lib.sandbox_pool_stop(self.handle, None) == 0)
 
     def await_answer(self, wait: float) -> Steps[None]:
         while call(lib.sandbox_pool_wait, self.handle, wait) == c.ERR_AGAIN:
@@ -163,9 +175,10 @@ class BasePool:
             return stock
         stock = self._own_stock()
         try:
+            yield from stock.await_image()
             yield from stock.await_answer(self._kind._wait_in_c)
             self._no_template = stock.describe().no_template.decode(errors="replace") or None
-        except SandboxError:
+        except (SandboxError, OSError):
             if self._stock is stock:
                 self._stock = None  # so that the next use tries again
             raise
@@ -203,7 +216,7 @@ class BasePool:
         self._closed = True
         stock = self._stock
         try:
-            if stock is not None and lib.sandbox_pool_stop(stock.handle, None) == 0:
+            if stock is not None and stock.stop():
                 yield from stock.await_answer(self._kind._wait_in_c)
         finally:
             self._stock = None

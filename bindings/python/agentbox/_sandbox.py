@@ -13,7 +13,9 @@ from pathlib import PurePosixPath
 from typing import TYPE_CHECKING, Any, ClassVar, NoReturn, Protocol, TypeVar
 
 from . import _native as c
+from ._beginning import Beginning, begin
 from ._cells import CellRun, CodeOptions
+from ._changes import ChangesT, load_changes
 from ._channel import Channel, Share
 from ._errors import PolicyError, SandboxError, SandboxLostError, call
 from ._handles import BoxHandle, JobHandle
@@ -87,6 +89,7 @@ class BaseSandbox:
         self._lease = lease
         self._own_labels = lease.labels if lease else {}
         self._handle: BoxHandle | None = None
+        self._beginning: Beginning[BoxHandle] | None = None
         self._channel: Channel | Share | None = None
         self._info: Info | None = None
         self._closed = False
@@ -158,18 +161,27 @@ class BaseSandbox:
     def _begin(self) -> Steps[None]:
         handle = BoxHandle()
         with self._settings.auditing() as self._channel:
-            call(lib.sandbox_begin, self._settings.options, handle.place)
+            self._beginning = begin(lib.sandbox_begin, self._settings, handle)
+        yield from self._await_image()
         self._handle = handle
         yield from await_answer(handle, self._wait_in_c)
+
+    def _await_image(self) -> Steps[None]:
+        if (beginning := self._beginning) is not None:
+            yield from beginning.wait()
+            self._handle, self._beginning = beginning.handle, None
 
     def _create(self) -> Steps[None]:
         try:
             yield from self._begin()
         except SandboxLostError:
+            if self._closed:
+                raise
             # As in sandbox_create: a spawner that was being killed took the request with it.
             yield from self._begin()
 
     def _start(self, describe: bool = True) -> Steps[None]:
+        yield from self._await_image()  # if another task is starting it
         if self._handle is not None or self._closed:
             self._live()
             return
@@ -185,7 +197,7 @@ class BaseSandbox:
             if describe:
                 _ = self.info  # Read now, so that it is still there after close.
         except GeneratorExit:
-            self._closed, self._handle = True, None
+            self._closed, self._handle, self._beginning = True, None, None
             raise
         except BaseException as failure:
             # An exception that is kept must not keep the handle's descriptor through its frames.
@@ -208,6 +220,11 @@ class BaseSandbox:
         yield from self._await_records()
 
     def _stop(self) -> Steps[None]:
+        beginning, self._beginning = self._beginning, None
+        if beginning is not None and beginning.abandon("sandbox"):
+            self._channel = None  # Its records end only after the pull.
+        elif beginning is not None:
+            self._handle = beginning.handle
         handle, channel = self._handle, self._channel
         try:
             if handle is not None and lib.sandbox_stop(handle, None) == 0:
@@ -230,6 +247,9 @@ class BaseSandbox:
         u = c.sandbox_usage(sizeof(c.sandbox_usage))
         call(lib.sandbox_get_usage, self._live(), u)
         return Usage(u.age, u.cpu_time, u.memory, u.peak_memory, u.scratch, u.tasks)
+
+    def _changes(self, kind: type[ChangesT]) -> Steps[ChangesT]:
+        return load_changes(kind, lambda out: call(lib.sandbox_get_changes, self._live(), out))
 
     def _exec(self, argv: Argv, **options: Unpack[CommandOptions]) -> Steps[Result]:
         """Run a program, with no shell, and wait for its main process to end.
@@ -448,7 +468,7 @@ class BaseSandbox:
     def _copy(
         self, function: Callable[..., int], paths: tuple[bytes, bytes], copy: c.sandbox_copy
     ) -> Steps[Copied]:
-        # C has no copy in halves, and the host's disk may block, so this one call gets a thread.
+        # C has no copy in halves, and the host's disk may block, so this call gets a thread.
         worker = Worker(lambda: call(function, self._live(), *paths, copy))
         try:
             yield from worker.run()

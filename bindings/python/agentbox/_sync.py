@@ -8,6 +8,7 @@ from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, Any, Literal, overload
 
 from ._cells import CODE_ONLY, RunCodeOptions
+from ._changes import BaseChanges
 from ._errors import SandboxError
 from ._handles import JobHandle
 from ._jobs import CHUNK, BaseProcess, FileStream, Stream
@@ -109,6 +110,30 @@ class Process(BaseProcess):
         self.close()
 
 
+class Changes(BaseChanges):
+    """What a guest did in its cow mounts: a sequence of `Change`, in the order of their paths.
+
+    It comes from `Sandbox.changes` or `Changes.open`, and is a copy that outlives the sandbox. It
+    holds descriptors until it is closed or dropped. Threads may share it, and their calls take
+    turns.
+    """
+
+    @classmethod
+    def open(cls, folder: PathLike) -> Self:
+        """Read what a sandbox left in its `changes` folder, or raise FileNotFoundError."""
+        return block(cls._open(folder))
+
+    diff = blocking(BaseChanges._diff)
+    apply = blocking(BaseChanges._apply)
+    close = blocking(BaseChanges._close)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+
 class Sandbox(BaseSandbox):
     """A sandbox, ready once it is made. The keywords are those of `SandboxOptions`.
 
@@ -141,6 +166,10 @@ class Sandbox(BaseSandbox):
     def spawn(self, argv: Argv, **options: Unpack[CommandOptions]) -> Process:
         """Start a program without waiting. It streams, or captures if it is given `input`."""
         return self._spawn(Process, argv, options)
+
+    def changes(self) -> Changes:
+        """Take a copy of what the guest has changed so far in its cow mounts."""
+        return block(self._changes(Changes))
 
     @overload
     def open(

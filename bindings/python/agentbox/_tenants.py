@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from . import _native as c
 from ._errors import call
 from ._native import lib
-from ._options import PathLike, to_string
+from ._options import PathLike, to_optional, to_string
 
 
 @dataclass(frozen=True)
@@ -19,8 +19,7 @@ class TenantUsage:
 
 
 def _to_place(name: str, state_folder: PathLike | None) -> tuple[bytes, bytes | None]:
-    folder = None if state_folder is None else to_string("state_folder", state_folder)
-    return to_string("tenant", name), folder
+    return to_string("tenant", name), to_optional("state_folder", state_folder)
 
 
 def tenant_usage(name: str, state_folder: PathLike | None = None) -> TenantUsage:

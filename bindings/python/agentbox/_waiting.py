@@ -6,6 +6,7 @@ interrupts the wait into the generator, which kills what it started.
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import os
 import select
@@ -189,6 +190,23 @@ class Worker:
         with ours:
             while not self._done:
                 yield Wait([ours.fileno()])
+
+    def finish(self) -> Steps[None]:
+        """As `run`, but a first interruption is held back until the call is over."""
+        held: list[BaseException] = []
+        try:
+            with contextlib.closing(self.run()) as steps:
+                for wait in steps:
+                    try:
+                        yield wait
+                    except BaseException as interruption:
+                        if held or isinstance(interruption, GeneratorExit):
+                            raise
+                        held.append(interruption)
+            if held:
+                raise held.pop()
+        finally:
+            held.clear()  # Its traceback has this frame.
 
     def check(self) -> None:
         """Raise what the call raised."""

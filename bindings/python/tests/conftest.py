@@ -28,6 +28,14 @@ def make_pool(request):
     yield from maker(request.param, agentbox.Pool, agentbox.AsyncPool)
 
 
+@pytest.fixture
+def data_folder(tmp_path, monkeypatch):
+    """For volumes and images. A call that ignored it would still stay out of the real one."""
+    monkeypatch.setenv("XDG_DATA_HOME", str(tmp_path / "default"))
+    yield tmp_path / "store"
+    assert not (tmp_path / "default").exists()
+
+
 @pytest.fixture(scope="session")
 def landlock():
     """The name of the landlock level, for a test that needs it."""

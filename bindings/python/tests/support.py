@@ -49,6 +49,8 @@ class Blocking:
             value = self._loop.run_until_complete(value)
         if isinstance(value, agentbox.AsyncSandbox) and value is not self._target:
             return Blocking(value, self._loop).__enter__()
+        if isinstance(value, agentbox.AsyncChanges):
+            return BlockingChanges(value, self._loop)
         if isinstance(value, agentbox.AsyncProcess | agentbox.AsyncReader | agentbox.AsyncWriter):
             return Blocking(value, self._loop)
         return value
@@ -65,6 +67,14 @@ class Blocking:
 
     def __exit__(self, *exception):
         self._adapt(self._target.__aexit__(*exception))
+
+
+class BlockingChanges(Blocking):
+    def __len__(self):
+        return len(self._target)
+
+    def __getitem__(self, index):
+        return self._target[index]
 
 
 class Canary:

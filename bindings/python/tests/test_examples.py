@@ -10,6 +10,7 @@ import sys
 import pytest
 
 import agentbox
+from images import write_archive
 from support import PATIENCE, REPOSITORY, WITHOUT_NAMESPACES, run_script
 
 MANUAL = (REPOSITORY / "docs/python.md").read_text()
@@ -49,6 +50,26 @@ def test_sql_tool(run_example, tmp_path):
     assert "SQL error" not in ask(f"ATTACH '{database.as_uri()}?mode=ro' AS other")
     assert "SQL error: unable to open" in ask(f"ATTACH '{other.as_uri()}?mode=ro' AS other")
     assert database.read_bytes() == before
+
+
+def test_review_changes(tmp_path):
+    (tmp_path / "a.txt").write_text("old\n")
+    (tmp_path / ".env").write_text("secret\n")
+    script = "cat .env; echo new >a.txt; echo rm >.envrc; printf 'x\\033[2J\\n' >b.txt"
+
+    def review(answer):
+        argv = [sys.executable, REPOSITORY / "examples/review_changes.py", tmp_path]
+        argv += ["sh", "-c", script]
+        return subprocess.check_output(argv, input=answer, text=True, timeout=PATIENCE)
+
+    shown = review("n\n")
+    assert "-old\n+new\n" in shown
+    assert "+x\\x1b[2J\n" in shown
+    assert "secret" not in shown
+    assert (tmp_path / "a.txt").read_text() == "old\n"
+    assert "held back (runs_later): '.envrc'" in review("y\n")
+    assert (tmp_path / "a.txt").read_text() == "new\n"
+    assert sorted(path.name for path in tmp_path.iterdir()) == [".env", "a.txt", "b.txt"]
 
 
 def grade_solutions(*arguments):
@@ -107,7 +128,10 @@ def test_grade_solutions_retries_a_sandbox_failure_once():
 
 
 @pytest.mark.parametrize("snippet", SNIPPETS, ids=range(len(SNIPPETS)))
-def test_a_snippet_prints_what_its_comments_say(snippet, tmp_path):
+def test_a_snippet_prints_what_its_comments_say(snippet, tmp_path, data_folder, monkeypatch):
+    if "image" in snippet:
+        monkeypatch.setenv("PATH", str(tmp_path / "nothing"))  # so no skopeo, and no registry
+        write_archive(tmp_path / "tools.tar")
     (tmp_path / "data").mkdir()
     (tmp_path / "data/numbers.txt").write_text("20\n22\n")
     expected = re.findall(r"print\(.*\)  # (.*)", snippet)
