@@ -40,6 +40,16 @@ func (a *arena) free() {
 	a.blocks, a.descriptors = nil, nil
 }
 
+// call makes the call that the arguments are for, unless one was refused, and then frees them.
+func (a *arena) call(call func(*C.sandbox_error) C.int) error {
+	defer a.free()
+	if a.err != nil {
+		return a.err
+	}
+	var failure C.sandbox_error
+	return check(call(&failure), &failure)
+}
+
 func (a *arena) refuse(name, why string) {
 	if a.err == nil {
 		a.err = refuse(name, "%s %s", name, why)
@@ -68,6 +78,13 @@ func (a *arena) texts(name string, values []string) **C.char {
 		list[i] = a.text(name, value)
 	}
 	return &list[0]
+}
+
+func (a *arena) optionalTexts(name string, values []string) **C.char {
+	if len(values) == 0 {
+		return nil
+	}
+	return a.texts(name, values)
 }
 
 func (a *arena) bytes(data []byte) unsafe.Pointer {

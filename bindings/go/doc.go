@@ -4,10 +4,11 @@
 // [New] makes a [Sandbox]. [Sandbox.Exec] runs a command and returns a [Result]: a guest's failure
 // is a result, and only the sandbox's own failure is an error. [Sandbox.Command] gives a [Cmd] in
 // the manner of os/exec, and [Sandbox.FS] a view for io/fs. [Sandbox.RunCode] runs Python in an
-// interpreter that keeps its state. A [Pool] makes sandboxes ahead.
+// interpreter that keeps its state. A [Pool] makes sandboxes ahead. [Sandbox.Changes] gives what a
+// guest did in a [CopyOnWrite] mount, to review and apply.
 //
 // Cancelling a call's context stops what the call started, and the context's deadline replaces the
-// default timeout. Calls wait in the runtime's poller, so they hold no thread.
+// default timeout. Calls wait in the runtime's poller, so they hold no thread, unless they say so.
 package agentbox
 
 // #cgo pkg-config: agentbox

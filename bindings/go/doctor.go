@@ -26,11 +26,17 @@ type Diagnosis struct {
 // may be nil. What the machine lacks is a finding, not an error.
 //
 // It holds a thread for some milliseconds, and once begun it isn't ended by the context. It leaves
-// the log and the tenant out.
+// the log and the tenant out. An Image is pulled as by [New].
 func Doctor(ctx context.Context, options *Options) (Diagnosis, error) {
 	if options == nil {
 		options = &Options{}
 	}
+	return admit(ctx, options, func(entry gate, options *Options) (Diagnosis, error) {
+		return diagnose(ctx, entry, options)
+	}, func(Diagnosis) {})
+}
+
+func diagnose(ctx context.Context, entry gate, options *Options) (Diagnosis, error) {
 	origin := options.origin()
 	var a arena
 	defer a.free()
@@ -40,7 +46,7 @@ func Doctor(ctx context.Context, options *Options) (Diagnosis, error) {
 	}
 	var found *C.sandbox_diagnosis
 	var failure C.sandbox_error
-	err := creationGate.pass(ctx, func() error {
+	err := entry.pass(ctx, func() error {
 		return check(C.sandbox_diagnose(cOptions, &found, &failure), &failure)
 	})
 	if err != nil {

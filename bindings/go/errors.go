@@ -19,8 +19,8 @@ var (
 	ErrFile        = errors.New("agentbox: a file, port or stream said no")
 )
 
-// ErrClosed comes from a call that began after [Sandbox.Close] or [Pool.Close], or that Close cut
-// short.
+// ErrClosed comes from a call that began after [Sandbox.Close], [Pool.Close] or [Changes.Close], or
+// that Close cut short.
 var ErrClosed = errors.New("agentbox: the sandbox is closed")
 
 // errAgain is the library's "not yet". It never leaves the package.

@@ -5,7 +5,9 @@ import "C"
 
 import (
 	"log/slog"
+	"maps"
 	"os"
+	"slices"
 	"strings"
 	"time"
 )
@@ -76,6 +78,19 @@ type Options struct {
 	BlockImports     []string
 	RestrictBuiltins bool // no eval, exec, compile or __import__
 
+	// Projects and volumes. A path in Hide or ReadOnly is the guest's, or else relative, for every
+	// mounted folder. It has to exist unless it is written after a '-'.
+	Hide     []string // shown as an empty file or folder
+	ReadOnly []string // such as ".git"
+	Volumes  []string // NAME[:GUEST][:ro|rw|cow]; writable, at /workspace
+	Changes  string   // a folder that gets the cow mounts' changes at the end; not for a Pool
+
+	// Image is the root, in place of the host's programs: a stored image's name, a registry's
+	// reference, or the path of an OCI layout, an archive or a plain folder. A relative path starts
+	// with a dot. It excludes Python.
+	Image      string
+	DataFolder string // for images and volumes; default: $XDG_DATA_HOME/agentbox
+
 	// Defaults for commands, as a policy file can give them.
 	Cwd          string        // the workspace: the Cwd of each new Cmd
 	StartTimeout time.Duration // unlimited: as ExecTimeout, for a command that is given to Start
@@ -86,7 +101,7 @@ type Mount struct {
 	Host  string // relative to the caller's working folder
 	Guest string // absolute; default: the host's absolute path
 	Mode  MountMode
-	Spec  string // HOST[:GUEST][:ro|rw]
+	Spec  string // HOST[:GUEST][:ro|rw|cow]
 }
 
 // A MountMode says what the guest may do with a [Mount].
@@ -94,8 +109,9 @@ type MountMode uint64
 
 // The modes of a mount.
 const (
-	ReadOnly  MountMode = C.SANDBOX_MOUNT_RO
-	ReadWrite MountMode = C.SANDBOX_MOUNT_RW
+	ReadOnly    MountMode = C.SANDBOX_MOUNT_RO
+	ReadWrite   MountMode = C.SANDBOX_MOUNT_RW
+	CopyOnWrite MountMode = C.SANDBOX_MOUNT_COW // a folder that takes writes and keeps them from the host
 )
 
 // Isolation is the means of keeping a guest in.
@@ -117,7 +133,8 @@ func (i Isolation) String() string {
 // Set sets the option with the library's name, such as "max_output", from text as people type it:
 // "512m", "30s", "0.5", "unlimited", "yes", or for "require" a list such as
 // "landlock,cgroup_memory", which it adds. A list of modules replaces the one before. It covers
-// every field but Env, Mounts, AllowHosts, Labels, AuditFile, AuditLogger, Cwd and StartTimeout.
+// every field but Env, Mounts, AllowHosts, Labels, Hide, ReadOnly, Volumes, AuditFile, AuditLogger,
+// Cwd and StartTimeout.
 func (o *Options) Set(name, value string) error {
 	var a arena
 	defer a.free()
@@ -183,6 +200,19 @@ func (o *Options) merge(parsed *C.sandbox_options) {
 	overrideModules(&o.AllowImports, parsed.allow_imports)
 	overrideModules(&o.BlockImports, parsed.block_imports)
 	o.RestrictBuiltins = parsed.restrict_builtins != 0
+
+	overrideText(&o.Changes, parsed.changes)
+	overrideText(&o.Image, parsed.image)
+	overrideText(&o.DataFolder, parsed.data_folder)
+}
+
+// clone returns options that the caller's later changes don't reach.
+func (o Options) clone() *Options {
+	for _, list := range []*[]string{&o.Env, &o.AllowImports, &o.BlockImports, &o.Hide, &o.ReadOnly, &o.Volumes} {
+		*list = slices.Clone(*list)
+	}
+	o.Mounts, o.AllowHosts, o.Labels = slices.Clone(o.Mounts), slices.Clone(o.AllowHosts), maps.Clone(o.Labels)
+	return &o
 }
 
 // override relies on the library refusing a zero in text: only the field that was set isn't zero.
@@ -254,6 +284,13 @@ func (o *Options) toC(a *arena, log *auditLog) *C.sandbox_options {
 		allow_imports:     modulesToC(a, "allow_imports", o.AllowImports),
 		block_imports:     modulesToC(a, "block_imports", o.BlockImports),
 		restrict_builtins: flag(o.RestrictBuiltins),
+
+		hide:        a.optionalTexts("hide", o.Hide),
+		read_only:   a.optionalTexts("read_only", o.ReadOnly),
+		volumes:     a.optionalTexts("volumes", o.Volumes),
+		changes:     a.optionalText("changes", o.Changes),
+		image:       a.optionalText("image", o.Image),
+		data_folder: a.optionalText("data_folder", o.DataFolder),
 	}
 }
 

@@ -23,7 +23,8 @@ func TestSetFillsEachOption(t *testing.T) {
 		upstream_resolves=yes trace_network=yes audit=/c tenant=acme tenant_memory=2g tenant_cpus=1.5
 		tenant_pids=70 tenant_sandboxes=3 tenant_cpu_weight=200 tenant_memory_reservation=8m
 		tenant_cpu_budget=3m tenant_exec_budget=unlimited state_folder=/d
-		allow_imports=re allow_imports=math,os.path block_imports=@system restrict_builtins=yes`) {
+		allow_imports=re allow_imports=math,os.path block_imports=@system restrict_builtins=yes
+		changes=/e image=a:1 data_folder=/f`) {
 		name, value, _ := strings.Cut(setting, "=")
 		must(t, got.Set(name, value))
 	}
@@ -38,6 +39,7 @@ func TestSetFillsEachOption(t *testing.T) {
 		TenantPids: 70, TenantSandboxes: 3, TenantCPUWeight: 200, TenantMemoryReservation: 8 << 20,
 		TenantCPUBudget: 3 * time.Minute, TenantExecBudget: agentbox.Unlimited, StateFolder: "/d",
 		AllowImports: []string{"math", "os.path"}, BlockImports: []string{"@system"}, RestrictBuiltins: true,
+		Changes: "/e", Image: "a:1", DataFolder: "/f",
 	}
 	if !reflect.DeepEqual(got, want) {
 		t.Errorf("got %+v, want %+v", got, want)

@@ -30,6 +30,9 @@ func LoadPolicy(path string) (*Options, error) {
 		Mounts:       goMounts(policy.options.mounts, policy.options.mount_count),
 		AllowHosts:   goHosts(policy.options.allow_hosts, policy.options.allow_host_count),
 		Labels:       goLabels(policy.options.labels),
+		Hide:         goTexts(policy.options.hide),
+		ReadOnly:     goTexts(policy.options.read_only),
+		Volumes:      goTexts(policy.options.volumes),
 		Cwd:          C.GoString(command.cwd),
 		StartTimeout: goDuration(command.timeout),
 	}

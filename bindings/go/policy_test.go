@@ -14,9 +14,7 @@ import (
 
 func writePolicy(t *testing.T, lines ...string) string {
 	t.Helper()
-	folder, err := filepath.EvalSymlinks(t.TempDir())
-	must(t, err)
-	path := filepath.Join(folder, "agent.policy")
+	path := filepath.Join(realTempDir(t), "agent.policy")
 	must(t, os.WriteFile(path, []byte(strings.Join(lines, "\n")), 0o644))
 	return path
 }
@@ -28,7 +26,8 @@ func TestLoadPolicyFillsEachOption(t *testing.T) {
 		env=A=1 unset-env=LANG mount=/usr/share mount=out:/out:rw
 		allow-host=a.test allow-host=*.b.test:8443 max_connections=5 trace_network=yes audit=log
 		label=user=u0 label=user=u1 label=query=a=b tenant=acme tenant_cpu_budget=1m state_folder=/d
-		allow-imports=math,re block_imports=@system restrict_builtins=yes`)...)
+		allow-imports=math,re block_imports=@system restrict_builtins=yes
+		mount=/usr/lib:/cow:cow hide=.env hide=-.npmrc read-only=.git volume=v:/v changes=/e image=a:1 data-folder=/f`)...)
 	got, err := agentbox.LoadPolicy(path)
 	must(t, err)
 	want := &agentbox.Options{
@@ -40,12 +39,15 @@ func TestLoadPolicyFillsEachOption(t *testing.T) {
 		Mounts: []agentbox.Mount{
 			{Host: "/usr/share", Guest: "/usr/share"},
 			{Host: filepath.Join(filepath.Dir(path), "out"), Guest: "/out", Mode: agentbox.ReadWrite},
+			{Host: "/usr/lib", Guest: "/cow", Mode: agentbox.CopyOnWrite},
 		},
 		AllowHosts:     []agentbox.Host{{Name: "a.test"}, {Name: "*.b.test:8443"}},
 		MaxConnections: 5, TraceNetwork: true, Audit: filepath.Join(filepath.Dir(path), "log"),
 		Labels: map[string]string{"user": "u1", "query": "a=b"},
 		Tenant: "acme", TenantCPUBudget: time.Minute, StateFolder: "/d",
 		AllowImports: []string{"math", "re"}, BlockImports: []string{"@system"}, RestrictBuiltins: true,
+		Hide: []string{".env", "-.npmrc"}, ReadOnly: []string{".git"}, Volumes: []string{"v:/v"},
+		Changes: "/e", Image: "a:1", DataFolder: "/f",
 	}
 	if !reflect.DeepEqual(got, want) {
 		t.Errorf("got %+v, want %+v", got, want)

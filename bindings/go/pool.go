@@ -6,6 +6,7 @@ import "C"
 import (
 	"context"
 	"runtime"
+	"slices"
 	"sync"
 )
 
@@ -38,16 +39,25 @@ type Pool struct {
 }
 
 // NewPool makes a pool and waits until it is full. Either set of options may be nil. The context
-// covers only the creation: the pool lasts until [Pool.Close] or the end of this process.
+// covers only the creation: the pool lasts until [Pool.Close] or the end of this process. An
+// Image is pulled as by [New].
 func NewPool(ctx context.Context, options *Options, pooling *PoolOptions) (*Pool, error) {
 	if options == nil {
 		options = &Options{}
 	}
-	if pooling == nil {
-		pooling = &PoolOptions{}
+	var own PoolOptions // since the creation may outlast this call
+	if pooling != nil {
+		own = *pooling
+		own.Preload = slices.Clone(own.Preload)
 	}
+	return admit(ctx, options, func(entry gate, options *Options) (*Pool, error) {
+		return createPool(ctx, entry, options, &own)
+	}, func(p *Pool) { p.Close() })
+}
+
+func createPool(ctx context.Context, entry gate, options *Options, pooling *PoolOptions) (*Pool, error) {
 	p := &Pool{gate: make(gate, 1), closing: make(chan struct{}), origin: options.origin(), defaults: options.defaults()}
-	if err := creationGate.pass(ctx, func() error { return p.begin(ctx, options, pooling) }); err != nil {
+	if err := entry.pass(ctx, func() error { return p.begin(ctx, options, pooling) }); err != nil {
 		p.log.leave(func() {})
 		return nil, p.origin.mark(err)
 	}

@@ -32,16 +32,15 @@ func (g gate) pass(ctx context.Context, call func() error) error {
 	}
 }
 
-var creationGate = make(gate, 8)
-
 // A Sandbox is a place to run commands, which share its files, processes and limits. Its methods
 // are safe for concurrent use.
 type Sandbox struct {
-	inUse  sync.RWMutex // shared by calls into the library; exclusive to free the handle
-	handle *C.sandbox
-	poller *poller
-	gate   gate
-	log    *auditLog
+	inUse   sync.RWMutex // shared by calls into the library; exclusive to free the handle
+	handle  *C.sandbox
+	poller  *poller
+	gate    gate
+	capture gate // for Changes
+	log     *auditLog
 
 	closing  chan struct{}
 	close    sync.Once
@@ -66,26 +65,31 @@ func (o *Options) defaults() defaults {
 }
 
 func newSandbox(d defaults, origin Origin) *Sandbox {
-	return &Sandbox{gate: make(gate, 1), closing: make(chan struct{}), origin: origin, defaults: d}
+	return &Sandbox{gate: make(gate, 1), capture: make(gate, 1), closing: make(chan struct{}), origin: origin, defaults: d}
 }
 
 // New makes a sandbox and waits until it is ready. options may be nil. The context covers only
 // the creation: the sandbox lasts until [Sandbox.Close], its Lifetime or the end of this process.
+//
+// An Image that isn't stored yet is pulled or imported first, which holds a thread. If the context
+// ends meanwhile, New returns and the pull goes on.
 func New(ctx context.Context, options *Options) (*Sandbox, error) {
 	if options == nil {
 		options = &Options{}
 	}
-	s, err := create(ctx, options)
-	if errors.Is(err, ErrLost) {
-		// As in sandbox_create: a spawner that was being killed took the request with it.
-		s, err = create(ctx, options)
-	}
-	return s, err
+	return admit(ctx, options, func(entry gate, options *Options) (*Sandbox, error) {
+		s, err := create(ctx, entry, options)
+		if errors.Is(err, ErrLost) {
+			// As in sandbox_create: a spawner that was being killed took the request with it.
+			s, err = create(ctx, entry, options)
+		}
+		return s, err
+	}, func(s *Sandbox) { s.Close() })
 }
 
-func create(ctx context.Context, options *Options) (*Sandbox, error) {
+func create(ctx context.Context, entry gate, options *Options) (*Sandbox, error) {
 	s := newSandbox(options.defaults(), options.origin())
-	if err := creationGate.pass(ctx, func() error { return s.begin(ctx, options) }); err != nil {
+	if err := entry.pass(ctx, func() error { return s.begin(ctx, options) }); err != nil {
 		s.log.leave(func() {})
 		return nil, s.mark(err)
 	}

@@ -36,11 +36,6 @@ func ResetTenant(tenant, stateFolder string) error {
 
 func callOnTenant(tenant, stateFolder string, call func(name, folder *C.char, failure *C.sandbox_error) C.int) error {
 	var a arena
-	defer a.free()
 	name, folder := a.text("tenant", tenant), a.optionalText("state_folder", stateFolder)
-	if a.err != nil {
-		return a.err
-	}
-	var failure C.sandbox_error
-	return check(call(name, folder, &failure), &failure)
+	return a.call(func(failure *C.sandbox_error) C.int { return call(name, folder, failure) })
 }
