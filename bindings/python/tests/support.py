@@ -173,5 +173,13 @@ def count_descriptors():
     return len(os.listdir("/proc/self/fd"))
 
 
+def count_settled_descriptors():
+    """A call's thread lets go of its own a moment after it has woken the caller."""
+    for thread in threading.enumerate():
+        if thread.name.endswith("(_work)"):
+            thread.join(PATIENCE)
+    return count_descriptors()
+
+
 def echo_in_a_sandbox(word):
     return agentbox.run(["echo", word])

@@ -15,7 +15,7 @@ import pytest
 
 import agentbox
 from agentbox import Change, Changes, ConflictError, Mount, PolicyError, SandboxLostError
-from support import PATIENCE, count_descriptors, run_script
+from support import PATIENCE, count_settled_descriptors, run_script
 
 FILE = stat.S_IFREG
 ORIGINAL = {"a": "a\n", "b": "b\n", "sub/c": "c\n"}
@@ -143,15 +143,15 @@ def test_a_conflict_names_the_chosen_paths(changed, project):
 
 def test_closing_frees_the_descriptors_even_under_a_kept_error(changed, project):
     changed("true").close()
-    before = count_descriptors()
+    before = count_settled_descriptors()
     with changed("echo new >a") as changes:
         (project / "a").write_text("ours\n")
         with pytest.raises(ConflictError) as conflict:
             changes.apply()
         with pytest.raises(PolicyError) as refusal:
             changes.diff(["absent"])
-        assert count_descriptors() > before
-    assert (count_descriptors(), changes.closed) == (before, True)
+        assert count_settled_descriptors() > before
+    assert (count_settled_descriptors(), changes.closed) == (before, True)
     assert (conflict.value.paths, refusal.value.step) == (("a",), "changes")
     assert states(changes) == {"a": "conflict"}
     for use in changes.diff, changes.apply:
@@ -184,9 +184,9 @@ def test_a_saved_folder_is_opened_and_discarded(saved, project):
             await changes.apply(["a"])
 
     asyncio.run(apply())
-    before = count_descriptors()
+    before = count_settled_descriptors()
     assert states(Changes.open(saved)) == {"a": "applied", "b": "pending", "sub/c": "pending"}
-    assert count_descriptors() == before
+    assert count_settled_descriptors() == before
     with pytest.raises(TypeError, match="pickled"):
         pickle.dumps(Changes.open(saved))
     with pytest.raises(TypeError, match=r"Changes\.open"):
