@@ -197,7 +197,7 @@ class BaseChanges(Sequence[Change]):
             except OSError as failure:
                 if failure.errno != errno.ESTALE:
                     raise
-                conflict = ConflictError(*failure.args)
+                conflict = ConflictError(failure.errno, failure.strerror)
                 vars(conflict).update(vars(failure), paths=self._conflicts(selection))
                 traceback.clear_frames(failure.__traceback__)
                 raise conflict from None
