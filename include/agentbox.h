@@ -187,9 +187,11 @@ typedef struct sandbox_options {
     const char *changes;          /* a folder that gets the cow mounts' changes at the end */
 
     /* The root, in place of the host's programs; see docs/images.md. It is a stored image's name, a
-     * registry's reference, or the path of an OCI layout, an archive or a plain folder. */
+     * registry's reference, or the path, starting with '/' or '.', of an OCI layout, an archive or
+     * a plain folder. */
     const char *image;
     const char *data_folder; /* for images and volumes; default: $XDG_DATA_HOME/agentbox */
+    uint64_t no_pull;        /* non-zero: an image's name must be stored already */
 } sandbox_options;
 
 /*
@@ -878,6 +880,7 @@ int sandbox_import_set(sandbox_import *how, const char *name, const char *value,
 /*
  * Store an image from a registry, through skopeo, or from an OCI layout or an archive, and block
  * until it is there. `how` may be NULL. So may `image`, which otherwise gets a catalog of that one.
+ * What is wrong with the image or its source is SANDBOX_ERR_FILE; docs/images.md lists the errnos.
  */
 int sandbox_image_pull(const char *reference, const sandbox_import *how, sandbox_catalog **image,
                        sandbox_error *err);
@@ -885,7 +888,8 @@ int sandbox_image_import(const char *path, const sandbox_import *how, sandbox_ca
                          sandbox_error *err);
 int sandbox_image_list(const char *data_folder, sandbox_catalog **images, sandbox_error *err);
 
-/* Takes a name or an id. A sandbox that has the image keeps its files until it ends. */
+/* Takes a name or an id, and blocks while it deletes. A sandbox that has the image keeps its files.
+ */
 int sandbox_image_remove(const char *name, const char *data_folder, sandbox_error *err);
 
 #pragma GCC visibility pop

@@ -134,6 +134,7 @@ static const struct flag {
     {"read-only", "PATH", "keep it from being changed, likewise", add_word},
     {"volume", "NAME[:GUEST][:ro|rw|cow]", "mount a named volume (/workspace, rw)", add_word},
     {"image", "NAME|PATH", "make a container image or a folder the root", set_option},
+    {"no-pull", "", "refuse an image's name that isn't stored", set_option},
     {"data-folder", "PATH", "for images and volumes (~/.local/share/agentbox)", set_option},
     {"python", "PATH", "make this interpreter or environment the guest's python3", set_option},
     {"allow-host", "NAME[:PORT]", "allow TCP to a name, *.domain or address (ports 80, 443)",

@@ -74,11 +74,19 @@ static void put_path(FILE *out, const sandbox_change *change)
         (void)fputc('/', out);
 }
 
-static void name_what_is_left(const sandbox_changes *changes)
+static bool is_lifted(const sandbox_change *change, const sandbox_selection *selection)
+{
+    if (change->state != SANDBOX_CHANGE_HELD)
+        return selection->force;
+    return selection->allow_risky && strstr("runs_later leads_out history", change->hazard);
+}
+
+/* `shown` is what a patch was made with, or NULL. */
+static void name_what_is_left(const sandbox_changes *changes, const sandbox_selection *shown)
 {
     for (size_t i = 0; i < changes->count; i++) {
         const char *reason = reason_of(changes->list[i]);
-        if (!reason)
+        if (!reason || (shown && is_lifted(changes->list[i], shown)))
             continue;
         (void)fputs("agentbox: ", stderr);
         put_path(stderr, changes->list[i]);
@@ -163,7 +171,7 @@ static int print_patch(const struct order *order)
         (void)fwrite(patch->data, 1, patch->length, stdout);
     sandbox_reply_free(patch);
     finish_output("the patch");
-    name_what_is_left(order->changes);
+    name_what_is_left(order->changes, &order->selection);
     warn_of_git_folder(order->changes);
     warn_of_outer_repository(order->changes->root);
     bool whole = order->selection.force || order->selection.paths ||
@@ -193,7 +201,7 @@ int apply(char **argv)
     int status = sandbox_changes_apply(order.changes, &order.selection, &err);
     if (status < 0 && err.errnum != ESTALE)
         fail_with(&err);
-    name_what_is_left(order.changes);
+    name_what_is_left(order.changes, NULL);
     if (count_in_state(order.changes, SANDBOX_CHANGE_HELD) > 0)
         say("what is held back is lost once another run takes this folder");
     printf("%zu of %zu changes are applied to ",

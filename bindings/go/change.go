@@ -14,8 +14,9 @@ type Change struct {
 	Kind  ChangeKind
 	State ChangeState
 
-	// Hazard is empty, or says why the change is held back. [WithAllowRisky] lifts "runs_later" and
-	// "leads_out", and nothing lifts "special", "oversized" or "reserved".
+	// Hazard is empty, or says why the change is held back. [WithAllowRisky] lifts "runs_later",
+	// "leads_out" and "history", and nothing
+	// lifts "special", "oversized" or "reserved".
 	Hazard string
 
 	Mode    fs.FileMode // 0 if it is deleted

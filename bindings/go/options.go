@@ -90,6 +90,7 @@ type Options struct {
 	// with a dot. It excludes Python.
 	Image      string
 	DataFolder string // for images and volumes; default: $XDG_DATA_HOME/agentbox
+	NoPull     bool   // an Image's name must be stored already
 
 	// Defaults for commands, as a policy file can give them.
 	Cwd          string        // the workspace: the Cwd of each new Cmd
@@ -149,6 +150,7 @@ func (o *Options) Set(name, value string) error {
 		upstream_resolves: flag(o.UpstreamResolves),
 		trace_network:     flag(o.TraceNetwork),
 		restrict_builtins: flag(o.RestrictBuiltins),
+		no_pull:           flag(o.NoPull),
 	}
 	var failure C.sandbox_error
 	if err := check(C.sandbox_options_set(&parsed, cName, cValue, &failure), &failure); err != nil {
@@ -200,6 +202,7 @@ func (o *Options) merge(parsed *C.sandbox_options) {
 	overrideModules(&o.AllowImports, parsed.allow_imports)
 	overrideModules(&o.BlockImports, parsed.block_imports)
 	o.RestrictBuiltins = parsed.restrict_builtins != 0
+	o.NoPull = parsed.no_pull != 0
 
 	overrideText(&o.Changes, parsed.changes)
 	overrideText(&o.Image, parsed.image)
@@ -284,6 +287,7 @@ func (o *Options) toC(a *arena, log *auditLog) *C.sandbox_options {
 		allow_imports:     modulesToC(a, "allow_imports", o.AllowImports),
 		block_imports:     modulesToC(a, "block_imports", o.BlockImports),
 		restrict_builtins: flag(o.RestrictBuiltins),
+		no_pull:           flag(o.NoPull),
 
 		hide:        a.optionalTexts("hide", o.Hide),
 		read_only:   a.optionalTexts("read_only", o.ReadOnly),

@@ -23,7 +23,7 @@ func TestSetFillsEachOption(t *testing.T) {
 		upstream_resolves=yes trace_network=yes audit=/c tenant=acme tenant_memory=2g tenant_cpus=1.5
 		tenant_pids=70 tenant_sandboxes=3 tenant_cpu_weight=200 tenant_memory_reservation=8m
 		tenant_cpu_budget=3m tenant_exec_budget=unlimited state_folder=/d
-		allow_imports=re allow_imports=math,os.path block_imports=@system restrict_builtins=yes
+		allow_imports=re allow_imports=math,os.path block_imports=@system restrict_builtins=yes no_pull=yes
 		changes=/e image=a:1 data_folder=/f`) {
 		name, value, _ := strings.Cut(setting, "=")
 		must(t, got.Set(name, value))
@@ -38,7 +38,7 @@ func TestSetFillsEachOption(t *testing.T) {
 		TraceNetwork: true, Audit: "/c", Tenant: "acme", TenantMemory: 2 << 30, TenantCPUs: 1.5,
 		TenantPids: 70, TenantSandboxes: 3, TenantCPUWeight: 200, TenantMemoryReservation: 8 << 20,
 		TenantCPUBudget: 3 * time.Minute, TenantExecBudget: agentbox.Unlimited, StateFolder: "/d",
-		AllowImports: []string{"math", "os.path"}, BlockImports: []string{"@system"}, RestrictBuiltins: true,
+		AllowImports: []string{"math", "os.path"}, BlockImports: []string{"@system"}, RestrictBuiltins: true, NoPull: true,
 		Changes: "/e", Image: "a:1", DataFolder: "/f",
 	}
 	if !reflect.DeepEqual(got, want) {
@@ -54,7 +54,7 @@ func TestSetFillsEachOption(t *testing.T) {
 	}
 	for name, field := range map[string]*bool{
 		"explain": &got.Explain, "upstream_resolves": &got.UpstreamResolves, "trace_network": &got.TraceNetwork,
-		"restrict_builtins": &got.RestrictBuiltins,
+		"restrict_builtins": &got.RestrictBuiltins, "no_pull": &got.NoPull,
 	} {
 		equal(t, *field, true)
 		must(t, got.Set(name, "no"))

@@ -29,6 +29,6 @@ struct abx_broker {
 /* Answers one call. `refused` is a set of system call numbers. */
 void abx_broker_serve(const struct abx_broker *broker, int listener, struct abx_calls *refused);
 
-/* Makes a folder in a cow mount one that rename can move to `target`, if it is such and that is
- * possible. */
-void abx_make_movable(const char *path, const char *target);
+/* Before a rename that may be of a folder in a cow mount. It fails, with errno set, only if that
+ * must. */
+int abx_make_movable(const char *path, const char *target);

@@ -1,7 +1,7 @@
 /*
  * Without privilege, an overlay refuses to rename a folder that its lower layer has. So the runner
  * first rebuilds such a folder in the upper layer, and then the guest's own call goes on. Nothing
- * here decides anything, and after a failure the call gets the kernel's EXDEV.
+ * here allows anything, and after a failure the call gets the kernel's EXDEV.
  */
 #include <linux/magic.h>
 #include <string.h>
@@ -13,6 +13,7 @@
 #include "base/file.h"
 #include "base/kernel.h"
 #include "base/removal.h"
+#include "base/text.h"
 #include "broker/call.h"
 
 enum {
@@ -77,71 +78,101 @@ static void split(char *path, char name[NAME_MAX + 1])
         memcpy(last, ".", 2);
 }
 
-/* So the rename will fail in any case. */
-static bool is_in_the_way(int parent, const char *name)
-{
-    ABX_AUTO_DIR *listing = abx_open_dir_at(parent, name, O_NOFOLLOW);
-    return listing ? abx_next_entry(listing) != NULL : errno != ENOENT;
-}
+/* A folder and a name in it. */
+struct end {
+    int parent;
+    char name[NAME_MAX + 1];
+};
 
-static void make_movable(int parent, const char *name, int destination)
+static bool is_folder_of_overlay(const struct end *end, const struct end *other)
 {
     struct statfs filesystem;
     struct stat above;
     struct stat folder;
     struct stat there;
-    if (fstatat(parent, name, &folder, AT_SYMLINK_NOFOLLOW) == 0 && S_ISDIR(folder.st_mode) &&
-        fstatfs(parent, &filesystem) == 0 && filesystem.f_type == OVERLAYFS_SUPER_MAGIC &&
-        fstat(parent, &above) == 0 && fstat(destination, &there) == 0 &&
-        above.st_dev == folder.st_dev && there.st_dev == folder.st_dev && strcmp(name, ".") != 0 &&
-        strcmp(name, "..") != 0)
-        rebuild(parent, name, 0);
+    return fstatat(end->parent, end->name, &folder, AT_SYMLINK_NOFOLLOW) == 0 &&
+           S_ISDIR(folder.st_mode) && fstatfs(end->parent, &filesystem) == 0 &&
+           filesystem.f_type == OVERLAYFS_SUPER_MAGIC && fstat(end->parent, &above) == 0 &&
+           fstat(other->parent, &there) == 0 && above.st_dev == folder.st_dev &&
+           there.st_dev == folder.st_dev && strcmp(end->name, ".") != 0 &&
+           strcmp(end->name, "..") != 0;
 }
 
-static int open_parent(const char *given, char name[NAME_MAX + 1])
+static bool lies_within(const struct end *inner, const struct end *outer)
+{
+    char paths[2][PATH_MAX + NAME_MAX + 1];
+    for (int i = 0; i < 2; i++) {
+        const struct end *end = i == 0 ? inner : outer;
+        if (abx_path_of(end->parent, paths[i]) < 0)
+            return false;
+        stpcpy(stpcpy(strchr(paths[i], '\0'), "/"), end->name);
+    }
+    return abx_path_within(paths[0], paths[1]);
+}
+
+/* A rename that can't succeed leaves the folder alone. It fails here only where the kernel would
+ * say EXDEV first. */
+static int make_movable(const struct end *old, const struct end *new, uint64_t flags)
+{
+    if (!is_folder_of_overlay(old, new) || lies_within(new, old))
+        return 0;
+    ABX_AUTO_DIR *taken = abx_open_dir_at(new->parent, new->name, O_NOFOLLOW);
+    if (!(flags & RENAME_EXCHANGE) && (taken ? flags & RENAME_NOREPLACE : errno != ENOENT))
+        return 0;
+    if (!(flags & RENAME_EXCHANGE) && taken && abx_next_entry(taken))
+        return abx_answer_with(ENOTEMPTY);
+    rebuild(old->parent, old->name, 0);
+    return 0;
+}
+
+static void close_end(struct end *end)
+{
+    abx_close(&end->parent);
+}
+
+static struct end open_end(const char *given)
 {
     char path[PATH_MAX];
+    struct end end;
     (void)snprintf(path, sizeof path, "%s", given);
-    split(path, name);
-    return open(path, O_PATH | O_CLOEXEC);
+    split(path, end.name);
+    end.parent = open(path, O_PATH | O_CLOEXEC);
+    return end;
 }
 
-void abx_make_movable(const char *path, const char *target)
+int abx_make_movable(const char *path, const char *target)
 {
-    char name[NAME_MAX + 1];
-    ABX_AUTO_FD destination = open_parent(target, name);
-    if (is_in_the_way(destination, name))
-        return;
-    ABX_AUTO_FD parent = open_parent(path, name);
-    make_movable(parent, name, destination);
+    ABX_CLEANUP(close_end) struct end old = open_end(path);
+    ABX_CLEANUP(close_end) struct end new = open_end(target);
+    return make_movable(&old, &new, 0);
 }
 
 /* `which` is 0 for the call's old path, and 1 for the new. */
-static int open_callers_parent(const struct abx_call *call, size_t which, char name[NAME_MAX + 1])
+static struct end open_callers_end(const struct abx_call *call, size_t which)
 {
     char path[PATH_MAX];
+    struct end end = {-1};
     const __u64 *arguments = call->notice.data.args;
     bool relative = call->notice.data.nr == SYS_renameat || call->notice.data.nr == SYS_renameat2;
-    name[0] = '\0';
-    ABX_TRY(abx_fetch_path(call, arguments[relative ? 2 * which + 1 : which], path));
-    split(path, name);
-    return abx_resolve(call, relative ? (int)arguments[2 * which] : AT_FDCWD, path, 0);
+    if (abx_fetch_path(call, arguments[relative ? 2 * which + 1 : which], path) < 0)
+        return end;
+    split(path, end.name);
+    end.parent = abx_resolve(call, relative ? (int)arguments[2 * which] : AT_FDCWD, path, 0);
+    return end;
 }
 
 int abx_prepare_rename(const struct abx_call *call)
 {
-    char names[2][NAME_MAX + 1];
     struct stat status;
-    ABX_AUTO_FD old = open_callers_parent(call, 0, names[0]);
-    bool exchange =
-        call->notice.data.nr == SYS_renameat2 && (call->notice.data.args[4] & RENAME_EXCHANGE);
-    if (!exchange &&
-        (fstatat(old, names[0], &status, AT_SYMLINK_NOFOLLOW) < 0 || !S_ISDIR(status.st_mode)))
+    uint64_t flags = call->notice.data.nr == SYS_renameat2 ? call->notice.data.args[4] : 0;
+    ABX_CLEANUP(close_end) struct end old = open_callers_end(call, 0);
+    if (!(flags & RENAME_EXCHANGE) &&
+        (fstatat(old.parent, old.name, &status, AT_SYMLINK_NOFOLLOW) < 0 ||
+         !S_ISDIR(status.st_mode)))
         return ABX_GO_ON;
-    ABX_AUTO_FD new = open_callers_parent(call, 1, names[1]);
-    if (exchange || !is_in_the_way(new, names[1]))
-        make_movable(old, names[0], new);
-    if (exchange)
-        make_movable(new, names[1], old);
+    ABX_CLEANUP(close_end) struct end new = open_callers_end(call, 1);
+    ABX_TRY(make_movable(&old, &new, flags));
+    if (flags & RENAME_EXCHANGE)
+        make_movable(&new, &old, flags);
     return ABX_GO_ON;
 }

@@ -22,7 +22,6 @@ struct applier {
     bool force;
     char *chunk;
     char draft[32]; /* the same each time, so that the next apply clears up after a kill */
-    size_t conflicts;
 };
 
 /* Not by ctime, which replacing another name of the same file has changed. */
@@ -156,8 +155,9 @@ static int apply_one(struct applier *applier, struct abx_change *change, sandbox
     bool written = write_change(applier, change) == 0;
     if (!written && errno != ESTALE && errno != ENOENT && errno != ENOTDIR)
         return abx_fail_file(err, "apply", "apply %.300s", change->public.path);
-    change->public.state = written ? SANDBOX_CHANGE_APPLIED : SANDBOX_CHANGE_CONFLICT;
-    applier->conflicts += !written;
+    if (written)
+        change->public.state = SANDBOX_CHANGE_APPLIED;
+    change->refused = !written;
     return 0;
 }
 
@@ -174,12 +174,32 @@ static int apply_chosen(struct applier *applier, sandbox_error *err)
     return 0;
 }
 
-static const char *first_in(const struct abx_changes *changes, uint32_t state)
+static int report_conflicts(const struct abx_changes *changes, bool forced, sandbox_error *err)
+{
+    size_t count = 0;
+    const char *first = NULL;
+    for (size_t i = 0; i < changes->public.count; i++) {
+        struct abx_change *change = abx_change_at(changes, i);
+        if (!change->refused)
+            continue;
+        change->public.state = SANDBOX_CHANGE_CONFLICT;
+        first = count++ == 0 ? change->public.path : first;
+    }
+    if (count == 0)
+        return 0;
+    return abx_fail(err, SANDBOX_ERR_FILE, ESTALE, "apply",
+                    "%zu of the changes weren't applied, since the host's own files have changed "
+                    "meanwhile, such as %.200s; the rest were%s",
+                    count, first, forced ? "" : ". To overwrite them, use force");
+}
+
+static bool is_done(const struct abx_changes *changes)
 {
     for (size_t i = 0; i < changes->public.count; i++)
-        if (changes->public.list[i]->state == state)
-            return changes->public.list[i]->path;
-    return NULL;
+        if (changes->public.list[i]->state != SANDBOX_CHANGE_APPLIED &&
+            changes->public.list[i]->state != SANDBOX_CHANGE_HELD)
+            return false;
+    return true;
 }
 
 /* So that the next sandbox may take the folder. One may have already, and then the mark would be
@@ -187,8 +207,7 @@ static const char *first_in(const struct abx_changes *changes, uint32_t state)
 static void mark_if_done(const struct abx_changes *changes)
 {
     struct stat status;
-    if (changes->folder < 0 || first_in(changes, SANDBOX_CHANGE_PENDING) ||
-        first_in(changes, SANDBOX_CHANGE_CONFLICT) || fstat(changes->file, &status) < 0 ||
+    if (changes->folder < 0 || !is_done(changes) || fstat(changes->file, &status) < 0 ||
         status.st_nlink == 0)
         return;
     ABX_AUTO_FD mark =
@@ -201,22 +220,14 @@ static int apply_locked(struct abx_changes *changes, const sandbox_selection *gi
     sandbox_selection selection;
     ABX_AUTO_WALKER(walker);
     ABX_AUTO_FREE char *chunk = malloc(CHUNK);
-    ptrdiff_t conflicts =
-        chunk ? abx_choose(&changes->public, given, &selection, err) : abx_no_memory(err);
-    ABX_TRY(conflicts);
-    struct applier applier = {changes, &walker, selection.force, chunk,
-                              .conflicts = (size_t)conflicts};
+    ABX_TRY(chunk ? abx_choose(&changes->public, given, &selection, err) : abx_no_memory(err));
+    struct applier applier = {changes, &walker, selection.force, chunk};
     (void)snprintf(applier.draft, sizeof applier.draft, ".agentbox-%llx",
                    (unsigned long long)changes->since);
     ABX_TRY(apply_chosen(&applier, err));
+    ABX_TRY(report_conflicts(changes, applier.force, err));
     mark_if_done(changes);
-    if (applier.conflicts == 0)
-        return 0;
-    return abx_fail(err, SANDBOX_ERR_FILE, ESTALE, "apply",
-                    "%zu of the changes weren't applied, since the host's own files have changed "
-                    "meanwhile, such as %.200s; the rest were%s",
-                    applier.conflicts, first_in(changes, SANDBOX_CHANGE_CONFLICT),
-                    applier.force ? "" : ". To overwrite them, use force");
+    return 0;
 }
 
 int sandbox_changes_apply(sandbox_changes *changes, const sandbox_selection *selection,

@@ -19,8 +19,8 @@ struct abx_change {
     bool barred; /* by a hazard that nothing lifts */
 
     /* As of the last update of the states: */
-    uint32_t verdict; /* its state if there were no hazard */
-    bool chosen;
+    uint32_t verdict;     /* its state if there were no hazard */
+    bool chosen, refused; /* the second: it was asked for, and is a conflict */
     struct {
         uint64_t inode, length;
         int64_t mtime;
@@ -64,10 +64,9 @@ bool abx_is_gits_own(const char *path);
 /* states.c: compares each change with the host's file, under the journal's lock. */
 int abx_update_states(struct abx_changes *changes, sandbox_error *err);
 
-/* selection.c: updates the states, and sets `chosen` for what is to be written. Returns the
- * conflicts left out. */
-ptrdiff_t abx_choose(sandbox_changes *changes, const sandbox_selection *given,
-                     sandbox_selection *selection, sandbox_error *err);
+/* selection.c: updates the states, and sets `chosen` for what is to be written. */
+int abx_choose(sandbox_changes *changes, const sandbox_selection *given,
+               sandbox_selection *selection, sandbox_error *err);
 
 /* patch.c */
 int abx_make_patch(sandbox_changes *changes, const sandbox_selection *selection,

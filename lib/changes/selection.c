@@ -37,24 +37,22 @@ static int choose_path(const struct abx_changes *changes, const char *given, san
                     changes->public.root);
 }
 
-ptrdiff_t abx_choose(sandbox_changes *changes, const sandbox_selection *given,
-                     sandbox_selection *selection, sandbox_error *err)
+int abx_choose(sandbox_changes *changes, const sandbox_selection *given,
+               sandbox_selection *selection, sandbox_error *err)
 {
     struct abx_changes *owned = (struct abx_changes *)changes;
-    ptrdiff_t conflicts = 0;
+
     ABX_TRY(abx_read_sized(selection, sizeof *selection, given, "sandbox_selection", err));
     ABX_TRY(abx_update_states(owned, err));
     for (const char *const *path = selection->paths; path && *path; path++)
         ABX_TRY(choose_path(owned, *path, err));
     for (size_t i = 0; i < changes->count; i++) {
         struct abx_change *change = abx_change_at(owned, i);
-        uint32_t *state = &change->public.state;
-        change->chosen |= !selection->paths;
-        if (change->chosen && selection->allow_risky && !change->barred)
-            *state = change->verdict;
-        conflicts += change->chosen && *state == SANDBOX_CHANGE_CONFLICT && !selection->force;
-        change->chosen &= *state == SANDBOX_CHANGE_PENDING ||
-                          (*state == SANDBOX_CHANGE_CONFLICT && selection->force);
+        bool allowed = !change->public.hazard[0] || (selection->allow_risky && !change->barred);
+        bool wanted = allowed && (change->chosen || !selection->paths) &&
+                      change->verdict != SANDBOX_CHANGE_APPLIED;
+        change->refused = wanted && change->verdict == SANDBOX_CHANGE_CONFLICT && !selection->force;
+        change->chosen = wanted && !change->refused;
     }
-    return conflicts;
+    return 0;
 }

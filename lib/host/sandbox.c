@@ -87,7 +87,7 @@ static int make_policy(sandbox *box, struct abx_policy *policy, struct abx_fds *
             err, "image",
             "give image or python, not both: the host's interpreter needs the host's libraries");
     ABX_CLEANUP(abx_image_close) struct abx_image image = {.root = -1, .lock = -1};
-    ABX_TRY(abx_open_image(&image, options->image, options->data_folder, err));
+    ABX_TRY(abx_open_image(&image, options->image, options->data_folder, !options->no_pull, err));
     const struct abx_root root = {image.root, &image.lock, image.id, image.folder,
                                   &image.environment};
     return abx_make_policy(policy, sources, &box->outlook, options, pool, &root, &box->tag, err);

@@ -79,7 +79,7 @@ static int open_plain(struct abx_image *image, const struct abx_origin *origin, 
 }
 
 int abx_open_image(struct abx_image *image, const char *given, const char *data_folder,
-                   sandbox_error *err)
+                   bool may_pull, sandbox_error *err)
 {
     struct abx_origin origin;
     *image = (struct abx_image){.root = -1, .lock = -1};
@@ -92,7 +92,13 @@ int abx_open_image(struct abx_image *image, const char *given, const char *data_
     int found = open_stored(image, origin.name, &origin.stamp, data_folder, err);
     if (found != 0)
         return ABX_MIN(found, 0);
-    ABX_TRY(abx_import_on_demand(&origin, data_folder, err));
+    if (!origin.path[0] && strpbrk(given, "./") && !strchr(given, ':') && access(given, F_OK) == 0)
+        return abx_refuse(
+            err, ABX_IMAGE_STEP,
+            "image %s: for the file of that name write ./%s, and for a registry's add the tag",
+            given, given);
+    if (may_pull || origin.path[0])
+        ABX_TRY(abx_import_on_demand(&origin, data_folder, err));
     return require_stored(image, origin.name, data_folder, err);
 }
 

@@ -16,5 +16,5 @@ struct abx_image {
 
 /* Pulls or imports it first, if need be. Whatever it returns, abx_image_close must follow. */
 int abx_open_image(struct abx_image *image, const char *given, const char *data_folder,
-                   sandbox_error *err);
+                   bool may_pull, sandbox_error *err);
 void abx_image_close(struct abx_image *image);

@@ -85,10 +85,11 @@ int abx_open_target(const char *target, bool folder, uint64_t resolve)
     return abx_take_fd(&reached);
 }
 
-/* A link in a mounted folder may be an earlier guest's, planted to put a mount somewhere else. */
+/* A link in a mounted folder may be an earlier guest's, and one in an image anybody's, planted to
+ * put a mount somewhere else. */
 static uint64_t links_forbidden(const struct abx_policy *policy, size_t index)
 {
-    for (size_t i = policy->image != 0; i < index; i++)
+    for (size_t i = 0; i < index; i++)
         if (abx_path_within(policy->text + policy->mounts[index].guest,
                             policy->text + policy->mounts[i].guest))
             return RESOLVE_NO_SYMLINKS;

@@ -101,38 +101,17 @@ int abx_cover_with_cow(struct abx_blueprint *blueprint, size_t index, int stage,
     return cover(blueprint, index, &top) < 0 ? explain_overlay("mount", name, err) : 0;
 }
 
-/* The path as the image's own links lead it, as far as it exists. Returns whether all of it does.
- */
-static int follow_in_image(const char *path, const char *top, char real[2 * PATH_MAX])
-{
-    char known[PATH_MAX];
-    for (size_t length = strlen(path);; length = (size_t)(strrchr(known, '/') - known)) {
-        (void)snprintf(known, sizeof known, "%.*s", (int)length, path);
-        ABX_AUTO_FD found = abx_open_in_root(length ? known : "/", RESOLVE_NO_MAGICLINKS);
-        if (found < 0 && length > 0 && !abx_is_shortage(errno))
-            continue;
-        ABX_TRY(found < 0 ? -1 : abx_path_of(found, known));
-        (void)snprintf(real, (size_t)2 * PATH_MAX, "%s%s", known + strnlen(known, strlen(top)),
-                       path + length);
-        return path[length] == '\0';
-    }
-}
-
 /*
  * Nothing can be made in the root later, so whatever place the image lacks is made in our layer.
- * Any other failure than a shortage shows when the place is needed.
+ * What stands in the way, such as a link, is reported when the place is needed.
  */
 static int make_place(int own, int image, const char *path, bool folder)
 {
-    char top[PATH_MAX];
-    char real[2 * PATH_MAX];
-    ABX_TRY(abx_path_of(image, top));
     ABX_TRY(fchdir(image));
-    int exists = follow_in_image(path, top, real);
-    ABX_TRY(exists);
-    ABX_TRY(fchdir(own));
-    ABX_AUTO_FD place = exists ? -1 : abx_open_target(real, folder, RESOLVE_NO_SYMLINKS);
-    return !exists && place < 0 && abx_is_shortage(errno) ? -1 : 0;
+    ABX_AUTO_FD place = abx_open_in_root(path, RESOLVE_NO_SYMLINKS);
+    if (place < 0 && errno == ENOENT && fchdir(own) == 0)
+        place = abx_open_target(path, folder, RESOLVE_NO_SYMLINKS);
+    return place < 0 && abx_is_shortage(errno) ? -1 : 0;
 }
 
 static int make_places(const struct abx_blueprint *blueprint, int own)
@@ -145,8 +124,7 @@ static int make_places(const struct abx_blueprint *blueprint, int own)
         ABX_TRY(make_place(own, image, policy->text + policy->mounts[i].guest,
                            S_ISDIR(status.st_mode)));
     }
-    return policy->start_folder ? make_place(own, image, policy->text + policy->start_folder, true)
-                                : 0;
+    return 0;
 }
 
 /* The skeleton is put away beneath the old root, to go with it. */

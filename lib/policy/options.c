@@ -69,6 +69,7 @@ static const struct field option_fields[] = {
     {OPTION(changes), STRING, 0, 0, 0},
     {OPTION(image), STRING, 0, 0, 0},
     {OPTION(data_folder), STRING, 0, 0, 0},
+    {OPTION(no_pull), SWITCH, 0, 0, 0},
     {0},
 };
 

@@ -200,7 +200,7 @@ static int remove_path(const struct abx_task *task, char *path)
 
 static int rename_path(const struct abx_task *task, char *path)
 {
-    abx_make_movable(path, task->strings.list[1]);
+    ABX_TRY(abx_make_movable(path, task->strings.list[1]));
     return rename(path, task->strings.list[1]);
 }
 

@@ -22,6 +22,8 @@ static const char *obstacle_in(const struct abx_policy *policy)
         return "a process can't enter a sandbox at the landlock level";
     if (policy->explain || policy->traced)
         return "a fork would escape explain and trace_network";
+    if (policy->image)
+        return "a template is trusted, and an image's python3 isn't";
     if (policy->cow_count > 0)
         return "a fork couldn't rename the folders of a cow mount";
     for (size_t i = 0; i < policy->mount_count; i++)
@@ -34,8 +36,7 @@ static int become(const struct abx_template *template, const struct abx_heritage
                   int orders, sandbox_error *err)
 {
     struct abx_commission *commission = heritage->commission;
-    struct abx_blueprint blueprint = {
-        .policy = commission->policy, .channel = orders, .bare = commission->policy->image};
+    struct abx_blueprint blueprint = {.policy = commission->policy, .channel = orders};
     struct abx_ids ids = template->ids;
     struct abx_fds sources = commission->sources;
     sources.count = commission->policy->mount_count;

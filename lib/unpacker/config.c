@@ -6,6 +6,7 @@
 #include "unpacker/failure.h"
 
 enum {
+    MOST_VARIABLES = 4096,
     LARGEST_ENVIRONMENT = 64 << 10
 };
 
@@ -26,6 +27,8 @@ static int read_layers(struct abx_config *config, const json_t *list, size_t cou
 
 static int read_environment(struct abx_buffer *environment, const json_t *list, sandbox_error *err)
 {
+    if (json_array_size(list) > MOST_VARIABLES)
+        return abx_too_large(err, "its Env has over %d entries", MOST_VARIABLES);
     for (size_t i = 0; i < json_array_size(list); i++) {
         const char *setting = abx_text_of(json_array_get(list, i));
         if (setting[0] == '=' || !strchr(setting, '='))

@@ -170,6 +170,9 @@ static int white_out(const struct member *member, char *path, char *name, sandbo
         return 0;
     if (abx_find_spot(member->tree, path, false, &spot) < 0)
         return errno == ENOENT || errno == ENOTDIR ? 0 : check(member, -1, err);
+    if (opaque ? spot.past_link
+               : spot.past_fresh_link) /* it meant what that link replaces, or is replaced by */
+        return 0;
     return check(member, (opaque ? abx_hide_siblings : abx_hide)(member->tree, &spot), err);
 }
 

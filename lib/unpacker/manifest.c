@@ -41,6 +41,7 @@ int abx_check_platform(const json_t *platform, sandbox_error *err)
 /* The best so far among the images of one list. */
 struct choice {
     const char *wanted;
+    bool top; /* the list is of a whole archive or layout */
     const json_t *entry;
     const char *name, *identity;
     int rank;
@@ -51,9 +52,13 @@ struct choice {
 
 static bool is_wanted(const struct choice *choice, const char *name)
 {
+    static const char *const implied[] = {"", "docker.io/", "docker.io/library/"};
     const char *colon = strrchr(name, ':');
-    return !choice->wanted[0] || strcmp(name, choice->wanted) == 0 ||
-           (colon && strcmp(colon + 1, choice->wanted) == 0);
+    for (size_t i = 0; i < ABX_COUNT(implied); i++)
+        if (strncmp(name, implied[i], strlen(implied[i])) == 0 &&
+            strcmp(name + strlen(implied[i]), choice->wanted) == 0)
+            return true;
+    return !choice->wanted[0] || (colon && strcmp(colon + 1, choice->wanted) == 0);
 }
 
 static void offer(struct choice *choice, const json_t *entry, const char *name,
@@ -65,7 +70,9 @@ static void offer(struct choice *choice, const json_t *entry, const char *name,
     if (!is_wanted(choice, name))
         return;
     /* Among variants of one name, the specification takes the first. */
-    if (choice->entry && strcmp(identity, choice->identity) != 0 && strcmp(name, choice->name) != 0)
+    if (choice->entry && strcmp(identity, choice->identity) != 0 &&
+        (strcmp(name, choice->name) != 0 ||
+         (choice->top && !name[0] && !json_object_get(entry, "platform"))))
         choice->ambiguous = true;
     if (choice->entry && rank <= choice->rank)
         return;
@@ -98,15 +105,17 @@ static bool is_of_known_type(const json_t *descriptor)
     return false;
 }
 
-static void offer_descriptor(struct choice *choice, const json_t *descriptor, bool named)
+static void offer_descriptor(struct choice *choice, const json_t *descriptor)
 {
     const json_t *platform = json_object_get(descriptor, "platform");
-    const json_t *notes = named ? json_object_get(descriptor, "annotations") : NULL;
+    const json_t *notes = choice->top ? json_object_get(descriptor, "annotations") : NULL;
     const char *variant = abx_text_at(platform, "variant");
     const char *name = abx_text_at(notes, "io.containerd.image.name");
     if (!name[0])
         name = abx_text_at(notes, "org.opencontainers.image.ref.name");
-    if (!is_of_known_type(descriptor))
+    /* `docker save` lists an attestation beside the image that it is about. */
+    if (!is_of_known_type(descriptor) || json_object_get(notes, "io.containerd.manifest.subject") ||
+        json_object_get(notes, "vnd.docker.reference.type"))
         return;
     if (!json_is_object(platform) || abx_check_platform(platform, NULL) == 0)
         offer(choice, descriptor, name, abx_text_at(descriptor, "digest"),
@@ -146,14 +155,19 @@ static int read_index(struct abx_manifest *manifest, int folder, struct abx_blob
     if (depth == DEEPEST_INDEX)
         return abx_reject(err, "its indexes are nested more than %d deep", DEEPEST_INDEX);
 
-    struct choice choice = {wanted, .name = ""};
+    struct choice choice = {wanted, depth == 0, .name = ""};
     for (size_t i = 0; i < json_array_size(list); i++)
-        offer_descriptor(&choice, json_array_get(list, i), depth == 0);
+        offer_descriptor(&choice, json_array_get(list, i));
     ABX_TRY(conclude(&choice, err));
     /* A bare tag, such as "latest", names nothing outside its layout. */
     if (strpbrk(choice.name, ":/"))
         (void)snprintf(manifest->name, sizeof manifest->name, "%s", choice.name);
     ABX_TRY(abx_blob_described(blob, choice.entry, err));
+    if (json_object_get(choice.entry, "platform") &&
+        faccessat(folder, blob->path, F_OK, AT_SYMLINK_NOFOLLOW) < 0)
+        return abx_fail(err, SANDBOX_ERR_FILE, ENOENT, ABX_STEP,
+                        "it lists an image for linux/" ARCHITECTURE
+                        " but doesn't hold it; save that platform");
     return read_index(manifest, folder, blob, "", depth + 1, err);
 }
 
@@ -169,7 +183,7 @@ static int read_saved(struct abx_manifest *manifest, int folder, const char *wan
                       sandbox_error *err)
 {
     ABX_AUTO_JSON *list = NULL;
-    struct choice choice = {wanted, .name = ""};
+    struct choice choice = {wanted, true, .name = ""};
     ABX_TRY(abx_load_blob(folder, &(struct abx_blob){"manifest.json", .size = -1}, &list, err));
     for (size_t i = 0; i < json_array_size(list); i++)
         offer_saved(&choice, json_array_get(list, i));
@@ -183,14 +197,25 @@ static int read_saved(struct abx_manifest *manifest, int folder, const char *wan
     return abx_blob_at(&manifest->config, abx_text_at(choice.entry, "Config"), err);
 }
 
+/* Docker 25 wrote such an index for an image that was saved by its id. */
+static bool has_empty_index(int folder)
+{
+    ABX_AUTO_JSON *index = NULL;
+    return abx_load_blob(folder, &(struct abx_blob){"index.json", .size = -1}, &index, NULL) == 0 &&
+           json_is_null(json_object_get(index, "manifests"));
+}
+
 int abx_read_manifest(struct abx_manifest *manifest, int folder, const char *wanted,
                       sandbox_error *err)
 {
     struct abx_blob index = {"index.json", .size = -1};
-    if (faccessat(folder, index.path, F_OK, 0) == 0 || errno != ENOENT)
+    bool indexed = faccessat(folder, index.path, F_OK, 0) == 0 || errno != ENOENT;
+    bool saved = faccessat(folder, "manifest.json", F_OK, 0) == 0;
+    if (indexed && !(saved && has_empty_index(folder)))
         return read_index(manifest, folder, &index, wanted, 0, err);
-    if (faccessat(folder, "manifest.json", F_OK, 0) == 0)
+    if (saved)
         return read_saved(manifest, folder, wanted, err);
-    return abx_reject(err, "it has neither index.json nor manifest.json. A plain root needs no "
-                           "import: give its folder's path as the image");
+    return abx_reject(err,
+                      "it has neither index.json nor manifest.json. A plain root needs no "
+                      "import: extract it if it is a tar, and give the folder's path as the image");
 }

@@ -99,6 +99,7 @@ struct walk {
     int depth, links;
     int folders[ABX_DEEPEST + 1];
     uint64_t keys[ABX_DEEPEST + 1];
+    bool past_fresh_link;
 };
 
 static void end_walk(struct walk *walk)
@@ -138,8 +139,10 @@ static int descend(struct walk *walk, const char *name)
     uint64_t key = key_of(walk->keys[walk->depth], name);
     errno = ENAMETOOLONG;
     int folder = walk->depth == ABX_DEEPEST ? -1 : abx_open_folder(parent, name);
-    if (folder < 0 && (errno == ENOTDIR || errno == ELOOP))
+    if (folder < 0 && (errno == ENOTDIR || errno == ELOOP)) {
+        walk->past_fresh_link |= abx_has_key(&walk->tree->fresh, key);
         return follow_link(walk, name);
+    }
     if (folder < 0 && errno == ENOENT && walk->make)
         folder = make_missing(walk->tree, parent, name);
     ABX_TRY(folder);
@@ -177,6 +180,8 @@ int abx_find_spot(struct abx_flat_tree *tree, const char *path, bool make, struc
     for (int i = 1; make && tree->layered && i <= walk.depth; i++)
         ABX_TRY(abx_add_key(&tree->fresh, walk.keys[i]));
     ABX_TRY(enter(spot, walk.folders[walk.depth], ".", walk.keys[walk.depth]));
+    spot->past_link = walk.links > 0;
+    spot->past_fresh_link = walk.past_fresh_link;
     return point_at(spot, name);
 }
 

@@ -31,8 +31,9 @@ struct abx_flat_tree {
 struct abx_spot {
     int folder;
     struct timespec mtime;
-    uint64_t folder_key, key; /* hashes of their paths, with links resolved */
-    char name[NAME_MAX + 1];  /* empty for the root */
+    uint64_t folder_key, key;        /* hashes of their paths, with links resolved */
+    char name[NAME_MAX + 1];         /* empty for the root */
+    bool past_link, past_fresh_link; /* on the way to it */
 };
 
 /* Follows links on the way to the last name, which must be neither "." nor "..", as a process would

@@ -12,6 +12,17 @@ KEPT = {"keep": "keep"}
 MERGED = [folder("usr/lib"), file("usr/lib/old", "old"), symlink("lib", "usr/lib")]
 
 CASES = {
+    "whiteout in a folder that became a link": (
+        [
+            [file("lib/old"), file("usr/lib/old", "old")],
+            [symlink("lib", "usr/lib"), file("lib/.wh.old")],
+        ],
+        {"lib": "-> usr/lib", "usr/lib/old": "old"},
+    ),
+    "opaque in a link that becomes a folder": (
+        [MERGED, [file("lib/.wh..wh..opq"), folder("lib")]],
+        {"lib": None, "usr/lib/old": "old"},
+    ),
     "whiteout of a file": ([BASE, [file("a/.wh.top")]], {"a/b/old": "old", **KEPT}),
     "whiteout of a folder": ([BASE, [file(".wh.a")]], KEPT),
     "whiteout of nothing": ([[file("keep", "keep")], [file("x/.wh.y"), file(".wh.z")]], KEPT),

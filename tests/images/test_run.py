@@ -178,3 +178,13 @@ def test_links_where_the_sandbox_puts_its_own_things(user, bare, name):
 def test_a_working_folder_in_the_scratch_space_is_made(nobody):
     layout = with_note(nobody, "there", WorkingDir="/workspace/app")
     assert note_in(nobody, layout) == "there"
+
+
+def test_no_pull_takes_only_what_is_stored(nobody, bare, push):
+    reference = push(bare, "bare:unpulled")
+    done = nobody.call("run", "--no-pull", "--image", reference, "--", "lodger")
+    assert done.returncode == 125
+    assert "there is no image" in done.stderr
+    nobody.pull(reference)
+    with nobody.start("run", "--no-pull", "--image", reference, "--", "lodger") as guest:
+        assert guest.stdout.readline() == FIRST_LINE

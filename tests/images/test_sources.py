@@ -74,3 +74,18 @@ def test_progress(nobody):
     lines = nobody.call("image", "import", layout).stderr.splitlines()
     assert lines == ["Unpacking layer 1 of 2", "Unpacking layer 2 of 2"]
     assert nobody.call("image", "import", layout, "--quiet").stderr == ""
+
+
+def test_an_attestation_is_no_second_image_but_an_unnamed_image_is(nobody):
+    layout = Layout(nobody.path())
+    first, second = layout.image([file("a", "first")]), layout.image([file("a", "second")])
+    about = {**second, "annotations": {"io.containerd.manifest.subject": first["digest"]}}
+    layout.offer(named(first, "docker.io/library/app:1"), about)
+    assert contents(nobody.load(layout)) == {"a": "first"}
+    assert nobody.fetch("import", f"{layout.path}:app:1")["name"] == "app:1"
+    assert "several images" in nobody.refused("import", layout.offer(first, second))
+
+
+def test_an_archive_whose_index_is_null_is_read_by_its_manifest(nobody):
+    data = saved([file("a", "x")], extra=[file("index.json", '{"manifests": null}')])
+    assert contents(nobody.load(nobody.archive(data))) == {"a": "x"}

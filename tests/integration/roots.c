@@ -35,14 +35,16 @@ Test(roots, a_folder_is_the_whole_read_only_system)
     SAME(on_host(text("find %s", root)), before);
 }
 
-Test(roots, mounts_get_places_even_beyond_the_images_links)
+Test(roots, mounts_get_places_but_not_through_the_images_links)
 {
     const char *file = host_file("f", "file\n");
-    sandbox *box =
-        new_box(OPTIONS(.image = make_root(), .hide = ARGV("/etc/release")),
-                ARGV(text("%s:/lib/new/f", file), text("%s:/srv/app/f", file), project_mount()));
-    SAME(inside(box, "cat /usr/lib/new/f /srv/app/f /etc/release"), "file\nfile\n");
+    sandbox *box = new_box(
+        OPTIONS(.image = make_root(), .hide = ARGV("/etc/release")),
+        ARGV(text("%s:/usr/lib/new/f", file), text("%s:/srv/app/f", file), project_mount()));
+    SAME(inside(box, "cat /lib/new/f /srv/app/f /etc/release"), "file\nfile\n");
     SAME(listed(changes_after(box, "echo > made")), "added pending made\n");
+    FAILS(try_box(OPTIONS(.image = host_path("root")), ARGV(text("%s:/lib/f", file)), &box),
+          SANDBOX_ERR_POLICY, "symbolic link");
 }
 
 Test(roots, a_pool_can_have_one)
@@ -53,6 +55,19 @@ Test(roots, a_pool_can_have_one)
         SAME(inside(box, "cat /etc/release"), "mine\n");
         HAS(run_code(box, "1", NULL)->message, "python3");
     }
+}
+
+Test(roots, an_images_python_is_never_a_template)
+{
+    const char *root = make_root();
+    sandbox_pool *pool = NULL;
+    cr_assert_eq(chmod(host_file("root/usr/bin/python3",
+                                 "#!/bin/sh\nwhile read a b; do [ $a = Seccomp: ] && echo filter "
+                                 "$b >&2; done < /proc/self/status; exit 1"),
+                       0755),
+                 0);
+    FAILS(try_pool(OPTIONS(.image = root), POOLING(.preload = ARGV("json")), &pool),
+          SANDBOX_ERR_POLICY, "filter 2");
 }
 
 Test(roots, what_cannot_go_with_one_is_refused)

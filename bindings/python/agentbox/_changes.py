@@ -38,7 +38,8 @@ class Change:
     state: str
     """One of pending, applied, conflict and held."""
     hazard: str | None
-    """Why it is held back. `allow_risky` lifts runs_later and leads_out, and nothing lifts special,
+    """Why it is held back. `allow_risky` lifts runs_later, leads_out and history, and nothing
+    lifts special,
     oversized or reserved."""
     mode: int
     """Type and permissions, as in `st_mode`; 0 if it is deleted."""

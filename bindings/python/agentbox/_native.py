@@ -113,6 +113,7 @@ class sandbox_options(Structure):
         ("changes", c_char_p),
         ("image", c_char_p),
         ("data_folder", c_char_p),
+        ("no_pull", c_uint64),
     )
 
 

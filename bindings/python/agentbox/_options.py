@@ -117,6 +117,7 @@ class SandboxOptions(_SharedOptions, total=False):
     changes: PathLike | None
     image: PathLike | None
     data_folder: PathLike | None
+    no_pull: bool | str | None
 
 
 class _CommandOnlyOptions(TypedDict, total=False):
