@@ -210,8 +210,8 @@ static void mark_if_done(const struct abx_changes *changes)
     if (changes->folder < 0 || !is_done(changes) || fstat(changes->file, &status) < 0 ||
         status.st_nlink == 0)
         return;
-    ABX_AUTO_FD mark =
-        openat(changes->folder, ABX_CHANGES_MARK, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+    abx_close(&(int){
+        openat(changes->folder, ABX_CHANGES_MARK, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600)});
 }
 
 static int apply_locked(struct abx_changes *changes, const sandbox_selection *given,

@@ -6,7 +6,10 @@
 #include "base/error.h"
 #include "base/file.h"
 
-#define FOLDER (O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC)
+static int open_folder(int parent, const char *name)
+{
+    return openat(parent, name, O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+}
 
 void abx_walker_close(struct abx_walker *walker)
 {
@@ -21,7 +24,7 @@ int abx_walk_to_mount(struct abx_walker *walker, const struct abx_change *change
     if (walker->mount == change->mount)
         return 0;
     abx_walker_close(walker);
-    walker->top = open(change->mount, FOLDER);
+    walker->top = open_folder(AT_FDCWD, change->mount);
     if (walker->top < 0 || fstat(walker->top, &walker->owner) < 0 ||
         abx_path_of(walker->top, found) < 0)
         return abx_fail_file(err, "changes", "the changes are to %s", change->mount);
@@ -44,12 +47,12 @@ int abx_make_owned(const struct abx_walker *walker, int folder, const char *name
 
 static int step(const struct abx_walker *walker, int folder, const char *name, bool make)
 {
-    int next = openat(folder, name, FOLDER);
+    int next = open_folder(folder, name);
     if (next >= 0 || errno != ENOENT || !make)
         return next;
     ABX_TRY(mkdirat(folder, name, 0777));
     ABX_TRY(abx_make_owned(walker, folder, name));
-    return openat(folder, name, FOLDER);
+    return open_folder(folder, name);
 }
 
 int abx_walk(struct abx_walker *walker, const struct abx_change *change, bool make)
