@@ -1,7 +1,7 @@
 """What the binding adds to a one-shot run: create, exec of /bin/true, destroy.
 
-The C peer does the same with the same options. Each round takes all four cases in a shuffled
-order, so that drift in the machine's load falls on them alike.
+The C peer does the same with the same options. The two take turns in a shuffled order, with one
+value of `python` at a time, since a process that alternates between kinds gets nothing made ahead.
 """
 
 import argparse
@@ -19,6 +19,8 @@ import agentbox
 
 WARM_UP = 20
 TARGET = 1.15
+# Between two turns, so that what one side leaves to finish doesn't slow the other.
+PAUSE = 0.01
 
 
 def time_binding(python: bool) -> int:
@@ -50,6 +52,7 @@ def measure(cases: list[Callable[[], int]], rounds: int) -> list[list[float]]:
     for _ in range(WARM_UP + rounds):
         for i in random.sample(range(len(cases)), len(cases)):
             times[i].append(cases[i]() / 1e6)
+            time.sleep(PAUSE)
     return [series[WARM_UP:] for series in times]
 
 
@@ -65,12 +68,10 @@ def main() -> None:
     if arguments.rounds < 1:
         parser.error("rounds must be at least 1")
 
-    with contextlib.ExitStack() as peers:
-        cases: list[Callable[[], int]] = []
-        for python in False, True:
-            cases.append(peers.enter_context(c_peer(arguments.peer, python)))
-            cases.append(functools.partial(time_binding, python))
-        times = measure(cases, arguments.rounds)
+    times: list[list[float]] = []
+    for python in False, True:
+        with c_peer(arguments.peer, python) as peer:
+            times += measure([peer, functools.partial(time_binding, python)], arguments.rounds)
 
     print(f"One-shot /bin/true, {arguments.rounds} rounds, in ms; target ratio: under {TARGET}")
     print(f"{'python option':<14}{'C median':>10}{'p99':>8}{'Python median':>15}{'p99':>8}  ratio")

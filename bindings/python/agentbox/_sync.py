@@ -253,6 +253,14 @@ class Pool(BasePool):
         self.close()
 
 
+class _OneShot(Sandbox):
+    """Nobody will ask for its description."""
+
+    def __init__(self, options: dict[str, Any]) -> None:
+        BaseSandbox.__init__(self, Settings(options))
+        block(self._start(describe=False))
+
+
 def run(argv: Argv, **options: Unpack[RunOptions]) -> Result:
     """Run a program in a fresh sandbox, which is gone when this returns.
 
@@ -260,7 +268,7 @@ def run(argv: Argv, **options: Unpack[RunOptions]) -> Result:
     """
     for_sandbox: dict[str, Any] = dict(options)
     for_command = {name: for_sandbox.pop(name) for name in options if name in COMMAND_ONLY}
-    with Sandbox(**for_sandbox) as box:
+    with _OneShot(for_sandbox) as box:
         return box.exec(argv, **for_command)
 
 
@@ -271,5 +279,5 @@ def run_code(code: str, **options: Unpack[RunCodeOptions]) -> Cell:
     """
     for_sandbox: dict[str, Any] = dict(options)
     for_cell = {name: for_sandbox.pop(name) for name in options if name in CODE_ONLY}
-    with Sandbox(**for_sandbox) as box:
+    with _OneShot(for_sandbox) as box:
         return block(box._run_last_cell(box._prepare_cell(code, for_cell)))
