@@ -106,7 +106,7 @@ Test(cli, mistakes_exit_125_and_say_what_to_do)
         HAS(output, cases[i][1]);
         HAS(output, "\n125\n");
     }
-    HAS(on_host("$agentbox run --help && echo fine"), "--mount HOST[:GUEST][:ro|rw]");
+    HAS(on_host("$agentbox run --help && echo fine"), "--mount HOST[:GUEST][:ro|rw|cow]");
 }
 
 Test(cli, the_result_is_json)
