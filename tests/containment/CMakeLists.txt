@@ -11,7 +11,7 @@ target_link_libraries(containment PRIVATE attempts support agentbox_static)
 add_helper(rigged-helper rig/sabotage.c rig/fake_init.c)
 target_include_directories(rigged-helper PRIVATE ${PROJECT_SOURCE_DIR}/lib ${PROJECT_SOURCE_DIR}/include)
 foreach(name abx_choose_ids abx_init_main abx_serve abx_shed_memory abx_write_text_at capng_apply
-        chdir ioctl prctl setdomainname sethostname setrlimit syscall unshare)
+        chdir ioctl prctl setdomainname sethostname setrlimit stat syscall unshare)
   target_link_options(rigged-helper PRIVATE LINKER:--wrap=${name})
 endforeach()
 add_carrier(rigged_carrier rigged-helper abx_helper_image)

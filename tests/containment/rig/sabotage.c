@@ -9,6 +9,7 @@
 #include <sys/ioctl.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
+#include <sys/stat.h>
 
 #include "base/kernel.h"
 #include "keeper/ids.h"
@@ -73,13 +74,26 @@ static bool tamper(long number, char **argument)
            ((number == SYS_pivot_root || number == SYS_umount2) && is_rigged("pivot_root"));
 }
 
+/* Like the real one, it reads six whether or not they were passed. */
+__attribute__((no_sanitize("address"), noinline)) static void take_arguments(char *given[6],
+                                                                             va_list list)
+{
+    for (int i = 0; i < 6; i++)
+        given[i] = va_arg(list, char *);
+}
+
+/* By this init would notice that the old root is still there. */
+WRAP(int, stat, const char *path, struct stat *status)
+{
+    return __real_stat(is_rigged("pivot_root") && strcmp(path, "/..") == 0 ? "/" : path, status);
+}
+
 WRAP(long, syscall, long number, ...)
 {
     char *given[6];
     va_list list;
     va_start(list, number);
-    for (int i = 0; i < 6; i++)
-        given[i] = va_arg(list, char *);
+    take_arguments(given, list);
     va_end(list);
     if (number == SYS_fsopen && is_rigged("ipc_namespace") && strcmp(given[0], "mqueue") == 0)
         given[0] = (char *)"absent"; /* the host's queues can't be mounted */
