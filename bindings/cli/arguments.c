@@ -1,4 +1,4 @@
-/* The flags of `agentbox run` and `agentbox doctor`. The library checks their values. */
+/* The flags of `agentbox run`, `doctor` and `mcp`. The library checks their values. */
 #include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -19,6 +19,13 @@ static void set_command(struct arguments *arguments, const char *name, const cha
     sandbox_error err;
     if (sandbox_command_set(&arguments->command, name, value, &err) < 0)
         fail("%s", err.message);
+}
+
+static void set_guidance(struct arguments *arguments, const char *name, const char *value)
+{
+    if (!arguments->mcp)
+        fail("%s guides Python cells and no command, so it belongs to agentbox mcp", name);
+    set_option(arguments, name, value);
 }
 
 static void add_variable(struct arguments *arguments, const char *name, const char *value)
@@ -137,6 +144,9 @@ static const struct flag {
     {"no-pull", "", "refuse an image's name that isn't stored", set_option},
     {"data-folder", "PATH", "for images and volumes (~/.local/share/agentbox)", set_option},
     {"python", "PATH", "make this interpreter or environment the guest's python3", set_option},
+    {"allow-imports", "MODULE,...", "mcp: guide run_code to import only these", set_guidance},
+    {"block-imports", "MODULE,...", "mcp: or not these; @system is a preset", set_guidance},
+    {"restrict-builtins", "", "mcp: and not to use eval, exec or compile", set_guidance},
     {"allow-host", "NAME[:PORT]", "allow TCP to a name, *.domain or address (ports 80, 443)",
      add_host, "Network"},
     {"max-connections", "N", "attempts in all, refused ones included (10000)", set_option},
@@ -189,6 +199,7 @@ void print_help(void)
     puts(
         "Usage: agentbox run [OPTION...] -- COMMAND [ARG...]\n"
         "       agentbox doctor [--json] [OPTION...]\n"
+        "       agentbox mcp [OPTION...]\n"
         "       agentbox diff FOLDER [PATH...] [--list | --json] [--allow-risky] [--force]\n"
         "       agentbox apply FOLDER [PATH...] [--allow-risky] [--force]\n"
         "       agentbox discard FOLDER\n"
@@ -202,6 +213,8 @@ void print_help(void)
         "is read whether or not the command wants it; add </dev/null in a loop.\n\n"
         "doctor starts a sandbox, lists each level and layer as in force or absent, and says how\n"
         "to close each gap. It exits with 0 if a sandbox with these options works, or else 1.\n\n"
+        "mcp serves one sandbox to a model, by the Model Context Protocol on stdin and stdout.\n"
+        "It needs the Python package, with its extra mcp.\n\n"
         "diff prints the changes that --changes saved as a patch, and apply writes them to the "
         "host.\n"
         "Both leave out what would run there later, unless --allow-risky, and files that changed\n"
@@ -251,6 +264,14 @@ static const struct flag *find_flag(const char *word, int length)
          length, word, nearest_flag(word, (size_t)length));
 }
 
+static void add_setting(struct word_list *settings, const char *name, const char *value)
+{
+    char *setting = NULL;
+    if (asprintf(&setting, "%s=%s", name, value) < 0)
+        fail("out of memory");
+    settings->words[settings->count++] = setting;
+}
+
 /* Returns the number of words taken. */
 static int apply_flag(struct arguments *arguments, char **words)
 {
@@ -267,15 +288,21 @@ static int apply_flag(struct arguments *arguments, char **words)
     for (char *dash = name; (dash = strchr(dash, '-'));)
         *dash = '_';
     flag->apply(arguments, name, value);
+    if (arguments->mcp)
+        add_setting(&arguments->settings, name, value);
     return joined || bare ? 1 : 2;
 }
 
 static void check_rest(const struct arguments *arguments)
 {
-    if (!arguments->doctor && !arguments->argv[0])
+    const char *other = arguments->doctor ? "doctor" : arguments->mcp ? "mcp" : NULL;
+    if (!other && !arguments->argv[0])
         fail("say what to run, as in: agentbox run -- bash");
-    if (arguments->doctor && arguments->argv[0])
-        fail("doctor runs no command of yours; leave out '%s'", arguments->argv[0]);
+    if (other && arguments->argv[0])
+        fail("%s runs no command of yours; leave out '%s'", other, arguments->argv[0]);
+    if (arguments->mcp &&
+        (arguments->result_path || arguments->port_count || arguments->command.cwd))
+        fail("--result, --publish and --cwd belong to agentbox run");
     if (arguments->doctor && (arguments->result_path || arguments->port_count))
         fail("--result and --publish belong to agentbox run; doctor takes --json");
 }
@@ -296,6 +323,8 @@ void parse_arguments(struct arguments *arguments, int argc, char **argv)
     arguments->options.mounts = arguments->mounts = allocate(most, sizeof *arguments->mounts);
     arguments->options.allow_hosts = arguments->hosts = allocate(most, sizeof *arguments->hosts);
     arguments->ports = allocate(most, sizeof *arguments->ports);
+    if (arguments->mcp)
+        arguments->settings.words = (const char **)allocate(most, sizeof(char *));
 
     while (*argv && **argv == '-' && strcmp(*argv, "--") != 0) {
         offer_help(*argv);

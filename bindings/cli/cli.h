@@ -24,10 +24,11 @@ struct arguments {
     sandbox_options options;
     sandbox_command command;
     const char *const *argv;
-    bool doctor, json;
+    bool doctor, mcp, json;
     const char *result_path, *policy_path;
     sandbox_policy *policy;
     struct word_list env, labels, hide, read_only, volumes;
+    struct word_list settings; /* for mcp: each flag as name=value */
     sandbox_mount *mounts;
     sandbox_host *hosts;
     struct published_port *ports;
@@ -46,7 +47,7 @@ void finish_output(const char *what);
 void start_thread(void *(*work)(void *), void *argument);
 bool write_all(int fd, const char *data, size_t length);
 
-/* arguments.c: `argv` is what follows "run" or "doctor". */
+/* arguments.c: `argv` is what follows "run", "doctor" or "mcp". */
 void parse_arguments(struct arguments *arguments, int argc, char **argv);
 void print_help(void);
 /* Prints the help and exits, if `word` asks for it. */
@@ -55,9 +56,10 @@ void offer_help(const char *word);
 /* policy.c: after parse_arguments, with the same words. */
 void apply_policy(struct arguments *arguments, int argc, char **argv);
 
-/* run.c and doctor.c: they return the exit status. */
+/* run.c, doctor.c and mcp.c: they return the exit status. */
 int run(struct arguments *arguments);
 int doctor(const struct arguments *arguments);
+int mcp(const struct arguments *arguments);
 
 /* audit.c, tenant.c, stored.c and changes.c: likewise. `argv` is what follows the verb. */
 int audit(char **argv);

@@ -112,8 +112,11 @@ int main(int argc, char **argv)
     const char *verb = argc > 1 ? argv[1] : "";
     fill_closed_streams();
     arguments.doctor = strcmp(verb, "doctor") == 0;
-    if (arguments.doctor || strcmp(verb, "run") == 0) {
+    arguments.mcp = strcmp(verb, "mcp") == 0;
+    if (arguments.doctor || arguments.mcp || strcmp(verb, "run") == 0) {
         parse_arguments(&arguments, argc - 2, argv + 2);
+        if (arguments.mcp)
+            return mcp(&arguments);
         if (arguments.policy_path)
             apply_policy(&arguments, argc - 2, argv + 2);
         return arguments.doctor ? doctor(&arguments) : run(&arguments);

@@ -9,13 +9,10 @@ from typing import TYPE_CHECKING, Any
 
 from . import __version__
 from ._audit import Follower, Handler, Record, to_handler
+from ._extras import needs
 
-try:
+with needs("otel"):
     from opentelemetry import trace
-except ImportError as error:
-    raise ImportError(
-        "agentbox.otel needs opentelemetry-api; install the extra agentbox[otel]"
-    ) from error
 
 if TYPE_CHECKING:
     import logging
