@@ -84,6 +84,7 @@ int abx_start_at_best_level(struct abx_guest *guest, const struct abx_fds *sourc
     check_string(policy, policy->cgroup_parent);
     check_string(policy, policy->hidden_folder);
     check_string(policy, policy->python);
+    check_string(policy, policy->workspace_link);
     check_string(policy, policy->private_folder);
     for (size_t i = 0; i < policy->mount_count; i++) {
         check_string(policy, policy->mounts[i].host);

@@ -192,6 +192,10 @@ typedef struct sandbox_options {
     const char *image;
     const char *data_folder; /* for images and volumes; default: $XDG_DATA_HOME/agentbox */
     uint64_t no_pull;        /* non-zero: an image's name must be stored already */
+
+    /* A new path in the guest, such as "/home/user", made a symbolic link to the workspace for
+     * programs that expect it there. It can't lie in a mount, an image or a writable folder. */
+    const char *workspace_link;
 } sandbox_options;
 
 /*
@@ -240,6 +244,8 @@ typedef struct sandbox_info {
     const char *workspace;   /* where relative paths start; valid until sandbox_destroy */
     uint64_t isolation;      /* enum sandbox_isolation: the level in force, so never AUTO */
     const char *id; /* 16 hexadecimal digits, as in records and errors; valid like `workspace` */
+    double exec_timeout, cpu_time; /* these three options, with their defaults filled in */
+    uint64_t max_output;
 } sandbox_info;
 
 int sandbox_get_info(sandbox *box, sandbox_info *info, sandbox_error *err);

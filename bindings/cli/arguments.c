@@ -140,6 +140,7 @@ static const struct flag {
     {"hide", "PATH", "show it as empty; a relative one is in each mount", add_word},
     {"read-only", "PATH", "keep it from being changed, likewise", add_word},
     {"volume", "NAME[:GUEST][:ro|rw|cow]", "mount a named volume (/workspace, rw)", add_word},
+    {"workspace-link", "PATH", "make this lead to /workspace, such as /home/user", set_option},
     {"image", "NAME|PATH", "make a container image or a folder the root", set_option},
     {"no-pull", "", "refuse an image's name that isn't stored", set_option},
     {"data-folder", "PATH", "for images and volumes (~/.local/share/agentbox)", set_option},

@@ -92,6 +92,8 @@ type Options struct {
 	DataFolder string // for images and volumes; default: $XDG_DATA_HOME/agentbox
 	NoPull     bool   // an Image's name must be stored already
 
+	WorkspaceLink string // a new path in the guest, such as /home/user, that leads to the workspace
+
 	// Defaults for commands, as a policy file can give them.
 	Cwd          string        // the workspace: the Cwd of each new Cmd
 	StartTimeout time.Duration // unlimited: as ExecTimeout, for a command that is given to Start
@@ -207,6 +209,7 @@ func (o *Options) merge(parsed *C.sandbox_options) {
 	overrideText(&o.Changes, parsed.changes)
 	overrideText(&o.Image, parsed.image)
 	overrideText(&o.DataFolder, parsed.data_folder)
+	overrideText(&o.WorkspaceLink, parsed.workspace_link)
 }
 
 // clone returns options that the caller's later changes don't reach.
@@ -295,6 +298,8 @@ func (o *Options) toC(a *arena, log *auditLog) *C.sandbox_options {
 		changes:     a.optionalText("changes", o.Changes),
 		image:       a.optionalText("image", o.Image),
 		data_folder: a.optionalText("data_folder", o.DataFolder),
+
+		workspace_link: a.optionalText("workspace_link", o.WorkspaceLink),
 	}
 }
 

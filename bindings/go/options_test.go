@@ -24,7 +24,7 @@ func TestSetFillsEachOption(t *testing.T) {
 		tenant_pids=70 tenant_sandboxes=3 tenant_cpu_weight=200 tenant_memory_reservation=8m
 		tenant_cpu_budget=3m tenant_exec_budget=unlimited state_folder=/d
 		allow_imports=re allow_imports=math,os.path block_imports=@system restrict_builtins=yes no_pull=yes
-		changes=/e image=a:1 data_folder=/f`) {
+		changes=/e image=a:1 data_folder=/f workspace_link=/g`) {
 		name, value, _ := strings.Cut(setting, "=")
 		must(t, got.Set(name, value))
 	}
@@ -39,7 +39,7 @@ func TestSetFillsEachOption(t *testing.T) {
 		TenantPids: 70, TenantSandboxes: 3, TenantCPUWeight: 200, TenantMemoryReservation: 8 << 20,
 		TenantCPUBudget: 3 * time.Minute, TenantExecBudget: agentbox.Unlimited, StateFolder: "/d",
 		AllowImports: []string{"math", "os.path"}, BlockImports: []string{"@system"}, RestrictBuiltins: true, NoPull: true,
-		Changes: "/e", Image: "a:1", DataFolder: "/f",
+		Changes: "/e", Image: "a:1", DataFolder: "/f", WorkspaceLink: "/g",
 	}
 	if !reflect.DeepEqual(got, want) {
 		t.Errorf("got %+v, want %+v", got, want)
@@ -194,4 +194,14 @@ func TestInfoAndRequire(t *testing.T) {
 	both := agentbox.LayerCgroupMemory | agentbox.LayerWatchdog
 	equal(t, info.Layers&both != 0 && !info.Layers.Has(both), true)
 	is(t, errorOf(agentbox.New(background, &agentbox.Options{Require: both})), agentbox.ErrUnavailable)
+}
+
+func TestOptionsInForce(t *testing.T) {
+	box := newBox(t, &agentbox.Options{MaxOutput: 1000, WorkspaceLink: "/home/user"})
+	equal(t, box.Info().MaxOutput, 1000)
+	equal(t, box.Info().ExecTimeout, 30*time.Second)
+	equal(t, box.Info().CPUTime, agentbox.Unlimited)
+	target, err := box.ReadLink(background, "/home/user")
+	must(t, err)
+	equal(t, target, "/workspace")
 }

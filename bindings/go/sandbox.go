@@ -232,6 +232,10 @@ type Info struct {
 	LandlockABI   int       // 0 without Landlock
 	CgroupVersion int       // 1, 2, or 0 without cgroups
 	Workspace     string    // where commands and relative paths start; it varies with the level
+
+	// These options, with their defaults filled in.
+	ExecTimeout, CPUTime time.Duration
+	MaxOutput            int64
 }
 
 // Info returns what is fixed about the sandbox. It works after Close too.
@@ -250,6 +254,9 @@ func (s *Sandbox) readInfo(handle *C.sandbox, failure *C.sandbox_error) C.int {
 		LandlockABI:   int(info.landlock_abi),
 		CgroupVersion: int(info.cgroup_version),
 		Workspace:     C.GoString(info.workspace),
+		ExecTimeout:   goDuration(info.exec_timeout),
+		CPUTime:       goDuration(info.cpu_time),
+		MaxOutput:     goAmount(info.max_output),
 	}
 	s.origin.SandboxID = s.info.ID
 	return status

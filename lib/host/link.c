@@ -83,7 +83,7 @@ static struct abx_create describe(const struct abx_policy *policy)
     request.ahead = true;
     request.bare = policy->image != 0;
     request.plain = policy->mount_count == 0 && policy->shield_count == 0 && !policy->python &&
-                    !policy->hidden_folder;
+                    !policy->hidden_folder && !policy->workspace_link;
     memcpy(request.cgroup_parent, parent, strlen(parent));
     return request;
 }

@@ -309,6 +309,9 @@ int sandbox_get_info(sandbox *box, sandbox_info *info, sandbox_error *err)
         .workspace = abx_workspace_of(box),
         .isolation = box->answer.isolation,
         .id = box->tag.id,
+        .exec_timeout = box->exec_timeout,
+        .cpu_time = box->cpu_time,
+        .max_output = box->max_output,
     };
     return abx_write_sized(info, &ours, sizeof ours, "sandbox_info", err);
 }

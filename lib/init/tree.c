@@ -126,6 +126,24 @@ static int add_skeleton(bool bare, sandbox_error *err)
     return 0;
 }
 
+/* It comes after the mounts, so that none is placed through it, and crosses into none of them, so
+ * that nothing is made in a folder of the host's. */
+static int link_workspace(const char *path, sandbox_error *err)
+{
+    char above[PATH_MAX];
+    const char *name = strrchr(path, '/') ?: path;
+    (void)snprintf(above, sizeof above, "%.*s", (int)(name - path), path);
+    ABX_AUTO_FD folder = abx_open_target(above, true, RESOLVE_NO_SYMLINKS | RESOLVE_NO_XDEV);
+    if (folder >= 0 && symlinkat(ABX_WORKSPACE, folder, name + 1) == 0)
+        return 0;
+    if (errno == EEXIST || errno == EXDEV || errno == ELOOP || errno == ENOTDIR)
+        return abx_refuse(err, "workspace_link",
+                          "workspace_link: %s is taken, or lies beneath a mount, a link or a "
+                          "writable folder; choose a new path such as /home/user",
+                          path);
+    return abx_fail_errno(err, "workspace_link", "workspace_link: make %s", path);
+}
+
 /* The old root lies on top of the new one, where ".." would lead to whatever is left of it. */
 static int drop_old_root(void)
 {
@@ -178,6 +196,8 @@ int abx_finish_tree(struct abx_tree *tree, struct abx_blueprint *blueprint, sand
             abx_open_target(policy->text + policy->start_folder, true, RESOLVE_NO_MAGICLINKS)});
     ABX_TRY(abx_attach_sources(blueprint, stage, err));
     ABX_TRY(abx_raise_shields(policy, stage, err));
+    if (policy->workspace_link)
+        ABX_TRY(link_workspace(policy->text + policy->workspace_link, err));
     if (!blueprint->molded)
         ABX_TRY(move_in(err));
     return chdir(ABX_WORKSPACE) < 0 ? abx_fail_errno(err, "tree", "enter the workspace") : 0;

@@ -140,6 +140,7 @@ static int refuse_what_takes_mounts(const struct abx_policy *policy, sandbox_err
 {
     const char *option = policy->image               ? "image"
                          : policy->cow_count         ? "cow"
+                         : policy->workspace_link    ? "workspace_link"
                          : policy->shield_count == 0 ? NULL
                          : policy->shields[0].hidden ? "hide"
                                                      : "read_only";

@@ -70,6 +70,7 @@ static const struct field option_fields[] = {
     {OPTION(image), STRING, 0, 0, 0},
     {OPTION(data_folder), STRING, 0, 0, 0},
     {OPTION(no_pull), SWITCH, 0, 0, 0},
+    {OPTION(workspace_link), STRING, 0, 0, 0},
     {0},
 };
 

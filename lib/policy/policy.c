@@ -100,6 +100,22 @@ static int add_python(struct abx_policy *policy, struct abx_fds *sources, struct
     return python->program[0] ? abx_add_text(policy, python->program, &policy->python, err) : 0;
 }
 
+static int add_workspace_link(struct abx_policy *policy, const char *given, sandbox_error *err)
+{
+    char path[PATH_MAX];
+    if (policy->image)
+        return abx_refuse(err, "workspace_link",
+                          "workspace_link can't be made in an image; put the link in the image");
+    bool fits = given[0] == '/' && snprintf(path, sizeof path, "%s", given) < PATH_MAX;
+    if (fits)
+        abx_normalise_path(path);
+    if (!fits || !path[0])
+        return abx_refuse(err, "workspace_link",
+                          "workspace_link: '%.200s' must be an absolute path, such as /home/user",
+                          given);
+    return abx_add_text(policy, path, &policy->workspace_link, err);
+}
+
 /* Only named here. It is made if the landlock level is the one that starts. */
 static int name_private_folder(struct abx_policy *policy, struct abx_outlook *outlook,
                                sandbox_error *err)
@@ -147,6 +163,8 @@ static int furnish(struct abx_policy *policy, struct abx_fds *sources, struct ab
     ABX_TRY(abx_add_mounts(policy, sources, options, err));
     ABX_TRY(abx_add_volumes(policy, sources, outlook, options, err));
     ABX_TRY(abx_add_shields(policy, sources, options, err));
+    if (options->workspace_link)
+        ABX_TRY(add_workspace_link(policy, options->workspace_link, err));
     if (options->python)
         ABX_TRY(add_python(policy, sources, &python, options->python, err));
     ABX_TRY(list_mounts(policy, sources, outlook, err));

@@ -155,7 +155,7 @@ struct abx_policy {
     uint32_t isolation, explain;
     /* Offsets into `text`, where 0 is the empty string. `python` is what ABX_PYTHON_LINKS lead to.
      */
-    uint32_t cgroup_parent, hidden_folder, python, private_folder;
+    uint32_t cgroup_parent, hidden_folder, python, private_folder, workspace_link;
     uint32_t tenant, state_folder, audit;
     uint32_t image, image_id, start_folder; /* with an image, the first mount is the root */
     uint32_t changes, cow_count, shield_count;

@@ -49,6 +49,18 @@ def test_the_manuals_snippet(snippet, capsys):
 # Sandboxes
 
 
+async def test_the_home_folder_is_the_workspace(create, tmp_path):
+    sandbox = await create()
+    await done(sandbox.files.write("/home/user/in/a", "1"))
+    await done(sandbox.files.write("~/b", "2"))
+    assert (await done(sandbox.commands.run("cat in/a b", cwd="/home/user"))).stdout == "12"
+    assert (await done(sandbox.run_code("open('in/a').read()"))).text == "'1'"
+
+    (tmp_path / "c").write_text("3")
+    taken = await create(mounts=[f"{tmp_path}:/home/user"])
+    assert await done(taken.files.read("/home/user/c")) == "3"
+
+
 async def test_kill_ends_it(sandbox):
     server = await done(sandbox.commands.run("sleep 100", background=True))
     assert await done(sandbox.is_running())
@@ -416,8 +428,6 @@ async def test_file_errors(create):
     ):
         with pytest.raises(e2b.InvalidArgumentException):
             await done(call())
-    with pytest.raises(NotImplementedError, match="~"):
-        await done(files.write("~/a", "a"))
     for data in bytes(1 << 20), io.BytesIO(bytes(1 << 20)):
         with pytest.raises(e2b.NotEnoughSpaceException):
             await done(files.write("big", data))

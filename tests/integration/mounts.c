@@ -21,6 +21,31 @@ Test(mounts, are_read_only_unless_asked_and_outlive_the_sandbox)
     HAS(inside(box, text("chmod 600 %s/d/f", volume)), strerror(in_place() ? EPERM : EROFS));
 }
 
+Test(mounts, a_link_to_the_workspace_is_made_only_in_the_guests_own_root)
+{
+    sandbox *box = NULL;
+    const sandbox_options *linked = OPTIONS(.workspace_link = "/home//user/");
+    if (in_place()) {
+        FAILS(try_box(linked, NULL, &box), SANDBOX_ERR_UNAVAILABLE, "workspace_link");
+        return;
+    }
+    for (int warm = 0; warm < 2; warm++) {
+        SAME(inside(new_box(linked, NULL), "echo a > /home/user/f; cat f"), "a\n");
+        warm_up(linked);
+    }
+    HAS(inside(new_box(NULL, NULL), "ls /home/user"), strerror(ENOENT));
+
+    const char *folder = host_folder("data");
+    const char *const *mounts = ARGV(text("%s:/data:rw", folder));
+    for (const char *const *path = ARGV("/data", "/data/l", "/data/d/l", "/tmp/l", "/bin/l"); *path;
+         path++)
+        FAILS(try_box(OPTIONS(.workspace_link = *path), mounts, &box), SANDBOX_ERR_POLICY, *path);
+    SAME(on_host(text("ls -A %s", folder)), "");
+    for (const char *const *path = ARGV("user", "/", "/a/.."); *path; path++)
+        FAILS(try_box(OPTIONS(.workspace_link = *path), NULL, &box), SANDBOX_ERR_POLICY,
+              "absolute");
+}
+
 Test(mounts, files_and_nested_folders_in_any_order)
 {
     differs_in_place("remapped mounts");

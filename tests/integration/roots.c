@@ -79,4 +79,6 @@ Test(roots, what_cannot_go_with_one_is_refused)
     FAILS(try_box(OPTIONS(.image = root, .isolation = SANDBOX_ISOLATION_LANDLOCK), NULL, &box),
           SANDBOX_ERR_UNAVAILABLE, "image needs the namespaces level");
     cr_assert_lt(try_box(OPTIONS(.image = "/"), NULL, &box), 0);
+    FAILS(try_box(OPTIONS(.image = host_path("root"), .workspace_link = "/app"), NULL, &box),
+          SANDBOX_ERR_POLICY, "in an image");
 }

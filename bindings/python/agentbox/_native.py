@@ -114,6 +114,7 @@ class sandbox_options(Structure):
         ("image", c_char_p),
         ("data_folder", c_char_p),
         ("no_pull", c_uint64),
+        ("workspace_link", c_char_p),
     )
 
 
@@ -126,6 +127,9 @@ class sandbox_info(Structure):
         ("workspace", c_char_p),
         ("isolation", c_uint64),
         ("id", c_char_p),
+        ("exec_timeout", c_double),
+        ("cpu_time", c_double),
+        ("max_output", c_uint64),
     )
 
 

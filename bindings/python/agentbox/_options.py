@@ -118,6 +118,7 @@ class SandboxOptions(_SharedOptions, total=False):
     image: PathLike | None
     data_folder: PathLike | None
     no_pull: bool | str | None
+    workspace_link: PathLike | None
 
 
 class _CommandOnlyOptions(TypedDict, total=False):

@@ -1,6 +1,7 @@
 """What the library reports, as plain values that outlive the sandbox and can be pickled."""
 
 import functools
+import math
 import os
 import stat
 from collections.abc import Callable
@@ -260,6 +261,10 @@ class Info:
     """The level in force, so never "auto"."""
     id: str
     """16 hexadecimal digits, as in audit records and errors."""
+    exec_timeout: float
+    """This and the next two are the options, with their defaults filled in. No limit is `inf`."""
+    cpu_time: float
+    max_output: float
 
 
 @dataclass(frozen=True)
@@ -387,6 +392,10 @@ def _layer_names(layers: int) -> frozenset[str]:
     return _names(lib.sandbox_layer_name, layers)
 
 
+def _from_limit(value: float) -> float:
+    return math.inf if value >= c.FOREVER else value
+
+
 def from_info(info: c.sandbox_info) -> Info:
     """Copy a sandbox's description."""
     return Info(
@@ -396,4 +405,7 @@ def from_info(info: c.sandbox_info) -> Info:
         workspace=PurePosixPath(os.fsdecode(info.workspace)),
         isolation=lib.sandbox_isolation_name(info.isolation).decode(),
         id=info.id.decode(),
+        exec_timeout=_from_limit(info.exec_timeout),
+        cpu_time=_from_limit(info.cpu_time),
+        max_output=_from_limit(info.max_output),
     )

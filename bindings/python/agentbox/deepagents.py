@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 from . import PolicyError, Result, Sandbox, SandboxOptions
 from ._extras import needs
+from ._output import streams_of
 
 with needs("deepagents"):
     from deepagents.backends import CompositeBackend
@@ -53,15 +54,8 @@ def _absolute(path: str) -> str:
 
 
 def _output_of(result: Result) -> str:
-    output = result.stdout
-    if result.truncated:
-        gap = b"\n[%d bytes left out]\n" % (result.stdout_total - len(output))
-        output = output[: result.stdout_cut] + gap + output[result.stdout_cut :]
-    text = output.decode(errors="replace")
-    hindered = result.limits_hit or result.refused_calls or result.refused_hosts
-    if not result.ok and (hindered or result.reason not in ("exited", "signaled")):
-        text += f"\nagentbox: {result.message}\n"
-    return text
+    output, ending = streams_of(result)  # stderr is merged
+    return (output if result.ok else output + ending).decode(errors="replace")
 
 
 class _Guest(BaseSandbox):

@@ -25,6 +25,7 @@ from . import (
     SandboxOptions,
 )
 from ._extras import needs
+from ._output import ending_of
 
 with needs("inspect"):
     from inspect_ai.util import (
@@ -147,9 +148,8 @@ def _to_exec_result(result: Result) -> ExecResult[str]:
     if result.truncated:
         limit = SandboxEnvironmentLimits.MAX_EXEC_OUTPUT_SIZE_STR
         raise OutputLimitExceededError(limit, stdout + stderr)
-    hindered = result.limits_hit or result.refused_calls or result.refused_hosts
-    if not result.ok and (hindered or result.reason not in ("exited", "signaled")):
-        stderr += f"\nagentbox: {result.message}\n"
+    if not result.ok:
+        stderr += ending_of(result).decode()
     return ExecResult(result.ok, result.exit_code, stdout, stderr)
 
 

@@ -170,3 +170,8 @@ def test_an_error_names_its_step_and_can_be_pickled():
         agentbox.Sandbox(memory=512)
     copy = pickle.loads(pickle.dumps(caught.value))
     assert (type(copy), str(copy), copy.step) == (PolicyError, str(caught.value), "memory")
+
+
+def test_info_gives_the_defaults_of_commands(make):
+    info = make(max_output="1k").info
+    assert (info.exec_timeout, info.cpu_time, info.max_output) == (30, float("inf"), 1024)

@@ -19,7 +19,6 @@ from ._values import CUT, CommandResult, ProcessInfo
 _SHELL = ("/bin/bash", "-c")
 # The library doesn't tell a command's pid. Linux has none this high, so `kill` can't go astray.
 _FIRST_PID = (1 << 22) + 1
-_USUAL_MAX_OUTPUT = "8m"
 
 
 def _to_argv(shell: Sequence[str] | None, cmd: str) -> list[str]:
@@ -34,10 +33,10 @@ class _BaseCommands:
     connect = Unsupported()
     stream_input = Unsupported()
 
-    def __init__(self, box: Box, max_output: float | str | None) -> None:
+    def __init__(self, box: Box) -> None:
         self._box = box
         # A spawned command doesn't take the sandbox's, and its handle keeps all that it reads.
-        self._max_output = max_output or _USUAL_MAX_OUTPUT
+        self._max_output = box.info.max_output
         self._pids = itertools.count(_FIRST_PID)
         self._handles: dict[int, BaseHandle] = {}
 

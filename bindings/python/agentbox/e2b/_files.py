@@ -113,9 +113,8 @@ class _BaseFilesystem:
 
     def _locate(self, path: str, user: str | None) -> str:
         check_user(user)
-        if str(path).partition("/")[0] == "~":
-            raise unsupported("~ in a path")
-        return str(self._box.workspace / path)
+        first, _, rest = str(path).partition("/")
+        return str(self._box.workspace / (rest.lstrip("/") if first == "~" else path))
 
     def _limit(self, request_timeout: float | None) -> float | str | None:
         seconds = self._request_timeout if request_timeout is None else request_timeout

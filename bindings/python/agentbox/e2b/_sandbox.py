@@ -36,6 +36,8 @@ from ._values import (
 if TYPE_CHECKING:
     from typing_extensions import Self, Unpack
 
+_HOME = "/home/user"
+
 SandboxT = TypeVar("SandboxT", bound="_BaseSandbox")
 
 
@@ -104,10 +106,10 @@ class _BaseSandbox(ABC):
         self._box: Box = box
         self._id = box.id
         self._cells = itertools.count(1)
-        self._equip(None, None)
+        self._equip(None)
 
     @abstractmethod
-    def _equip(self, request_timeout: float | None, max_output: float | str | None) -> None:
+    def _equip(self, request_timeout: float | None) -> None:
         """Make `files` and `commands`."""
 
     @property
@@ -176,6 +178,17 @@ class _BaseSandbox(ABC):
                 await settled(self._box.close())
 
 
+async def _start(kind: Any, options: dict[str, Any]) -> Any:
+    """With E2B's home folder, unless the level can't make it or the path is taken."""
+    if options.get("workspace_link") is None:
+        try:
+            return await settled(kind(**options | {"workspace_link": _HOME}))
+        except agentbox.SandboxError as error:
+            if error.step != "workspace_link":
+                raise
+    return await settled(kind(**options))
+
+
 async def _create(
     cls: type[SandboxT],
     template: str | None = None,
@@ -212,9 +225,9 @@ async def _create(
     set_once(options, "memory", "memory_mb", None if memory_mb is None else f"{memory_mb}m")
     add_defaults(options, cls.default_sandbox_timeout)
     with translated(files=False):
-        box: Any = await settled(cls._kind(**options))
+        box = await _start(cls._kind, options)
     sandbox = cls(box)
-    sandbox._equip(opts.get("request_timeout"), opts.get("max_output"))
+    sandbox._equip(opts.get("request_timeout"))
     return sandbox
 
 
@@ -226,9 +239,9 @@ class Sandbox(_BaseSandbox):
 
     _kind = agentbox.Sandbox
 
-    def _equip(self, request_timeout: float | None, max_output: float | str | None) -> None:
+    def _equip(self, request_timeout: float | None) -> None:
         self._files = Filesystem(self._box, request_timeout)
-        self._commands = Commands(self._box, max_output)
+        self._commands = Commands(self._box)
 
     @property
     def files(self) -> Filesystem:
@@ -264,9 +277,9 @@ class AsyncSandbox(_BaseSandbox):
 
     _kind = agentbox.AsyncSandbox
 
-    def _equip(self, request_timeout: float | None, max_output: float | str | None) -> None:
+    def _equip(self, request_timeout: float | None) -> None:
         self._files = AsyncFilesystem(self._box, request_timeout)
-        self._commands = AsyncCommands(self._box, max_output)
+        self._commands = AsyncCommands(self._box)
 
     @property
     def files(self) -> AsyncFilesystem:

@@ -8,7 +8,7 @@ import time
 from agents.sandbox.session.pty_types import PtyExecUpdate, truncate_text_by_tokens
 
 from .. import AsyncProcess, Result
-from ._output import ending_of, join
+from .._output import ending_of, join
 
 _KEPT = 512 << 10  # bytes at each end of the output that waits for the model
 

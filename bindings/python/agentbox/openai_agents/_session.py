@@ -17,7 +17,7 @@ from agents.sandbox.types import ExecResult
 from .. import AsyncSandbox, PolicyError, SandboxError, SandboxLostError, SandboxOptions
 from . import _snapshots
 from ._commands import Command
-from ._output import streams_of
+from .._output import streams_of
 
 _ONE_USER = "a sandbox has one user, so run_as, user, users and groups aren't supported"
 

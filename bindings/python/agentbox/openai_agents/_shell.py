@@ -3,7 +3,7 @@
 from agents import ShellCallOutcome, ShellCommandOutput, ShellCommandRequest, ShellResult
 
 from .. import AsyncSandbox, PolicyError
-from ._output import streams_of
+from .._output import streams_of
 
 
 class AgentboxShellExecutor:

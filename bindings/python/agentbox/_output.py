@@ -1,6 +1,6 @@
-"""A command's output for the SDK, which has no field for a cut or for why a command ended."""
+"""A command's output for a framework that has no field for a cut or for why a command ended."""
 
-from .. import Result
+from ._values import Result
 
 
 def join(head: bytes, missing: int, tail: bytes) -> bytes:
