@@ -3,6 +3,7 @@
 import contextlib
 import http.server
 import json
+import shutil
 import socket
 import subprocess
 import threading
@@ -19,7 +20,7 @@ def docker_registry(folder):
         "http": {"addr": REGISTRY},
     }
     (folder / "registry.yml").write_text(json.dumps(settings))
-    command = ["docker-registry", "serve", folder / "registry.yml"]
+    command = [shutil.which("docker-registry"), "serve", folder / "registry.yml"]
     quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
     with subprocess.Popen(command, env={"PATH": "/usr/bin"}, **quiet) as server:
         try:
