@@ -54,7 +54,7 @@ async def test_the_home_folder_is_the_workspace(create, tmp_path):
     await done(sandbox.files.write("/home/user/in/a", "1"))
     await done(sandbox.files.write("~/b", "2"))
     assert (await done(sandbox.commands.run("cat in/a b", cwd="/home/user"))).stdout == "12"
-    assert (await done(sandbox.run_code("open('in/a').read()"))).text == "'1'"
+    assert (await done(sandbox.run_code("int(open('in/a').read())"))).text == "1"
 
     (tmp_path / "c").write_text("3")
     taken = await create(mounts=[f"{tmp_path}:/home/user"])

@@ -14,7 +14,7 @@ import agentbox
 
 from ._bridge import Box, awaitable, blocking, settled
 from ._errors import FileNotFoundException, InvalidArgumentException, SandboxException, translated
-from ._unsupported import Unsupported, check_user, refuse, unsupported
+from ._unsupported import Unsupported, check_user, refuse
 from ._values import EntryInfo, FileType, WriteInfo
 
 if TYPE_CHECKING:

@@ -15,9 +15,9 @@ from agents.sandbox.snapshot import NoopSnapshot
 from agents.sandbox.types import ExecResult
 
 from .. import AsyncSandbox, PolicyError, SandboxError, SandboxLostError, SandboxOptions
+from .._output import streams_of
 from . import _snapshots
 from ._commands import Command
-from .._output import streams_of
 
 _ONE_USER = "a sandbox has one user, so run_as, user, users and groups aren't supported"
 
