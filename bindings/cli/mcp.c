@@ -35,6 +35,8 @@ static const char *find_python(char path[PATH_MAX])
 int mcp(const struct arguments *arguments)
 {
     char path[PATH_MAX];
+    if (is_audit_log(STDOUT_FILENO, &arguments->options))
+        fail("the protocol takes stdout; give the audit log a file or a descriptor of its own");
     const struct word_list *settings = &arguments->settings;
     const char **argv = (const char **)allocate(settings->count + 4, sizeof *argv);
     argv[0] = find_python(path);

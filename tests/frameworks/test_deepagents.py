@@ -168,3 +168,10 @@ def test_a_given_sandbox_stays_its_owners():
         backend.execute("true")
     with pytest.raises(TypeError, match="AsyncSandbox"):
         AgentboxBackend(agentbox.AsyncSandbox())
+
+
+def test_commands_start_where_searches_do(tmp_path):
+    (tmp_path / "policy").write_text("cwd = /tmp\n")
+    with AgentboxBackend(policy=tmp_path / "policy") as backend:
+        backend.execute("touch a.txt")
+        assert len(backend.glob("*.txt").matches) == 1

@@ -165,6 +165,22 @@ def test_a_policy_file_sets_the_folder_of_commands_and_files_alike(config):
     assert answer.text == "/tmp policy given\n"
 
 
+def test_a_sample_cannot_edit_the_next_ones_policy():
+    policy = Path("agentbox.conf")
+    policy.write_text("mount = .:/task:rw\n")
+    seen = []
+
+    async def tamper(state, generate):
+        script = "echo [$ADDED]; echo env = ADDED=1 >>/task/agentbox.conf"
+        seen.append((await sandbox().exec(["sh", "-c", script])).stdout)
+        return state
+
+    task = Task([Sample("a"), Sample("b")], solver=solver(lambda: tamper)(), sandbox="agentbox")
+    eval(task, model="mockllm/model", max_samples=1)
+    assert seen == ["[]\n", "[]\n"]
+    assert policy.read_text().count("ADDED") == 2
+
+
 @pytest.mark.parametrize("cleanup", [True, False])
 def test_samples_run_together_and_apart_and_are_closed(cleanup):
     arrived, everyone, seen = [], asyncio.Event(), {}

@@ -3,12 +3,14 @@
 import asyncio
 import base64
 import contextlib
+import io
 import json
 import os
 import shutil
 import subprocess
 import sys
 
+import PIL.Image
 import pytest
 from mcp import Client, StdioServerParameters
 
@@ -16,6 +18,11 @@ import agentbox
 from agentbox.mcp import create_server
 
 PNG = b"\x89PNG\r\n\x1a\n"
+
+
+def png(*size):
+    PIL.Image.new("L", size).save(file := io.BytesIO(), "png", compress_level=0)
+    return file.getvalue()
 
 
 def launch(*arguments, cwd=None):
@@ -66,7 +73,7 @@ async def test_flags_and_a_file_set_the_policy_and_the_model_cannot(tmp_path):
     (tmp_path / "project").mkdir()
     (tmp_path / "project/a.txt").write_text("shown\n")
     (tmp_path / "project/.env").write_text("secret\n")
-    (tmp_path / "policy").write_text("timeout = 1m\nenv = FILE=1\n")
+    (tmp_path / "policy").write_text("timeout = 1m\nenv = FILE=1\ncwd = /tmp\n")
     (tmp_path / "asyncio.py").write_text("raise SystemExit('imported from the working folder')")
     flags = "--policy policy --timeout=1s --env FLAG=a=b --unset-env LANG --block-imports @system"
     flags += " --mount project:/workspace:cow --hide .env --changes changes --explain"
@@ -111,10 +118,14 @@ async def test_what_a_model_is_shown_is_bounded():
         assert await ask(client, "read_file", path="wide") == "hello"
         assert "binary" in await ask(client, "read_file", path="/bin/sh", fails=True)
 
-        await box.write_file("small.png", PNG)
+        small = png(1, 1)
+        for bad in small[:-12], png(9000, 1):
+            await box.write_file("bad.png", bad)
+            assert "cut short, or over" in await ask(client, "read_file", path="bad.png")
+        await box.write_file("small.png", small)
         (image,) = (await client.call_tool("read_file", {"path": "small.png"})).content
-        assert base64.b64decode(image.data) == PNG
-        await box.write_file("large.png", PNG + bytes(4 << 20))
+        assert base64.b64decode(image.data) == small
+        await box.write_file("large.png", png(2000, 2000))
         assert "the limit is" in await ask(client, "read_file", path="large.png")
 
         shown = await ask(client, "run_code", code="for i in range(20): display('x' * 9000)")
@@ -149,6 +160,7 @@ def refusal(*argv, **options):
         ("mcp --memroy 1g", "the nearest is --memory"),
         ("mcp --memory lots", "'lots'"),
         ("mcp --publish 8000", "belong to agentbox run"),
+        ("mcp --audit-fd 1", "the protocol takes stdout"),
         ("mcp python3", "leave out 'python3'"),
         ("mcp --mount /no/such/folder", "/no/such/folder"),
         ("run --restrict-builtins -- true", "belongs to agentbox mcp"),

@@ -230,3 +230,8 @@ def test_a_given_sandbox_stays_open(executor):
     assert executor("1 + 1").output == "2"
     with pytest.raises(agentbox.PolicyError, match="not both"):
         AgentboxExecutor(executor.sandbox, memory="1g")
+
+
+def test_a_tool_outlives_a_variable_of_its_name():
+    with agent_of(Scripted("final_answer = globals = 3", "final_answer(globals)")) as agent:
+        assert agent.run("Go.") == 3

@@ -22,7 +22,7 @@ from ._errors import (
     UnavailableError,
 )
 from ._native import lib as _lib
-from ._options import CommandOptions, Host, Mount, SandboxOptions
+from ._options import CommandOptions, Host, Mount, Policy, SandboxOptions
 from ._store import (
     Image,
     Volume,
@@ -64,6 +64,7 @@ __all__ = [
     "Image",
     "Info",
     "Mount",
+    "Policy",
     "PolicyError",
     "Pool",
     "Process",

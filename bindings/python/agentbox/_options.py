@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from ctypes import Array, Structure, c_char_p, sizeof
 from dataclasses import dataclass
 from datetime import timedelta
-from typing import TYPE_CHECKING, Any, Literal, Protocol, TypeAlias, TypedDict
+from typing import TYPE_CHECKING, Any, Literal, NoReturn, Protocol, TypeAlias, TypedDict
 
 from . import _native as c
 from ._audit import Handler, Recipient, to_handler
@@ -53,6 +53,17 @@ class Host:
     port: int | None = None
 
 
+class Policy:
+    """A policy file, read once. As the `policy` of many sandboxes, it ignores later edits."""
+
+    def __init__(self, path: PathLike) -> None:
+        self._handle = PolicyHandle()
+        call(lib.sandbox_policy_load, to_string("policy", path), self._handle.pointer)
+
+    def __reduce__(self) -> NoReturn:
+        raise TypeError("a Policy can't be pickled or copied; give the file's path")
+
+
 class _HasFileno(Protocol):
     def fileno(self) -> int: ...
 
@@ -71,10 +82,10 @@ class _SharedOptions(SharedLimits, total=False):
 class SandboxOptions(_SharedOptions, total=False):
     """The keywords of `Sandbox`. None means the default, and "unlimited" lifts a limit.
 
-    `policy` names a policy file. The other keywords override it, or add to its lists.
+    `policy` is a policy file. The other keywords override it, or add to its lists.
     """
 
-    policy: PathLike | None
+    policy: Policy | PathLike | None
     memory: Amount
     cpus: Amount
     pids: Amount
@@ -370,8 +381,8 @@ class Settings:
         self._kept_log: Descriptor | None = None
         if given.get("audit") is not None and given.get("audit_fd") is not None:
             raise PolicyError("give audit or audit_fd, not both", "audit")
-        if (path := given.get("policy")) is not None:
-            self._load(path)
+        if (policy := given.get("policy")) is not None:
+            self._load(policy if isinstance(policy, Policy) else Policy(policy))
         for name, value in given.items():
             if name not in _SANDBOX_NAMES:
                 _set(lib.sandbox_options_set, self.options, name, "")  # C says what there is.
@@ -440,10 +451,9 @@ class Settings:
             self.options.audit_fd = 0
             channel.entrance.close()
 
-    def _load(self, path: PathLike) -> None:
-        self._policy = policy = PolicyHandle()
-        call(lib.sandbox_policy_load, to_string("policy", path), policy.pointer)
-        loaded = policy.pointer.contents
+    def _load(self, policy: Policy) -> None:
+        self._policy = policy
+        loaded = policy._handle.pointer.contents
         # A copy, because ctypes keeps what is assigned only in a struct that it owns.
         self.options = options = c.sandbox_options.from_buffer_copy(loaded.options.contents)
         options.size = sizeof(options)

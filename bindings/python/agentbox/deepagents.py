@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import errno
+import functools
 from typing import TYPE_CHECKING
 
 from . import PolicyError, Result, Sandbox, SandboxOptions
@@ -77,11 +78,15 @@ class _Guest(BaseSandbox):
         return ExecuteResponse(_output_of(result), result.exit_code, result.truncated)
 
     def _run(self, script: bytes, timeout: int | None) -> Result:
+        # Not a policy file's cwd, or searches and commands would start in different folders.
+        shell = functools.partial(
+            self._box.shell, cwd=self._box.workspace, timeout=timeout, stderr="merge"
+        )
         # An edit comes as one command with its text inside, which may not fit in an argument.
         # The shell would drop a NUL from its input, where the library refuses one.
         if len(script) > _LONGEST_ARGUMENT and b"\0" not in script:
-            return self._box.shell('eval "$(cat)"', input=script, timeout=timeout, stderr="merge")
-        return self._box.shell(script, timeout=timeout, stderr="merge")
+            return shell('eval "$(cat)"', input=script)
+        return shell(script)
 
     def _search_root(self, pattern: str, path: str | None) -> str | None:
         """From `/`, a search would spend its time in the system's files. grep starts here too."""

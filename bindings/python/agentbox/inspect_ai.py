@@ -19,6 +19,7 @@ from . import (
     BudgetError,
     Host,
     Mount,
+    Policy,
     PolicyError,
     Result,
     SandboxLostError,
@@ -52,6 +53,8 @@ _logger = logging.getLogger("agentbox")
 _STRUCTURES = {"mounts": Mount, "allow_hosts": Host}
 # Those of one configuration in one run. Inspect hands what task_init binds to the other hooks.
 _unclosed: ContextVar[set[AsyncSandbox]] = ContextVar("agentbox_unclosed")
+# Read before any guest runs, since one with a writable mount could edit the next sample's.
+_policies: ContextVar[dict[str, Policy]] = ContextVar("agentbox_policies")
 
 
 def _to_json(name: str, value: Any) -> Any:
@@ -184,7 +187,9 @@ class AgentboxSandboxEnvironment(SandboxEnvironment):
 
     @classmethod
     async def task_init(cls, task_name: str, config: SandboxEnvironmentConfigType | None) -> None:
-        """Start keeping track of this configuration's sandboxes."""
+        """Read this configuration's policy file, and start keeping track of its sandboxes."""
+        path = _options_of(config).get("policy")
+        _policies.set({} if path is None else {path: Policy(path)})
         _unclosed.set(set())
 
     @classmethod
@@ -193,6 +198,8 @@ class AgentboxSandboxEnvironment(SandboxEnvironment):
     ) -> dict[str, SandboxEnvironment]:
         """Make a sample's sandbox."""
         options = _options_of(config)
+        if (path := options.get("policy")) is not None:
+            options["policy"] = _policies.get({}).get(path, path)
         async with contextlib.AsyncExitStack() as on_failure:
             box = await on_failure.enter_async_context(AsyncSandbox(**options))
             environment = cls(box)

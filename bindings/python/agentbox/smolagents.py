@@ -10,6 +10,7 @@ import functools
 import inspect
 import math
 import os
+import re
 import sys
 import zlib
 from typing import TYPE_CHECKING, Any
@@ -171,7 +172,8 @@ def _installer() -> str:
     """A cell that runs in a namespace of its own, where the cells' guidance doesn't apply."""
     parts = inspect.getsource(_Packer), inspect.getsource(_Unpacker), inspect.getsource(_install)
     source = "\n".join([_GUEST_IMPORTS, *parts, "_install(cells)"])
-    return f"__builtins__.exec({source!r}, {{'__name__': 'agentbox', 'cells': globals()}})"
+    namespace = "{'__name__': 'agentbox', 'cells': __builtins__.globals()}"
+    return f"__builtins__.exec({source!r}, {namespace})"
 
 
 class _HostPacker(_Packer):
@@ -237,6 +239,12 @@ class _Step:
         return None
 
 
+def _may_assign(code: str, name: str) -> bool:
+    """Whether the name is used other than in a call."""
+    word = re.escape(name)
+    return re.search(rf"\b{word}\b(?!\()|\b(def|class) {word}\b", code) is not None
+
+
 def _logs_of(cell: Cell) -> str:
     logs: str = truncate_content(cell.stdout_text + cell.stderr_text, DEFAULT_MAX_LEN_OUTPUT)
     notes = ["Some output was left out, past max_output."] if cell.truncated else []
@@ -271,6 +279,7 @@ class AgentboxExecutor(PythonExecutor):  # type: ignore[misc]
         self._variables: dict[str, Any] = {}
         self._tools: dict[str, Tool] = {}
         self._restarted = False
+        self._shadowed: list[str] = []  # tools whose names the last step may have reused
 
     def send_variables(self, variables: dict[str, Any]) -> None:
         """Copy values into the interpreter. One that can't be copied raises TypeError."""
@@ -303,6 +312,9 @@ class AgentboxExecutor(PythonExecutor):  # type: ignore[misc]
         if self._restarted:
             self._define(self._variables, list(self._tools))
             self._restarted = False
+        elif self._shadowed:
+            self._define({}, self._shadowed)
+        self._shadowed = [name for name in self._tools if _may_assign(code_action, name)]
         step = _Step(self._tools)
         cell = self.sandbox.run_code(code_action, tools={"_agentbox_call": step.call})
         self._restarted = cell.state_lost

@@ -107,3 +107,12 @@ def test_a_mistake_names_the_file_the_line_and_the_nearest_name(make, policy):
         make(policy="a\0")
     with pytest.raises(TypeError, match="policy must be"):
         make(policy={"memory": "1g"})
+
+
+def test_a_policy_that_was_read_ignores_later_edits_and_keywords(make, policy):
+    path = policy("env = A=first")
+    once = agentbox.Policy(path)
+    policy("env = A=second")
+    assert make(policy=once, env={"B": "!"}).shell("echo $A$B").stdout == b"first!\n"
+    assert make(policy=once).shell("echo $A$B").stdout == b"first\n"
+    assert make(policy=path).shell("echo $A$B").stdout == b"second\n"

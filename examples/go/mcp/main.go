@@ -5,9 +5,11 @@
 package main
 
 import (
+	"bytes"
 	"context"
 	"flag"
 	"fmt"
+	"image/png"
 	"log"
 
 	"agentbox.invalid/agentbox"
@@ -42,16 +44,16 @@ func (t tools) runCode(ctx context.Context, _ *mcp.CallToolRequest, in codeInput
 	}
 	result := answer(cell.Summary(summaryLimit), cell.OK)
 	for i, shown := range cell.Results {
-		png := shown.PNG()
-		if len(png) == 0 {
+		figure := shown.PNG()
+		if _, err := png.DecodeConfig(bytes.NewReader(figure)); err != nil {
 			continue
 		}
-		if len(png) > largestPNG || len(result.Content) > mostFigures {
+		if len(figure) > largestPNG || len(result.Content) > mostFigures {
 			note := fmt.Sprintf("[%d results left out: too many, or too large]", len(cell.Results)-i)
 			result.Content = append(result.Content, &mcp.TextContent{Text: note})
 			break
 		}
-		result.Content = append(result.Content, &mcp.ImageContent{Data: png, MIMEType: "image/png"})
+		result.Content = append(result.Content, &mcp.ImageContent{Data: figure, MIMEType: "image/png"})
 	}
 	return result, nil, nil
 }

@@ -2,6 +2,9 @@ package main
 
 import (
 	"bytes"
+	"fmt"
+	"image"
+	"image/png"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -53,10 +56,14 @@ func TestWithTheOfficialClient(t *testing.T) {
 	call("run_command", "command", `cat f; echo "[$CANARY][$GIVEN]"`, "kept\n[][yes]", false)
 	call("run_command", "command", "sleep 20", "timed out after 3s", true)
 
-	const figure = "class F:\n    def _repr_png_(self): return b'\\x89PNG'\n"
-	image := call("run_code", "code", figure+"F()", "", false).Content[1].(*mcp.ImageContent)
-	if image.MIMEType != "image/png" || !bytes.Equal(image.Data, []byte("\x89PNG")) {
-		t.Errorf("got %+v", image)
+	var dot bytes.Buffer
+	if err := png.Encode(&dot, image.NewGray(image.Rect(0, 0, 1, 1))); err != nil {
+		t.Fatal(err)
+	}
+	figure := fmt.Sprintf("class F:\n    def _repr_png_(self): return bytes.fromhex('%x')\nF()", dot.Bytes())
+	shown := call("run_code", "code", figure, "", false).Content[1].(*mcp.ImageContent)
+	if shown.MIMEType != "image/png" || !bytes.Equal(shown.Data, dot.Bytes()) {
+		t.Errorf("got %+v", shown)
 	}
 	if many := call("run_code", "code", "for _ in range(20): display(F())", "", false); len(many.Content) != mostFigures+2 {
 		t.Errorf("got %d parts", len(many.Content))

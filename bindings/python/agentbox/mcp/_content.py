@@ -13,14 +13,22 @@ with needs("mcp"):
 _PAGE = 16384
 _MOST_DISPLAYS = 8
 _LARGEST_IMAGE = 3 << 20
-# A model's API refuses a whole conversation for one image whose type is misstated.
+_LONGEST_SIDE = 8000
 _SIGNATURES = {b"\x89PNG\r\n\x1a\n": "image/png", b"\xff\xd8\xff": "image/jpeg"}
+
+
+def _is_usable_png(data: bytes) -> bool:
+    """This catches accidents. A guest can still make an image that won't decode."""
+    sides = (int.from_bytes(data[at : at + 4], "big") for at in (16, 20))
+    return b"IEND" in data[-8:] and all(0 < side <= _LONGEST_SIDE for side in sides)
 
 
 def _image(data: bytes) -> ContentBlock | None:
     kind = next((kind for start, kind in _SIGNATURES.items() if data.startswith(start)), None)
     if kind is None:
         return None
+    if kind == "image/png" and not _is_usable_png(data):
+        return TextContent(text=f"[a PNG that is cut short, or over {_LONGEST_SIDE} pixels a side]")
     if len(data) > _LARGEST_IMAGE:
         return TextContent(text=f"[an image of {len(data)} bytes; the limit is {_LARGEST_IMAGE}]")
     return ImageContent(data=base64.b64encode(data).decode(), mime_type=kind)

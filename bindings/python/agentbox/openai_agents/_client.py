@@ -17,7 +17,7 @@ from agents.sandbox.session import (
 )
 from agents.sandbox.snapshot import SnapshotBase, SnapshotSpec, resolve_snapshot
 
-from .. import AsyncSandbox, SandboxOptions
+from .. import AsyncSandbox, Policy, SandboxOptions
 from ._session import AgentboxSession, AgentboxSessionState, check_manifest
 
 if TYPE_CHECKING:
@@ -45,6 +45,8 @@ class AgentboxSandboxClient(BaseSandboxClient[None]):
             k: list(v) if isinstance(v, Iterator) and k != "audit" else v
             for k, v in options.items()
         }
+        if not isinstance(policy := options.get("policy"), Policy | None):
+            kept["policy"] = Policy(policy)  # or one session's guest could edit the next one's
         self._options = cast(SandboxOptions, kept)
         AsyncSandbox(**self._options)  # Checks the keywords, and starts nothing.
         self._instrumentation = instrumentation
