@@ -21,6 +21,7 @@ from ray.cluster_utils import Cluster
 import agentbox
 from agentbox import PolicyError, SandboxLostError
 from agentbox.ray import Pool, Sandbox
+from agentbox.ray._worker import Worker
 
 MIB = 1 << 20
 PATIENCE = 60
@@ -141,6 +142,14 @@ def workers():
     return having(lambda p: p in ours and p.cmdline()[0].startswith("ray::SandboxActor"))
 
 
+def await_workers(pool, gate, count):
+    """Wait until all of a pool's workers are ready and idle."""
+    batch = [pool.submit(gate.command(), timeout=PATIENCE) for _ in range(count)]
+    gate.await_guests(count)
+    gate.open()
+    assert all(item.result().ok for item in batch)
+
+
 @contextlib.contextmanager
 def ctrl_c_once(condition):
     def press():
@@ -258,7 +267,7 @@ class TestSandbox:
 
     def test_closing_ends_a_command_in_flight(self, box, gate):
         with ThreadPoolExecutor() as threads:
-            call = threads.submit(box.exec, gate.command())
+            call = threads.submit(box.exec, gate.command(), timeout=PATIENCE)
             gate.await_guests(1)
             box.close()
             assert not gate.guests()
@@ -282,6 +291,22 @@ class TestPool:
         assert pool.run_code("x").error.name == "NameError"
         until(lambda: declared() == (0.5, 128 * MIB))
 
+    def test_an_item_is_as_it_was_submitted(self, pool, gate):
+        pool.submit(gate.command(), timeout=PATIENCE)  # which holds the rest in the queue
+        argv = ["sh", "-c", "echo $0 $N $(cat - file)", "1"]
+        data, env, labels = bytearray(b"1"), {"N": "1"}, {"user": "u1"}
+        files = {"file": data}
+        item = pool.submit(argv, files=files, env=env, labels=labels, input=memoryview(data))
+        cell = pool.submit_code("int(open('file').read())", files=files)
+        generated = pool.submit(word for word in argv)
+        argv[-1], env["N"], data[0], files["file"], labels["="] = "2", "2", ord("2"), "3", "bad"
+        gate.open()
+        assert item.result().stdout == b"1 1 11\n"
+        assert cell.result().text == "1"
+        assert generated.result().stdout == b"1\n"
+        with pytest.raises(TypeError, match="not one string"):
+            pool.run("true")
+
     def test_a_bad_item_fails_alone(self, pool):
         bad, good = pool.submit(["true"], timeout="soon"), pool.submit(["true"])
         assert type(bad.exception()) is PolicyError
@@ -301,7 +326,7 @@ class TestPool:
         until(lambda: not gate.guests())
 
     def test_killed_helpers_cost_no_item(self, pool, gate):
-        item = pool.submit(gate.command("done"))
+        item = pool.submit(gate.command("done"), timeout=PATIENCE)
         (guest,) = gate.await_guests(1)
         helpers = {parent.name(): parent for parent in guest.parents()}
         helpers["agentbox-pool"].kill()
@@ -311,19 +336,10 @@ class TestPool:
         assert item.result(PATIENCE).stdout == b"done\n"
         assert pool.run(["true"]).ok  # The item may have had the one that was ready.
 
-    def test_an_item_is_given_up_after_three_losses(self, pool, gate):
-        item = pool.submit(gate.command())
-        for _ in range(3):
-            guests = gate.await_guests(1)
-            (worker,) = workers()
-            worker.kill()
-            until(lambda: not alive([worker, *guests]))  # noqa: B023
-        with pytest.raises(SandboxLostError, match="lost 3 times"):
-            item.result(PATIENCE)
-
     def test_closing_ends_the_items_and_leaves_what_was_acquired(self, pool, gate):
         with pool.acquire(files={"note": "kept"}) as box:
-            running, waiting = pool.submit(gate.command()), pool.submit(["true"])
+            running = pool.submit(gate.command(), timeout="unlimited")
+            waiting = pool.submit(["true"])
             gate.await_guests(1)
             until(lambda: declared() == (1, 256 * MIB))
             pool.close()
@@ -354,15 +370,34 @@ def test_what_is_dropped_is_ended(cluster):
 
 def test_workers_that_die_together_are_one_loss(cluster, shared, gate):
     with Pool(3, cpus=0.5, mounts=[shared]) as pool:
-        batch = [pool.submit(gate.command(), timeout=PATIENCE) for _ in range(3)]
-        gate.await_guests(3)
-        gate.open()
-        assert all(item.result().ok for item in batch)
-        idle = workers()
+        await_workers(pool, gate, 3)
+        idle = until(lambda: len(found := workers()) == 3 and found)
         for worker in idle:
             worker.kill()
         until(lambda: not alive(idle))
         assert pool.run(["true"]).ok
+
+
+def test_an_item_is_given_up_after_three_losses(cluster, shared, gate, monkeypatch):
+    def note(worker, method, *arguments):
+        if method == "run_item":
+            given.append(worker)
+        return ask(worker, method, *arguments)
+
+    ask, given, env = Worker.ask, [], {"N": "1"}
+    monkeypatch.setattr(Worker, "ask", note)
+    with Pool(2, cpus=0.5, mounts=[shared], env=env) as pool:
+        await_workers(pool, Gate(shared), 2)
+        env["N"] = "2"
+        item = pool.submit(gate.command(), timeout="unlimited")
+        for _ in range(3):
+            (guest,) = gate.await_guests(1)
+            given[-1].kill()
+            until(lambda: not alive([guest]))  # noqa: B023
+        until(lambda: item.done() or gate.guests())
+        with pytest.raises(SandboxLostError, match="lost 3 times"):
+            item.result(0)
+        assert pool.run(["printenv", "N"]).stdout == b"1\n"  # New workers have the old options.
 
 
 def test_a_node_is_killed_midway(cluster, shared, gate):
@@ -390,3 +425,20 @@ def test_a_node_is_killed_midway(cluster, shared, gate):
         ]
     assert not gate.guests()
     until(lambda: not workers())
+
+
+def test_shutting_ray_down_loses_the_items(cluster, shared, gate):
+    with Pool(1, mounts=[shared]) as pool:
+        running, waiting = pool.submit(gate.command(), timeout="unlimited"), pool.submit(["true"])
+        gate.await_guests(1)
+        ray.shutdown()
+        try:
+            for item in (running, waiting):
+                with pytest.raises(SandboxLostError, match="shut down"):
+                    item.result(PATIENCE)
+            assert not ray.is_initialized()
+        finally:
+            ray.init(address=cluster.address, log_to_driver=False)
+        with pytest.raises(SandboxLostError, match="shut down"):
+            pool.run(["true"])
+    until(lambda: not gate.guests())

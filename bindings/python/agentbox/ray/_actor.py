@@ -33,6 +33,9 @@ class SandboxActor:
         self._box = await AsyncSandbox(**options)
         return self._box.info
 
+    async def ping(self) -> None:
+        """Show that it is alive."""
+
     async def run_item(self, method: str, subject: Any, keywords: dict[str, Any]) -> Any:
         """Call the pool's `run` or `run_code`."""
         async with self._using_pool() as pool:

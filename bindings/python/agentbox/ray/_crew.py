@@ -10,22 +10,21 @@ import asyncio
 import contextlib
 import copy
 import logging
-import math
 import os
 import threading
-import time
 from collections.abc import Coroutine
 from concurrent.futures import Future
 from typing import Any, TypeVar
 
 from .._errors import SandboxLostError
 from ._plan import Plan
-from ._worker import Worker, WorkerLostError
+from ._worker import Connection, Worker, WorkerLostError
 
 T = TypeVar("T")
 
 _ATTEMPTS = 3
 _CLOSING_TIME = 10.0  # seconds, after which a worker is killed
+_WATCH_PERIOD = 0.25  # seconds
 
 _logger = logging.getLogger("agentbox")
 
@@ -35,6 +34,7 @@ class Crew:
 
     def __init__(self, plan: Plan, size: int, preload: list[str] | None) -> None:
         self._plan, self._size, self._preload = plan, size, preload
+        self._connection = Connection()
         self._hired: set[Worker] = set()
         self._idle: asyncio.Queue[Worker] = asyncio.Queue()
         self._hirings: set[asyncio.Task[None]] = set()  # A loop holds its tasks only weakly.
@@ -91,18 +91,31 @@ class Crew:
             raise self.ending or cancellation from None
 
     async def _persist(self, method: str, arguments: Any, keep: bool) -> tuple[Worker, Any]:
-        losses, last_loss = 0, -math.inf
+        losses = 0
         while True:
             worker = await self._idle.get()
+            # A node takes its idle workers with it, and meeting those is still the one loss.
+            if losses and not await self._answers(worker):
+                continue
             try:
                 return worker, await self._attempt(worker, method, arguments, keep)
             except (WorkerLostError, SandboxLostError) as error:
-                # A node takes its idle workers with it, and meeting those is still the one loss.
-                if isinstance(error, SandboxLostError) or worker.made > last_loss:
-                    losses, last_loss = losses + 1, time.monotonic()
+                losses += 1
                 if losses == _ATTEMPTS:
                     message = f"the item's sandbox was lost {losses} times; the last: {error}"
                     raise SandboxLostError(message, "ray") from error
+
+    async def _answers(self, worker: Worker) -> bool:
+        try:
+            await worker.ask("ping")
+        except WorkerLostError:
+            worker.kill()
+            self._replace(worker)
+            return False
+        except BaseException:
+            self._idle.put_nowait(worker)
+            raise
+        return True
 
     async def _attempt(self, worker: Worker, method: str, arguments: Any, keep: bool) -> Any:
         try:
@@ -148,7 +161,7 @@ class Crew:
             _logger.warning("a pool on Ray goes on with %d workers: %s", self._size, cause)
 
     async def _start_worker(self) -> Worker:
-        worker = Worker(self._plan)
+        worker = Worker(self._plan, self._connection)
         self._hired.add(worker)
         try:
             await worker.ask("start_pool", self._preload, self._plan.options)
@@ -162,9 +175,17 @@ class Crew:
         with contextlib.closing(self._loop):
             self._loop.run_until_complete(self._live())
 
+    def _watch(self) -> None:
+        """Ray tells nobody of its shutdown, and leaves the calls in flight unanswered."""
+        if self._connection.open:
+            self._loop.call_later(_WATCH_PERIOD, self._watch)
+        else:
+            self.end(SandboxLostError("Ray was shut down", "ray"))
+
     async def _live(self) -> None:
         for _ in range(self._size):
             self._begin_hiring()
+        self._watch()
         await self._stop.wait()
         tasks = asyncio.all_tasks() - {asyncio.current_task()}
         for task in tasks:

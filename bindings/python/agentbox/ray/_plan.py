@@ -9,7 +9,7 @@ from typing import Any
 
 from .. import _native as c
 from .._errors import PolicyError
-from .._options import Settings
+from .._options import Settings, to_bytes
 
 # C applies its defaults only as it makes a sandbox. Nodes are given these outright, so that the
 # declaration holds whatever their own library or copy of the policy file says.
@@ -40,6 +40,22 @@ def _check_paths(settings: Settings, policy: Any) -> None:
         raise PolicyError("on Ray, host paths are on the sandbox's node; give absolute ones", "ray")
 
 
+def _copy(value: Any) -> Any:
+    if isinstance(value, Mapping):
+        return dict(value)
+    return list(value) if isinstance(value, Iterator | list | set) else value
+
+
+def copy_keywords(**keywords: Any) -> dict[str, Any]:
+    """An item is sent later, and perhaps again, so it can't share what its caller may change."""
+    keywords = {name: _copy(value) for name, value in keywords.items()}
+    if keywords.get("input") is not None:
+        keywords["input"] = to_bytes("input", keywords["input"])
+    if isinstance(files := keywords.get("files"), Mapping):
+        keywords["files"] = {path: to_bytes(f"files[{path!r}]", files[path]) for path in files}
+    return keywords
+
+
 def check_call(keywords: Mapping[str, Any]) -> None:
     """Refuse the caller's functions. Copies would run on the node, and their effects be lost."""
     for name in _CALLBACKS:
@@ -55,7 +71,7 @@ class Plan:
             if name not in _PLACEMENT:
                 known = ", ".join(_PLACEMENT)
                 raise PolicyError(f"ray_options can't have {name!r}, only {known}", "ray_options")
-        options = {k: list(v) if isinstance(v, Iterator) else v for k, v in options.items()}
+        options = {name: _copy(value) for name, value in options.items()}
         _check_log(options)
         settings = Settings(options)
         _check_paths(settings, options.get("policy"))

@@ -12,7 +12,7 @@ from .._cells import CodeOptions
 from .._options import Argv, CommandOptions, Files, SandboxOptions, to_pool_options
 from .._values import Cell, Result
 from ._crew import Crew
-from ._plan import Plan, check_call
+from ._plan import Plan, check_call, copy_keywords
 from ._sandbox import Sandbox
 
 if TYPE_CHECKING:
@@ -72,7 +72,9 @@ class Pool:
         **options: Unpack[CommandOptions],
     ) -> Future[Result]:
         """Queue a `run`, and return at once. Cancelling the future kills the command."""
-        keywords = {"files": files, "labels": labels, **options}
+        if not isinstance(argv, str | bytes | os.PathLike):  # The node refuses those.
+            argv = list(argv)
+        keywords = copy_keywords(files=files, labels=labels, **options)
         return self._crew.submit(self._run_item("run", argv, keywords))
 
     def submit_code(
@@ -85,7 +87,7 @@ class Pool:
     ) -> Future[Cell]:
         """Queue a `run_code`, and return at once. Cancelling the future kills the code."""
         check_call(options)
-        keywords = {"files": files, "labels": labels, **options}
+        keywords = copy_keywords(files=files, labels=labels, **options)
         return self._crew.submit(self._run_item("run_code", code, keywords))
 
     def run(
@@ -117,7 +119,7 @@ class Pool:
 
         It takes its worker along, and the pool asks Ray for another.
         """
-        keywords = {"files": files, "labels": labels}
+        keywords = copy_keywords(files=files, labels=labels)
         worker, info = _wait(self._crew.submit(self._crew.perform("acquire", keywords, keep=True)))
         own = {os.fsdecode(name): os.fsdecode(value) for name, value in (labels or {}).items()}
         box = Sandbox.__new__(Sandbox)

@@ -13,7 +13,7 @@ from .._options import SandboxOptions
 from .._sync import Sandbox as Local
 from .._values import Info
 from ._plan import Plan, check_call
-from ._worker import Worker, WorkerLostError
+from ._worker import Connection, Worker, WorkerLostError
 
 if TYPE_CHECKING:
     from typing_extensions import Self, Unpack
@@ -45,7 +45,7 @@ class Sandbox:
         self, *, ray_options: Mapping[str, Any] | None = None, **options: Unpack[SandboxOptions]
     ) -> None:
         plan = Plan(options, ray_options)
-        worker = Worker(plan)
+        worker = Worker(plan, Connection())
         try:
             self._adopt(worker, worker.call("start_sandbox", plan.options), plan.labels)
         except BaseException as error:
