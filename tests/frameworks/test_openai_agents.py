@@ -1,3 +1,4 @@
+import asyncio
 import io
 import json
 import re
@@ -5,7 +6,7 @@ import tarfile
 from pathlib import Path
 
 import pytest
-from agents import Agent, RunConfig, Runner, RunState, ShellTool
+from agents import Agent, AgentsException, RunConfig, Runner, RunState, ShellTool
 from agents.sandbox import Manifest, SandboxAgent, SandboxPathGrant, SandboxRunConfig, User, errors
 from agents.sandbox.capabilities import Shell
 from agents.sandbox.entries import File
@@ -14,10 +15,12 @@ from agents.sandbox.snapshot import LocalSnapshotSpec, NoopSnapshotSpec
 from agents.testing import ModelStep, ScriptedModel, assistant_message, function_call
 from openai.types.responses import ResponseCustomToolCall, ResponseFunctionShellToolCall
 
-from agentbox import AsyncSandbox, PolicyError
+from agentbox import AsyncSandbox, PolicyError, SandboxError
 from agentbox.openai_agents import AgentboxSandboxClient, AgentboxShellExecutor, _snapshots
 
 DONE = [assistant_message("done")]
+# For a limit that something must beat. Only a busy machine gets past the first.
+EVER_LONGER = (0.5, 5, 25)
 at_both_levels = pytest.mark.parametrize("isolation", ["namespaces", "landlock"])
 
 
@@ -34,7 +37,8 @@ def shell(*commands, **action):
 
 
 def command(cmd, **arguments):
-    return [function_call("exec_command", {"cmd": cmd, **arguments}, call_id=cmd)]
+    arguments = {"cmd": cmd, "yield_time_ms": 30_000, **arguments}
+    return [function_call("exec_command", arguments, call_id=cmd)]
 
 
 def patch(text):
@@ -93,17 +97,21 @@ async def test_a_run_with_the_shell_tool(isolation, tmp_path):
     assert re.fullmatch(r"1\n.*\[47894 bytes left out\].*10000\n", long["stdout"], re.DOTALL)
 
 
-@pytest.mark.parametrize(
-    ("asked", "max_timeout", "exec_timeout"),
-    [(1000, 600, 600), (10**400, 1, 600), (None, 600, 1)],
-    ids=["asked", "capped", "default"],
-)
-async def test_the_shell_tools_timeout(asked, max_timeout, exec_timeout):
-    async with AsyncSandbox(exec_timeout=exec_timeout) as box:
-        executor = AgentboxShellExecutor(box, max_timeout=max_timeout)
-        ((slow, quick),) = await run_shell(
-            executor, shell("echo began; sleep 600", "true", timeout_ms=asked)
-        )
+@pytest.mark.parametrize("source", ["asked", "capped", "default"])
+async def test_the_shell_tools_timeout(source):
+    for seconds in EVER_LONGER:
+        asked, max_timeout, exec_timeout = {
+            "asked": (int(seconds * 1000), 600, 600),
+            "capped": (10**400, seconds, 600),
+            "default": (None, 600, seconds),
+        }[source]
+        async with AsyncSandbox(exec_timeout=exec_timeout) as box:
+            executor = AgentboxShellExecutor(box, max_timeout=max_timeout)
+            ((slow, quick),) = await run_shell(
+                executor, shell("echo began; sleep 600", "true", timeout_ms=asked)
+            )
+        if slow["stdout"] and quick["outcome"]["type"] == "exit":
+            break
     assert (slow["stdout"], slow["outcome"]) == ("began\n", {"type": "timeout"})
     assert quick["outcome"] == {"type": "exit", "exit_code": 0}
 
@@ -234,7 +242,9 @@ async def test_commands(session):
 
 @pytest.mark.parametrize("tty", [False, True])
 async def test_a_background_process_outlives_its_command(session, tty):
-    started = await session.pty_exec_start("trap '' HUP; sleep 600 & echo $!", tty=tty)
+    started = await session.pty_exec_start(
+        "trap '' HUP; sleep 600 & echo $!", tty=tty, yield_time_s=30
+    )
     assert started.exit_code == 0
     assert (await session.exec(f"kill {int(started.output)}")).ok()
 
@@ -252,12 +262,63 @@ async def test_exec_timeout_ends_the_models_command():
 
 
 async def test_a_spent_lifetime_isnt_renewed():
-    records = []
-    client = AgentboxSandboxClient(lifetime=1.5, audit=records.append)
-    agent = SandboxAgent("a", model=ScriptedModel([command("sleep 600"), command("true"), DONE]))
-    with pytest.raises(Exception, match="lifetime"):
-        await Runner.run(agent, "Go.", run_config=config(client, snapshot=NoopSnapshotSpec()))
+    for lifetime in EVER_LONGER:
+        records = []
+        client = AgentboxSandboxClient(lifetime=lifetime, audit=records.append)
+        model = ScriptedModel([command("sleep 600"), command("true"), DONE])
+        settings = config(client, snapshot=NoopSnapshotSpec())
+        with pytest.raises((AgentsException, errors.SandboxError, SandboxError)) as caught:
+            await Runner.run(SandboxAgent("a", model=model), "Go.", run_config=settings)
+        if len(model.calls) > 1:
+            break
+    assert len(model.calls) == 2
+    caught.match("lifetime")
     assert lives(records) == ["create", "destroy"]
+
+
+async def test_a_command_that_cant_be_passed_is_the_models_error(session):
+    steps = [command("x" * 200_000), command("a\0b"), command("true", shell=""), command("echo ok")]
+    agent = SandboxAgent("a", model=ScriptedModel([*steps, DONE]))
+    *refused, control = outputs(
+        await Runner.run(agent, "Go.", run_config=config(None, session=session))
+    )
+    for output, cause in zip(refused, ["too long", "NUL", "empty"], strict=True):
+        assert re.search(f"exited with code 126\nOutput:\n.*{cause}", output)
+    assert control.endswith("Output:\nok\n")
+
+    result = await session.exec("a\0b")
+    assert (result.exit_code, b"NUL" in result.stderr) == (126, True)
+    async with AsyncSandbox() as box:
+        ((bad, good),) = await run_shell(AgentboxShellExecutor(box), shell("a\0b", "echo ok"))
+    assert (bad["outcome"]["exit_code"], "NUL" in bad["stderr"]) == (126, True)
+    assert good["stdout"] == "ok\n"
+
+
+async def test_starting_twice_at_once_makes_one_sandbox():
+    records = []
+    session = await AgentboxSandboxClient(audit=records.append).create()
+    await asyncio.gather(session.start(), session.start())
+    await session.aclose()
+    assert lives(records) == ["create", "destroy"]
+
+
+@pytest.mark.parametrize(
+    ("line", "expected"),
+    [
+        ("touch locked; chmod 0 locked; echo work >a; chmod 640 a", b"640 5\n"),
+        ("truncate -s 1T a", b"644 %d\n" % (1 << 40)),
+        ("touch a; chmod 777 a", b"777 0\n"),
+    ],
+    ids=["unreadable", "sparse", "modes"],
+)
+async def test_a_snapshot_keeps_the_work(line, expected, tmp_path, monkeypatch, caplog):
+    monkeypatch.setattr(_snapshots, "_LARGEST", 1 << 20)
+    client = AgentboxSandboxClient()
+    async with await client.create(snapshot=LocalSnapshotSpec(base_path=tmp_path)) as first:
+        await first.exec(line)
+    async with await client.resume(first.state) as second:
+        assert (await second.exec("stat -c '%a %s' a")).stdout == expected
+    assert ("./locked" in caplog.text) == ("locked" in line)
 
 
 async def test_a_snapshot_is_bounded_and_its_failure_closes_the_sandbox(tmp_path, monkeypatch):
@@ -268,7 +329,7 @@ async def test_a_snapshot_is_bounded_and_its_failure_closes_the_sandbox(tmp_path
     await session.start()
     await session.stop()
     assert await session.state.snapshot.restorable()
-    await session.exec("truncate -s 1T giant")
+    await session.exec("head -c 2M /dev/urandom >giant")
     with pytest.raises(errors.WorkspaceArchiveReadError) as caught:
         await session.aclose()
     assert "too large" in str(caught.value.cause)
@@ -286,6 +347,25 @@ async def test_a_mounted_workspace_takes_no_snapshot(tmp_path):
     result = await Runner.run(agent, "Go.", run_config=config(client, snapshot=NoopSnapshotSpec()))
     assert outputs(result)[0].endswith("the host's")
     assert lives(records) == ["create", "destroy"] * 2
+
+
+@pytest.mark.parametrize("kind", ["mount", "volume", "above", "landlock"])
+async def test_an_empty_mount_at_the_root_takes_no_snapshot_either(kind, tmp_path):
+    (host := tmp_path / "host").mkdir()
+    root, options = {
+        "mount": ("/workspace", {"mounts": [f"{host}:/workspace:rw"]}),
+        "volume": ("/workspace", {"volumes": ["notes"], "data_folder": tmp_path / "data"}),
+        "above": ("/tmp/a b/root", {"mounts": [f"{host}:/tmp/a b:rw"]}),
+        "landlock": (str(host), {"mounts": [f"{host}:rw"], "isolation": "landlock"}),
+    }[kind]
+    client = AgentboxSandboxClient(**options)
+    snapshot = LocalSnapshotSpec(base_path=tmp_path / "snapshots")
+    with pytest.raises(PolicyError, match="NoopSnapshotSpec"):
+        await (await client.create(manifest=Manifest(root=root), snapshot=snapshot)).start()
+    assert not list(host.iterdir())
+    elsewhere = Manifest() if kind == "landlock" else Manifest(root="/tmp/root")
+    async with await client.create(manifest=elsewhere, snapshot=snapshot) as session:
+        assert await session.running()
 
 
 async def test_what_cant_be_honoured_raises(session, tmp_path):

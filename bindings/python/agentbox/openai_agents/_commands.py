@@ -7,10 +7,19 @@ import time
 
 from agents.sandbox.session.pty_types import PtyExecUpdate, truncate_text_by_tokens
 
-from .. import AsyncProcess, Result
+from .. import AsyncProcess, PolicyError, Result
 from .._output import ending_of, join
 
 _KEPT = 512 << 10  # bytes at each end of the output that waits for the model
+
+NOT_RUN = 126  # as in a shell
+
+
+def refusal_of(error: PolicyError) -> str:
+    """Give the model's text for a command that no program could be passed. Raise any other."""
+    if not (error.step or "").startswith(("argv", "script")):
+        raise error
+    return f"{error}\n"
 
 
 class Command:

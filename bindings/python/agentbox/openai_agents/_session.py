@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import asyncio
 import contextlib
 import io
 from collections.abc import Iterator, Sequence
@@ -17,7 +18,7 @@ from agents.sandbox.types import ExecResult
 from .. import AsyncSandbox, PolicyError, SandboxError, SandboxLostError, SandboxOptions
 from .._output import streams_of
 from . import _snapshots
-from ._commands import Command
+from ._commands import NOT_RUN, Command, refusal_of
 
 _ONE_USER = "a sandbox has one user, so run_as, user, users and groups aren't supported"
 
@@ -85,6 +86,7 @@ class AgentboxSession(BaseSandboxSession):
         self._options = options
         self._sandbox: AsyncSandbox | None = None
         self._started = False
+        self._starting = asyncio.Lock()
         self._commands: dict[int, Command] = {}
 
     @property
@@ -95,14 +97,15 @@ class AgentboxSession(BaseSandboxSession):
 
     async def start(self) -> None:
         """Make the sandbox, and fill its workspace from the snapshot or the manifest."""
-        if self._started:
-            return
-        try:
-            await super().start()
-        except BaseException:
-            await self._shutdown_backend()
-            raise
-        self._started = True
+        async with self._starting:
+            if self._started:
+                return
+            try:
+                await super().start()
+            except BaseException:
+                await self._shutdown_backend()
+                raise
+            self._started = True
 
     async def running(self) -> bool:
         """True for a lost sandbox too, or the SDK would quietly start one with a new lifetime."""
@@ -119,11 +122,14 @@ class AgentboxSession(BaseSandboxSession):
     async def _prepare_backend_workspace(self) -> None:
         root = self.state.manifest.root
         with _writing(Path(root)):
-            await self._box.mkdir(root, parents=True)
-        # The SDK empties the workspace to restore a snapshot, which would delete the host's files.
-        if not isinstance(self.state.snapshot, NoopSnapshot) and await self._box.list(root):
+            # The SDK empties the workspace to restore a snapshot, and would delete host files.
+            takes_snapshots = not isinstance(self.state.snapshot, NoopSnapshot)
+            refused = takes_snapshots and await _snapshots.meets_a_mount(self._box, root)
+            if not refused:
+                await self._box.mkdir(root, parents=True)
+        if refused:
             raise PolicyError(
-                f"{root} holds a mount or a volume, which restoring a snapshot would overwrite; "
+                f"{root} has a mount or a volume, which restoring a snapshot would overwrite; "
                 "mount it elsewhere, or give snapshot=NoopSnapshotSpec()",
                 "snapshot",
             )
@@ -173,7 +179,10 @@ class AgentboxSession(BaseSandboxSession):
         manifest = self.state.manifest
         env = await manifest.environment.resolve()
         with _running(command):
-            result = await self._box.exec(command, cwd=manifest.root, env=env, timeout=timeout)
+            try:
+                result = await self._box.exec(command, cwd=manifest.root, env=env, timeout=timeout)
+            except PolicyError as error:
+                return ExecResult(stdout=b"", stderr=refusal_of(error).encode(), exit_code=NOT_RUN)
         if result.reason == "timeout":
             context = {"reason": result.message}
             raise errors.ExecTimeoutError(command=command, timeout_s=timeout, context=context)
@@ -200,15 +209,18 @@ class AgentboxSession(BaseSandboxSession):
         wait_ms = 10_000 if yield_time_s is None else int(yield_time_s * 1000)
         with _running(argv):
             await self._make_room()
-            process = await self._box.spawn(
-                argv,
-                cwd=self.state.manifest.root,
-                env=env,
-                timeout=self._options.get("exec_timeout") if timeout is None else timeout,
-                terminal=tty,
-                stdin="stream" if tty else "discard",
-                stderr="merge",
-            )
+            try:
+                process = await self._box.spawn(
+                    argv,
+                    cwd=self.state.manifest.root,
+                    env=env,
+                    timeout=self._options.get("exec_timeout") if timeout is None else timeout,
+                    terminal=tty,
+                    stdin="stream" if tty else "discard",
+                    stderr="merge",
+                )
+            except PolicyError as error:
+                return pty_types.PtyExecUpdate(None, refusal_of(error).encode(), NOT_RUN, None)
             number = pty_types.allocate_pty_process_id(set(self._commands))
             self._commands[number] = started = Command(process)
             seconds = pty_types.clamp_pty_yield_time_ms(wait_ms) / 1000

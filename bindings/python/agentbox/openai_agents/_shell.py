@@ -4,6 +4,7 @@ from agents import ShellCallOutcome, ShellCommandOutput, ShellCommandRequest, Sh
 
 from .. import AsyncSandbox, PolicyError
 from .._output import streams_of
+from ._commands import NOT_RUN, refusal_of
 
 
 class AgentboxShellExecutor:
@@ -29,7 +30,11 @@ class AgentboxShellExecutor:
         return ShellResult([await self._run(command, timeout) for command in action.commands])
 
     async def _run(self, command: str, timeout: float | None) -> ShellCommandOutput:
-        result = await self._sandbox.shell(command, timeout=timeout)
+        try:
+            result = await self._sandbox.shell(command, timeout=timeout)
+        except PolicyError as error:
+            outcome = ShellCallOutcome("exit", NOT_RUN)
+            return ShellCommandOutput("", refusal_of(error), outcome, command)
         stdout, stderr = (data.decode(errors="replace") for data in streams_of(result))
         if result.reason == "timeout":
             return ShellCommandOutput(stdout, stderr, ShellCallOutcome("timeout"), command)
