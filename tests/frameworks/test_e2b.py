@@ -54,6 +54,8 @@ async def test_the_home_folder_is_the_workspace(create, tmp_path):
     await done(sandbox.files.write("/home/user/in/a", "1"))
     await done(sandbox.files.write("~/b", "2"))
     assert (await done(sandbox.commands.run("cat in/a b", cwd="/home/user"))).stdout == "12"
+    assert (await done(sandbox.commands.run("cat b", cwd="~"))).stdout == "2"
+    assert (await done(sandbox.commands.run("cat a", cwd="~/in", on_stdout=len))).stdout == "1"
     assert (await done(sandbox.run_code("int(open('in/a').read())"))).text == "1"
 
     (tmp_path / "c").write_text("3")
@@ -411,6 +413,24 @@ async def test_folders(sandbox):
     for _ in range(2):
         await done(files.remove("d"))
     assert not await done(files.exists("d"))
+
+
+async def test_a_rename_crosses_the_writable_folders(create):
+    files = (await create(scratch_size="64k", tmp_size="4m")).files
+    await done(files.write("/tmp/d/a", "new"))
+    await done(files.make_dir("empty"))
+    assert (await done(files.rename("/tmp/d", "/home/user/empty"))).type == FileType.DIR
+    await done(files.write("/tmp/b", "old"))
+    await done(files.rename("empty/a", "/tmp/b"))
+    assert await done(files.read("/tmp/b")) == "new"
+    assert [await done(files.exists(path)) for path in ("/tmp/d", "empty/a")] == [False, False]
+
+    with pytest.raises(e2b.FileNotFoundException):
+        await done(files.rename("/tmp/nothing", "c"))
+    await done(files.write("/tmp/big", b"x" * (1 << 20)))
+    with pytest.raises(e2b.NotEnoughSpaceException):
+        await done(files.rename("/tmp/big", "big"))
+    assert await done(files.exists("/tmp/big"))
 
 
 async def test_file_errors(create):

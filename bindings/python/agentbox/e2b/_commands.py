@@ -11,6 +11,7 @@ import agentbox
 
 from ._bridge import Box, Callback, awaitable, blocking, check_callbacks, settled
 from ._errors import InvalidArgumentException, NotFoundException, check_running, translated
+from ._files import expand_home
 from ._handles import AsyncCommandHandle, BaseHandle, CommandHandle, conclude
 from ._unsupported import Unsupported, check_user, refuse
 from ._values import CUT, CommandResult, ProcessInfo
@@ -65,7 +66,8 @@ class _BaseCommands:
         refuse(retain_output=not retain_output)
         check_callbacks(self._box, on_stdout=on_stdout, on_stderr=on_stderr)
         argv = _to_argv(shell, cmd)
-        options = agentbox.CommandOptions(env=envs, cwd=cwd, timeout=timeout or "unlimited")
+        folder = cwd and expand_home(self._box, cwd)
+        options = agentbox.CommandOptions(env=envs, cwd=folder, timeout=timeout or "unlimited")
         if not (background or stdin or on_stdout or on_stderr):
             return await self._capture(argv, options)
 

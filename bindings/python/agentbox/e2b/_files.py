@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import contextlib
+import errno
 import io
+import os
 import posixpath
 import stat
 from collections.abc import AsyncIterable, AsyncIterator, Iterable, Mapping, Sequence
@@ -13,7 +15,13 @@ from typing import IO, TYPE_CHECKING, Any, Literal, TypeAlias, overload
 import agentbox
 
 from ._bridge import Box, awaitable, blocking, settled
-from ._errors import FileNotFoundException, InvalidArgumentException, SandboxException, translated
+from ._errors import (
+    FileNotFoundException,
+    InvalidArgumentException,
+    SandboxException,
+    check_ending,
+    translated,
+)
 from ._unsupported import Unsupported, check_user, refuse
 from ._values import EntryInfo, FileType, WriteInfo
 
@@ -27,6 +35,12 @@ _MOST_ENTRIES = 100_000
 _MOST_PATH_CHARACTERS = 32 << 20  # Deep folders make each entry's path long.
 _EPOCH = datetime(1970, 1, 1, tzinfo=timezone.utc)
 _TYPES = {stat.S_IFREG: FileType.FILE, stat.S_IFDIR: FileType.DIR, stat.S_IFLNK: FileType.SYMLINK}
+
+
+def expand_home(box: Box, path: str) -> str:
+    """Put the workspace in the place of a leading `~`."""
+    first, _, rest = str(path).partition("/")
+    return str(box.workspace / rest.lstrip("/")) if first == "~" else path
 
 
 def _type_of(entry: agentbox.Entry) -> FileType | None:
@@ -113,8 +127,7 @@ class _BaseFilesystem:
 
     def _locate(self, path: str, user: str | None) -> str:
         check_user(user)
-        first, _, rest = str(path).partition("/")
-        return str(self._box.workspace / (rest.lstrip("/") if first == "~" else path))
+        return str(self._box.workspace / expand_home(self._box, path))
 
     def _limit(self, request_timeout: float | None) -> float | str | None:
         seconds = self._request_timeout if request_timeout is None else request_timeout
@@ -278,8 +291,23 @@ class _BaseFilesystem:
         limit = self._limit(request_timeout)
         with translated():
             await settled(self._box.mkdir(posixpath.dirname(new), parents=True, timeout=limit))
-            await settled(self._box.rename(old, new, timeout=limit))
+            try:
+                await settled(self._box.rename(old, new, timeout=limit))
+            except OSError as error:
+                if error.errno != errno.EXDEV:
+                    raise
+                await self._move(old, new, limit)
         return await self._get_info(new, user, request_timeout)
+
+    async def _move(self, old: str, new: str, limit: float | str | None) -> None:
+        """The writable folders are separate mounts, where E2B's are on one disk."""
+        argv = ["mv", "-fT", old, new]
+        result = await settled(self._box.exec(argv, cwd="/", env={"LC_ALL": "C"}, timeout=limit))
+        await check_ending(self._box, result)
+        if not result.ok:
+            said = result.stderr_text.strip()
+            number = next((n for n in errno.errorcode if said.endswith(os.strerror(n))), None)
+            raise OSError(number, f"mv: {result.message}: {said[-1000:]!r}")
 
     async def _make_dir(
         self, path: str, user: str | None = None, request_timeout: float | None = None
