@@ -27,7 +27,7 @@ from ._options import (
     to_lease,
     to_pool_options,
 )
-from ._sandbox import BaseSandbox, await_answer
+from ._sandbox import SECOND_LOOK, BaseSandbox, await_answer
 from ._values import Cell, Result
 from ._waiting import Steps, Wait
 
@@ -36,9 +36,6 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 SandboxT = TypeVar("SandboxT", bound=BaseSandbox)
-
-# Another thread or task may take the pool's answer from under this one's wait.
-_SECOND_LOOK = 0.05
 
 
 class _Stock:
@@ -64,7 +61,7 @@ class _Stock:
 
     def await_answer(self, wait: float) -> Steps[None]:
         while call(lib.sandbox_pool_wait, self.handle, wait) == c.ERR_AGAIN:
-            yield Wait([lib.sandbox_pool_fd(self.handle)], deadline=time.monotonic() + _SECOND_LOOK)
+            yield Wait([lib.sandbox_pool_fd(self.handle)], deadline=time.monotonic() + SECOND_LOOK)
 
     def describe(self) -> c.sandbox_pool_info:
         info = c.sandbox_pool_info(sizeof(c.sandbox_pool_info))

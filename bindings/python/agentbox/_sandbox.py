@@ -6,6 +6,7 @@ import dataclasses
 import os
 import socket
 import stat
+import time
 import traceback
 from collections.abc import Callable, Mapping
 from ctypes import create_string_buffer, sizeof
@@ -46,12 +47,14 @@ T = TypeVar("T")
 ProcessT = TypeVar("ProcessT", bound=BaseProcess)
 
 _PATH_MAX = 4096
+# Another thread or task may take a sandbox's or a pool's answer from under this one's wait.
+SECOND_LOOK = 0.05
 
 
 def await_answer(handle: BoxHandle, wait: float) -> Steps[None]:
     """Wait until a sandbox is ready or, once it has been stopped, gone."""
     while call(lib.sandbox_wait, handle, wait) == c.ERR_AGAIN:
-        yield Wait([lib.sandbox_fd(handle)])
+        yield Wait([lib.sandbox_fd(handle)], deadline=time.monotonic() + SECOND_LOOK)
 
 
 def _take_nothing(reply: c.sandbox_reply) -> None:

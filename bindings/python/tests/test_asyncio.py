@@ -139,3 +139,15 @@ def test_both_interfaces_have_the_same_names():
     assert public(AsyncSandbox) == public(agentbox.Sandbox)
     assert public(agentbox.AsyncProcess) == public(agentbox.Process)
     assert all(getattr(AsyncSandbox, name).__doc__ for name in public(AsyncSandbox))
+
+
+def test_a_call_from_another_task_doesnt_strand_the_start():
+    async def main():
+        box = agentbox.AsyncSandbox()
+        starting = asyncio.create_task(box.__aenter__())
+        await asyncio.sleep(0)
+        await box.mkdir("a")
+        async with await asyncio.wait_for(starting, PATIENCE):
+            assert (await box.stat("a")).is_dir()
+
+    asyncio.run(main())
