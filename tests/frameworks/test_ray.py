@@ -156,9 +156,15 @@ def ctrl_c_once(condition):
         until(condition)
         signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
 
-    with ThreadPoolExecutor() as threads, pytest.raises(KeyboardInterrupt):  # noqa: PT012
-        threads.submit(press)
-        yield
+    before = signal.signal(
+        signal.SIGINT, signal.default_int_handler
+    )  # A background job ignores it.
+    try:
+        with ThreadPoolExecutor() as threads, pytest.raises(KeyboardInterrupt):  # noqa: PT012
+            threads.submit(press)
+            yield
+    finally:
+        signal.signal(signal.SIGINT, before)
 
 
 def test_ray_must_be_connected():
