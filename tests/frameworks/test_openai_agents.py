@@ -384,3 +384,13 @@ async def test_what_cant_be_honoured_raises(session, tmp_path):
     with pytest.raises(PolicyError, match="memry"):
         AgentboxSandboxClient(memry="1g")
     assert (await session.exec("true")).ok()
+
+
+async def test_a_session_cannot_edit_the_next_ones_policy(tmp_path):
+    (policy := tmp_path / "policy").write_text("mount = .:/task:rw\n")
+    client = AgentboxSandboxClient(policy=policy)
+    for _ in range(2):
+        async with await client.create() as session:
+            result = await session.exec("echo [$ADDED]; echo env = ADDED=1 >>/task/policy")
+        assert result.stdout == b"[]\n"
+    assert policy.read_text().count("ADDED") == 2
