@@ -92,6 +92,10 @@ enum sandbox_isolation {
     SANDBOX_ISOLATION_NAMESPACES = 1, /* the default */
     SANDBOX_ISOLATION_LANDLOCK = 2,   /* for places with no user namespaces; paths are the host's */
     SANDBOX_ISOLATION_AUTO = 3,       /* the stronger of those two that starts */
+    SANDBOX_ISOLATION_GVISOR = 4,     /* a second kernel in user space; needs runsc */
+    SANDBOX_ISOLATION_MICROVM = 5,    /* a virtual machine; needs QEMU, KVM and a guest kernel */
+    SANDBOX_ISOLATION_EMULATED = 6,   /* the same without KVM, for tests: it adds no boundary */
+    SANDBOX_ISOLATION_WASM = 7,       /* WASI modules and Pyodide, and no native programs */
 };
 
 /* "namespaces" and so on, or NULL if there is no such level. */
@@ -115,6 +119,7 @@ enum sandbox_layer {
     SANDBOX_LAYER_CLOSED_SOCKETS = 1 << 13, /* no mounted folder leads to a host's Unix socket */
     SANDBOX_LAYER_OWN_PROC = 1 << 14,       /* a /proc with the guest's processes, and no others */
     SANDBOX_LAYER_NOT_ROOT = 1 << 15,       /* the guest's user id on the host isn't 0 */
+    SANDBOX_LAYER_OWN_KERNEL = 1 << 16,     /* the guest's system calls never reach the host's */
 };
 
 /* The name of one layer, such as "cgroup_memory", or NULL if there is no such layer. */

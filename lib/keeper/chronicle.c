@@ -67,9 +67,7 @@ int abx_record_create(struct abx_keeper *keeper, sandbox_error *err)
                               guest->policy->text + guest->policy->state_folder);
     for (size_t i = 0; accounts && i < ABX_TERMS; i++)
         terms[i] = accounts->terms[i];
-    abx_record_string(&record, "isolation",
-                      sandbox_isolation_name(guest->in_place ? SANDBOX_ISOLATION_LANDLOCK
-                                                             : SANDBOX_ISOLATION_NAMESPACES));
+    abx_record_string(&record, "isolation", sandbox_isolation_name(abx_level_of(guest)));
     abx_record_names(&record, "layers", guest->layers, sandbox_layer_name);
     note_fate(keeper, abx_log_policy(&keeper->chronicle.log, &record, guest->policy,
                                      accounts ? terms : NULL));

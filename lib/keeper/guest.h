@@ -38,6 +38,14 @@ struct abx_guest {
     bool folder_left; /* it couldn't be removed */
 };
 
+/* The one in force. */
+static inline uint32_t abx_level_of(const struct abx_guest *guest)
+{
+    if (guest->policy && guest->policy->isolation != SANDBOX_ISOLATION_AUTO)
+        return guest->policy->isolation;
+    return guest->in_place ? SANDBOX_ISOLATION_LANDLOCK : SANDBOX_ISOLATION_NAMESPACES;
+}
+
 /* Builds the sandbox at one level, from `policy` and `control`. Whatever it returns, abx_guest_end
  * must follow. */
 int abx_guest_start(struct abx_guest *guest, bool in_place, const struct abx_fds *sources,

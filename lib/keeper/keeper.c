@@ -305,7 +305,7 @@ void abx_announce(struct abx_keeper *keeper, const sandbox_error *failure)
     const struct abx_guest *guest = &keeper->guest;
     struct abx_ready ready = {
         .type = ABX_READY,
-        .isolation = guest->in_place ? SANDBOX_ISOLATION_LANDLOCK : SANDBOX_ISOLATION_NAMESPACES,
+        .isolation = abx_level_of(guest),
         .landlock_abi = (uint32_t)guest->landlock_abi,
         .cgroup_version = guest->cgroup.home.version,
         .layers = guest->layers,

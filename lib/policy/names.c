@@ -13,17 +13,18 @@ static const char *name_of_bit(uint64_t bit, const char *const *names, size_t co
 
 const char *sandbox_isolation_name(uint64_t isolation)
 {
-    static const char *const names[] = {NULL, "namespaces", "landlock", "auto"};
+    static const char *const names[] = {NULL,     "namespaces", "landlock", "auto",
+                                        "gvisor", "microvm",    "emulated", "wasm"};
     return isolation < ABX_COUNT(names) ? names[isolation] : NULL;
 }
 
 const char *sandbox_layer_name(uint64_t layer)
 {
     static const char *const names[] = {
-        "namespaces",  "read_only_root", "no_capabilities", "no_new_privs",
-        "seccomp",     "rlimits",        "landlock",        "cgroup_memory",
-        "cgroup_swap", "cgroup_cpu",     "cgroup_pids",     "watchdog",
-        "own_user",    "closed_sockets", "own_proc",        "not_root",
+        "namespaces",  "read_only_root", "no_capabilities", "no_new_privs",   "seccomp",
+        "rlimits",     "landlock",       "cgroup_memory",   "cgroup_swap",    "cgroup_cpu",
+        "cgroup_pids", "watchdog",       "own_user",        "closed_sockets", "own_proc",
+        "not_root",    "own_kernel",
     };
     return name_of_bit(layer, names, ABX_COUNT(names));
 }

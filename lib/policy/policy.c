@@ -171,7 +171,8 @@ static int furnish(struct abx_policy *policy, struct abx_fds *sources, struct ab
     ABX_TRY(root ? abx_make_image_environment(&outlook->environment, root->environment,
                                               options->env, err)
                  : abx_make_environment(&outlook->environment, &python, NULL, options->env, err));
-    if (options->isolation == SANDBOX_ISOLATION_NAMESPACES)
+    if (options->isolation != SANDBOX_ISOLATION_LANDLOCK &&
+        options->isolation != SANDBOX_ISOLATION_AUTO)
         return 0;
     ABX_TRY(name_private_folder(policy, outlook, err));
     return abx_make_environment(&outlook->environment_in_place, &python,

@@ -71,6 +71,21 @@ enum abx_message_type {
 #define ABX_WORKSPACE "/workspace"
 #define ABX_PYTHON_LINKS "/etc/python-links"
 
+/* Where a virtual machine's kernel lies in the guest's tree, beneath a folder that it will cover.
+ */
+#define ABX_KERNEL_FOLDER "/sys/kernel"
+
+static inline bool abx_is_virtual(uint64_t isolation)
+{
+    return isolation == SANDBOX_ISOLATION_MICROVM || isolation == SANDBOX_ISOLATION_EMULATED;
+}
+
+/* Whether the guest has a kernel of its own, and the keeper sees only the runtime that gives it. */
+static inline bool abx_is_nested(uint64_t isolation)
+{
+    return isolation == SANDBOX_ISOLATION_GVISOR || abx_is_virtual(isolation);
+}
+
 /* What the private folder of the landlock level holds. */
 #define ABX_OWN_WORKSPACE "workspace"
 #define ABX_OWN_HOME "home"
