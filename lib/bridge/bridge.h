@@ -1,0 +1,37 @@
+/*
+ * Carrying sockets, and the descriptors sent on them, over one stream of bytes: the trunk. One
+ * bridge stands on each side of a second kernel, so keeper and runners speak as if nothing lay
+ * between them. To the outer one, all that the trunk brings is hostile.
+ */
+#pragma once
+
+#include "base/buffer.h"
+#include "wire/messages.h"
+
+/* The lanes that both sides have from the start. Both carry whole messages. */
+#define ABX_INIT_LANE 1
+#define ABX_LOOKUP_LANE 3
+
+struct abx_lane;
+
+struct abx_bridge {
+    bool outer;
+    int trunk;
+    /* Further descriptors to watch, and what to do when one can be read. */
+    struct abx_fds gates;
+    void (*at_gate)(struct abx_bridge *bridge, size_t index);
+
+    struct abx_lane *lanes;
+    size_t lane_count, inner_lane_count;
+    uint32_t last_id[2]; /* of the inner side's, which are even, and the outer's */
+    struct abx_buffer incoming, outgoing;
+    struct abx_fds announced; /* for the next message that arrives */
+    bool broken;
+};
+
+/* These take `socket`. The second has the outer side connect to `endpoint`, and joins the two. */
+void abx_bridge_attach(struct abx_bridge *bridge, uint32_t lane, int socket);
+void abx_bridge_dial(struct abx_bridge *bridge, int socket, struct abx_endpoint endpoint);
+
+/* Returns when the trunk or init's lane ends, or the other side breaks a rule. */
+void abx_bridge_run(struct abx_bridge *bridge);

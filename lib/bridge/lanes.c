@@ -1,0 +1,79 @@
+/* The list of a bridge's lanes. */
+#include <netinet/in.h>
+#include <netinet/tcp.h>
+
+#include "bridge/lane.h"
+
+void abx_put_frame(struct abx_bridge *bridge, struct abx_frame frame, const void *payload)
+{
+    bridge->broken |= !abx_buffer_add(&bridge->outgoing, &frame, sizeof frame) ||
+                      (payload && !abx_buffer_add(&bridge->outgoing, payload, frame.value));
+}
+
+struct abx_lane *abx_lane_add(struct abx_bridge *bridge, uint32_t id, uint32_t kind, int socket)
+{
+    struct abx_lane *lane = socket < 0 ? NULL : malloc(sizeof *lane);
+    if (!lane) {
+        abx_close(&socket);
+        bridge->broken = true;
+        return NULL;
+    }
+    if (kind == ABX_LANE_TCP)
+        setsockopt(socket, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int));
+    *lane = (struct abx_lane){bridge->lanes, id, kind, socket};
+    bridge->lanes = lane;
+    bridge->lane_count++;
+    bridge->inner_lane_count += id % 2 == 0;
+    bridge->last_id[id % 2] = id;
+    return lane;
+}
+
+struct abx_lane *abx_lane_find(const struct abx_bridge *bridge, uint32_t id)
+{
+    struct abx_lane *lane = bridge->lanes;
+    while (lane && lane->id != id)
+        lane = lane->next;
+    return lane;
+}
+
+struct abx_lane *abx_lane_leader(const struct abx_bridge *bridge, const struct abx_lane *lane,
+                                 unsigned which)
+{
+    return lane->kind == ABX_LANE_ANSWERS ? abx_lane_find(bridge, lane->id - 2 * (which + 1))
+                                          : NULL;
+}
+
+void abx_lanes_sweep(struct abx_bridge *bridge)
+{
+    for (struct abx_lane **link = &bridge->lanes, *lane; (lane = *link);) {
+        if (!lane->drained || !lane->deaf) {
+            link = &lane->next;
+            continue;
+        }
+        if (lane->reset && lane->kind == ABX_LANE_TCP) /* what was cut short mustn't look whole */
+            setsockopt(lane->socket, SOL_SOCKET, SO_LINGER, &(struct linger){1, 0},
+                       sizeof(struct linger));
+        *link = lane->next;
+        bridge->lane_count--;
+        bridge->inner_lane_count -= lane->id % 2 == 0;
+        bridge->broken |= lane->id == ABX_INIT_LANE;
+        abx_close(&lane->socket);
+        abx_buffer_free(&lane->queue);
+        free(lane);
+    }
+}
+
+void abx_bridge_attach(struct abx_bridge *bridge, uint32_t lane, int socket)
+{
+    abx_lane_add(bridge, lane, ABX_LANE_MESSAGES, socket);
+}
+
+/* Half of the lanes are left for the host's own connections. */
+void abx_bridge_dial(struct abx_bridge *bridge, int socket, struct abx_endpoint endpoint)
+{
+    uint32_t id = bridge->last_id[0] + 2;
+    if (bridge->inner_lane_count >= ABX_MOST_INNER_LANES / 2)
+        close(socket);
+    else if (abx_lane_add(bridge, id, ABX_LANE_TCP, socket))
+        abx_put_frame(bridge, (struct abx_frame){ABX_FRAME_DIAL, id, sizeof endpoint}, &endpoint);
+}
