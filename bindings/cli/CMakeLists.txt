@@ -1,5 +1,7 @@
 file(GLOB sources CONFIGURE_DEPENDS *.c)
-add_executable(agentbox_cli ${sources})
+configure_file(kernel.sh kernel.sh COPYONLY)
+embed(script ${CMAKE_CURRENT_BINARY_DIR}/kernel.sh kernel_script)
+add_executable(agentbox_cli ${sources} ${script})
 target_include_directories(agentbox_cli SYSTEM PRIVATE ${JANSSON_HEADERS})
 target_link_libraries(agentbox_cli PRIVATE agentbox_static ${JANSSON})
 set_target_properties(agentbox_cli PROPERTIES OUTPUT_NAME agentbox)

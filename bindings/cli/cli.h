@@ -61,7 +61,8 @@ int run(struct arguments *arguments);
 int doctor(const struct arguments *arguments);
 int mcp(const struct arguments *arguments);
 
-/* audit.c, tenant.c, stored.c and changes.c: likewise. `argv` is what follows the verb. */
+/* audit.c, tenant.c, stored.c, changes.c and kernel.c: likewise. `argv` is what follows the verb.
+ */
 int audit(char **argv);
 int tenant(char **argv);
 int volume(char **argv);
@@ -69,6 +70,7 @@ int image(char **argv);
 int diff(char **argv);
 int apply(char **argv);
 int discard(char **argv);
+int kernel(char **argv);
 
 /* words.c: a flag has a `value` or is just `given`, and a list of them ends with a zeroed one. */
 struct word_flag {

@@ -103,7 +103,7 @@ static const struct {
     int (*perform)(char **argv);
 } verbs[] = {
     {"audit", audit}, {"tenant", tenant}, {"volume", volume},   {"image", image},
-    {"diff", diff},   {"apply", apply},   {"discard", discard},
+    {"diff", diff},   {"apply", apply},   {"discard", discard}, {"kernel", kernel},
 };
 
 int main(int argc, char **argv)

@@ -11,6 +11,7 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "policy/environment.h"
+#include "policy/kernel.h"
 #include "policy/modules.h"
 #include "policy/network.h"
 #include "policy/options.h"
@@ -168,6 +169,7 @@ static int furnish(struct abx_policy *policy, struct abx_fds *sources, struct ab
     if (options->python)
         ABX_TRY(add_python(policy, sources, &python, options->python, err));
     ABX_TRY(list_mounts(policy, sources, outlook, err));
+    ABX_TRY(abx_add_kernel(policy, sources, outlook, options, err));
     ABX_TRY(root ? abx_make_image_environment(&outlook->environment, root->environment,
                                               options->env, err)
                  : abx_make_environment(&outlook->environment, &python, NULL, options->env, err));
