@@ -66,7 +66,7 @@ endif()
 foreach(suite IN LISTS suites)
   add_suite(${suite} integration ${suite}/* namespaces landlock)
 endforeach()
-foreach(suite ahead templates cli cli_records levels cow changes shields volumes roots) # which choose their levels themselves
+foreach(suite ahead templates cli cli_records levels cow changes shields volumes roots guest_kernel) # which choose their levels themselves
   add_suite(${suite} integration ${suite}/* namespaces)
 endforeach()
 

@@ -30,7 +30,7 @@ need() {
 finish() {
     status=$?
     [ -z "$work" ] || rm -rf "$work"
-    [ $status = 0 ] || [ -n "$reported" ] || fail "it stopped halfway; the kernel in $store is as it was"
+    [ $status = 0 ] || [ -n "$reported" ] || fail "it stopped halfway; run it again"
 }
 
 open_store() {
