@@ -195,7 +195,7 @@ typedef struct sandbox_options {
      * registry's reference, or the path, starting with '/' or '.', of an OCI layout, an archive or
      * a plain folder. */
     const char *image;
-    const char *data_folder; /* for images and volumes; default: $XDG_DATA_HOME/agentbox */
+    const char *data_folder; /* for images, volumes, kernel; default: $XDG_DATA_HOME/agentbox */
     uint64_t no_pull;        /* non-zero: an image's name must be stored already */
 
     /* A new path in the guest, such as "/home/user", made a symbolic link to the workspace for
@@ -474,10 +474,11 @@ typedef struct sandbox_diagnosis {
 
 /*
  * Starts a sandbox with `options`, which may be NULL, at each level, runs a command in it, and says
- * what is in force. It blocks for some milliseconds. What the machine lacks is a finding, not an
+ * what is in force. It blocks while they start. What the machine lacks is a finding, not an
  * error. Options that every level refuses are an error. `require` hides nothing: it only decides
  * `ok`, and makes any absent layer that it names a gap. The log, the tenant, volumes and
- * `changes` are left out.
+ * `changes` are left out. The emulated level, which takes seconds, starts only if it is the one
+ * asked for; otherwise its `fix` names what is missing, or is empty.
  */
 int sandbox_diagnose(const sandbox_options *options, sandbox_diagnosis **diagnosis,
                      sandbox_error *err);

@@ -28,7 +28,8 @@ static void put_diagnosis(const sandbox_diagnosis *diagnosis)
 }
 
 /* A fix stays on one line, so that its commands can be pasted. Returns the number of gaps. */
-static int show_findings(const sandbox_finding *const *findings, const char *present)
+static int show_findings(const sandbox_finding *const *findings, const char *present,
+                         const char *unmissed)
 {
     int gaps = 0;
     for (; *findings; findings++) {
@@ -36,7 +37,7 @@ static int show_findings(const sandbox_finding *const *findings, const char *pre
         printf("  %-16s %s\n", finding->name,
                finding->in_force ? present
                : finding->fix[0] ? "absent"
-                                 : "absent, and not needed");
+                                 : unmissed);
         if (finding->fix[0])
             printf("      fix: %s\n", finding->fix);
         gaps += finding->fix[0] != '\0';
@@ -53,14 +54,14 @@ static int show_layers(const sandbox_diagnosis *diagnosis)
         printf("cgroup v%u)\n", diagnosis->cgroup_version);
     else
         puts("no cgroup)");
-    return show_findings(diagnosis->layers, "in force");
+    return show_findings(diagnosis->layers, "in force", "absent, and not needed");
 }
 
 static void show_diagnosis(const sandbox_diagnosis *diagnosis, const sandbox_options *options)
 {
     uint64_t asked = options->isolation ?: SANDBOX_ISOLATION_NAMESPACES;
     puts("Levels");
-    show_findings(diagnosis->levels, "works");
+    show_findings(diagnosis->levels, "works", "not tried; name it with --isolation");
     if (!diagnosis->isolation) {
         puts("\nNo sandbox starts here with these options.");
         return;

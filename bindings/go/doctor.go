@@ -25,8 +25,9 @@ type Diagnosis struct {
 // Doctor starts a sandbox at each level, runs a command in it, and says what is in force. options
 // may be nil. What the machine lacks is a finding, not an error.
 //
-// It holds a thread for some milliseconds, and once begun it isn't ended by the context. It leaves
-// the log and the tenant out. An Image is pulled as by [New].
+// It holds a thread for as long as the levels take to start, and once begun it isn't ended by the
+// context. IsolationEmulated starts only if it is the one asked for; otherwise its Fix names what is
+// missing, or is empty. It leaves the log and the tenant out. An Image is pulled as by [New].
 func Doctor(ctx context.Context, options *Options) (Diagnosis, error) {
 	if options == nil {
 		options = &Options{}

@@ -42,6 +42,17 @@ func TestDoctorGivesAGapItsFix(t *testing.T) {
 	}), true)
 }
 
+func TestDoctorNamesAMissingKernel(t *testing.T) {
+	options := &agentbox.Options{Isolation: agentbox.IsolationEmulated, DataFolder: t.TempDir()}
+	is(t, errorOf(agentbox.New(background, options)), agentbox.ErrUnavailable)
+	found, err := agentbox.Doctor(background, options)
+	must(t, err)
+	equal(t, found.OK, false)
+	equal(t, slices.ContainsFunc(found.Levels, func(level agentbox.Finding) bool {
+		return level.Name == "emulated" && strings.Contains(level.Fix, "agentbox kernel")
+	}), true)
+}
+
 func TestDoctorsErrors(t *testing.T) {
 	must(t, errorOf(agentbox.Doctor(background, nil)))
 	is(t, errorOf(agentbox.Doctor(background, &agentbox.Options{Memory: 512})), agentbox.ErrPolicy)

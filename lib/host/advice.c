@@ -218,6 +218,7 @@ static bool is_needless(uint64_t layer, const struct abx_situation *situation)
     const sandbox_options *options = situation->options;
     switch (layer) {
     case SANDBOX_LAYER_WATCHDOG:
+    case SANDBOX_LAYER_OWN_KERNEL:
         return true;
     case SANDBOX_LAYER_CGROUP_MEMORY:
         return options->memory == SANDBOX_UNLIMITED;
@@ -257,6 +258,8 @@ static struct abx_fix for_layer(uint64_t layer, const struct abx_situation *situ
         return for_sockets(situation);
     case SANDBOX_LAYER_OWN_PROC:
         return for_proc(&situation->machine);
+    case SANDBOX_LAYER_OWN_KERNEL:
+        return say("it comes with a level that has one; set isolation=gvisor or isolation=microvm");
     default:
         return say("every sandbox should have it; report this as a bug");
     }

@@ -5,9 +5,17 @@
 #include "base/error.h"
 #include "host/advice.h"
 #include "policy/options.h"
+#include "wire/messages.h"
+
+/* One row each. The first two need no runtime, and only they decide whether options make sense. */
+static const uint64_t levels[] = {
+    SANDBOX_ISOLATION_NAMESPACES, SANDBOX_ISOLATION_LANDLOCK, SANDBOX_ISOLATION_GVISOR,
+    SANDBOX_ISOLATION_MICROVM,    SANDBOX_ISOLATION_EMULATED,
+};
 
 enum {
-    LEVELS = SANDBOX_ISOLATION_AUTO - 1,
+    LEVELS = ABX_COUNT(levels),
+    PLAIN_LEVELS = 2,
     MAX_LAYERS = 64,
     TRIAL_SECONDS = 10
 };
@@ -26,7 +34,8 @@ struct diagnosis {
 };
 
 struct trial {
-    int status;
+    bool works;
+    int status; /* 0 also if it wasn't tried, and nothing is known against it */
     sandbox_error error;
     sandbox_info info; /* its workspace is gone */
 };
@@ -75,15 +84,52 @@ static void try_level(struct trial *trial, sandbox_options options, uint64_t lev
     options.require = 0;
     leave_no_trace(&options);
     trial->status = try_options(&options, &trial->info, &trial->error);
+    trial->works = trial->status >= 0;
 }
 
+static const struct trial *trial_of(const struct trial *trials, uint64_t level)
+{
+    static const struct trial none;
+    for (size_t i = 0; i < LEVELS; i++)
+        if (levels[i] == level)
+            return &trials[i];
+    return &none;
+}
+
+/* It takes seconds to boot, and needs what microvm needs, but for KVM. */
+static void infer_emulated(struct trial *trial, const struct trial *microvm)
+{
+    if (microvm->status < 0 && strcmp(microvm->error.step, "device") != 0)
+        *trial = *microvm;
+}
+
+static int try_levels(struct trial *trials, const sandbox_options *options, sandbox_error *err)
+{
+    for (size_t i = 0; i < LEVELS; i++) {
+        bool asked = levels[i] == options->isolation;
+        if (levels[i] == SANDBOX_ISOLATION_EMULATED && !asked)
+            infer_emulated(&trials[i], trial_of(trials, SANDBOX_ISOLATION_MICROVM));
+        else
+            try_level(&trials[i], *options, levels[i]);
+        /* A shortage says nothing of the machine. */
+        if (trials[i].status == SANDBOX_ERR_CAPACITY && (asked || i < PLAIN_LEVELS))
+            return abx_relay_error(err, &trials[i].error);
+    }
+    bool senseless = !trial_of(trials, options->isolation)->works;
+    for (size_t i = 0; i < PLAIN_LEVELS; i++)
+        senseless &= trials[i].status == SANDBOX_ERR_POLICY;
+    return senseless ? abx_relay_error(err, &trials[0].error) : 0;
+}
+
+/* A level with a runtime is offered only to those who asked for one. */
 static const struct trial *choose_trial(const struct trial *trials, uint64_t asked)
 {
-    if (asked <= LEVELS && trials[asked - 1].status >= 0)
-        return &trials[asked - 1];
-    for (size_t i = 0; i < LEVELS; i++)
-        if (trials[i].status >= 0)
-            return &trials[i];
+    const uint64_t choices[] = {asked, abx_is_nested(asked) ? SANDBOX_ISOLATION_MICROVM : 0,
+                                abx_is_nested(asked) ? SANDBOX_ISOLATION_GVISOR : 0,
+                                SANDBOX_ISOLATION_NAMESPACES, SANDBOX_ISOLATION_LANDLOCK};
+    for (size_t i = 0; i < ABX_COUNT(choices); i++)
+        if (trial_of(trials, choices[i])->works)
+            return trial_of(trials, choices[i]);
     return NULL;
 }
 
@@ -99,7 +145,7 @@ static void list_levels(struct diagnosis *made, const struct trial *trials)
         struct finding *level = &made->levels[i];
         if (trials[i].status < 0)
             memcpy(level->fix.text, trials[i].error.message, sizeof trials[i].error.message);
-        made->level_list[i] = publish(level, sandbox_isolation_name(i + 1), trials[i].status >= 0);
+        made->level_list[i] = publish(level, sandbox_isolation_name(levels[i]), trials[i].works);
     }
     made->public.levels = made->level_list;
 }
@@ -148,20 +194,12 @@ int sandbox_diagnose(const sandbox_options *options, sandbox_diagnosis **diagnos
 {
     sandbox_options settled;
     struct trial trials[LEVELS] = {0};
-    bool senseless = true; /* the options are refused at every level */
     if (!diagnosis)
         return abx_refuse(err, "diagnose", "the place for the diagnosis is NULL");
     *diagnosis = NULL;
     ABX_TRY(abx_read_options(&settled, options, err));
     settled.size = sizeof settled;
-    for (size_t i = 0; i < LEVELS; i++) {
-        try_level(&trials[i], settled, i + 1);
-        if (trials[i].status == SANDBOX_ERR_CAPACITY) /* which says nothing of the machine */
-            return abx_relay_error(err, &trials[i].error);
-        senseless &= trials[i].status == SANDBOX_ERR_POLICY;
-    }
-    if (senseless)
-        return abx_relay_error(err, &trials[0].error);
+    ABX_TRY(try_levels(trials, &settled, err));
 
     struct diagnosis *made = calloc(1, sizeof *made);
     if (!made)

@@ -38,7 +38,8 @@ Test(cli, doctor_agrees_with_a_real_sandbox)
     cr_assert_eq(count_descriptors(), descriptors);
     for (uint64_t layer = 1; sandbox_layer_name(layer); layer <<= 1) {
         const sandbox_finding *finding = find(found->layers, sandbox_layer_name(layer));
-        bool optional = layer & (SANDBOX_LAYER_WATCHDOG | SANDBOX_LAYER_CGROUP_SWAP);
+        bool optional =
+            layer & (SANDBOX_LAYER_WATCHDOG | SANDBOX_LAYER_CGROUP_SWAP | SANDBOX_LAYER_OWN_KERNEL);
         cr_assert_eq(finding->in_force, (layers & layer) != 0, "%s", finding->name);
         cr_assert(optional || finding->in_force == !finding->fix[0], "%s", finding->name);
     }

@@ -56,6 +56,8 @@ static const struct example {
     {LAYER(CLOSED_SOCKETS), "offers 6", .found = {.landlock_abi = 6}},
     {LAYER(OWN_PROC), "systempaths=unconfined", {.container = true}},
     {LAYER(OWN_PROC), "ProtectKernelTunables=no", {.service = "a.service"}},
+    {LAYER(OWN_KERNEL), NULL},
+    {LAYER(OWN_KERNEL), "isolation=gvisor", .options = {.require = LAYER(OWN_KERNEL)}},
     {LAYER(OWN_USER), "sudo", {.uid = 1000}},
     {LAYER(OWN_USER), "--cap-add SETUID"},
     {LAYER(NOT_ROOT), "chown -R", {.may_change_user = true, .all_ids = true}},

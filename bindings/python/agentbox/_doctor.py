@@ -64,8 +64,9 @@ def _from_diagnosis(diagnosis: c.sandbox_diagnosis) -> Diagnosis:
 def doctor(**options: Unpack[SandboxOptions]) -> Diagnosis:
     """Start a sandbox at each level, run a command in it, and say what is in force.
 
-    It takes the keywords of `Sandbox`, and blocks for some milliseconds. What the machine lacks is
-    a finding, and raises nothing. The log and the tenant are left out.
+    It takes the keywords of `Sandbox`, and blocks while the levels start. What the machine lacks is
+    a finding, and raises nothing. The log and the tenant are left out. "emulated" starts only if it
+    is the level asked for; otherwise its `fix` names what is missing, or is None.
     """
     settings = Settings(options)
     diagnosis = POINTER(c.sandbox_diagnosis)()

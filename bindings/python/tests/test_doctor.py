@@ -14,7 +14,7 @@ def test_it_agrees_with_a_real_sandbox(level):
     with agentbox.Sandbox(isolation=level) as box:
         info = box.info
     assert (diagnosis.ok, diagnosis.isolation) == (True, level)
-    assert list(diagnosis.levels) == ["namespaces", "landlock"]
+    assert list(diagnosis.levels)[:5] == ["namespaces", "landlock", "gvisor", "microvm", "emulated"]
     assert diagnosis.levels[level] == agentbox.Finding(level, True, None)
     assert {name for name, layer in diagnosis.layers.items() if layer.in_force} == info.layers
     assert diagnosis.landlock_abi == info.landlock_abi
@@ -28,6 +28,15 @@ def test_a_gap_is_a_finding_with_a_fix(tmp_path):
     assert not diagnosis.ok
     gaps = [diagnosis.layers[name] for name in ("watchdog", "cgroup_memory")]
     assert sorted((gap.in_force, bool(gap.fix)) for gap in gaps) == [(False, True), (True, False)]
+
+
+def test_a_missing_kernel_is_named_and_spoils_no_verdict(tmp_path):
+    diagnosis = agentbox.doctor(data_folder=tmp_path)
+    assert diagnosis.ok
+    assert diagnosis.layers["own_kernel"] == agentbox.Finding("own_kernel", False, None)
+    with pytest.raises(agentbox.UnavailableError, match="agentbox kernel") as raised:
+        agentbox.Sandbox(isolation="emulated", data_folder=tmp_path)
+    assert diagnosis.levels["emulated"].fix in str(raised.value)
 
 
 def test_without_namespaces_it_names_the_level_that_works(landlock, tmp_path):
