@@ -27,7 +27,7 @@ set(CPACK_PACKAGE_CONTACT "The libagentbox maintainers")
 set(CPACK_STRIP_FILES ON)
 set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
 set(CPACK_DEBIAN_PACKAGE_SECTION libs)
-set(CPACK_DEBIAN_PACKAGE_SUGGESTS "libarchive13, skopeo") # to import and to pull images
+set(CPACK_DEBIAN_PACKAGE_SUGGESTS "libarchive13, skopeo, runsc, qemu-system-x86, xz-utils") # for images and levels
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
 set(CPACK_DEBIAN_PACKAGE_GENERATE_SHLIBS ON) # which also has dpkg run ldconfig
 set(CPACK_DEBIAN_PACKAGE_GENERATE_SHLIBS_POLICY ">=")

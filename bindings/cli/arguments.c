@@ -143,7 +143,7 @@ static const struct flag {
     {"workspace-link", "PATH", "make this lead to /workspace, such as /home/user", set_option},
     {"image", "NAME|PATH", "make a container image or a folder the root", set_option},
     {"no-pull", "", "refuse an image's name that isn't stored", set_option},
-    {"data-folder", "PATH", "for images and volumes (~/.local/share/agentbox)", set_option},
+    {"data-folder", "PATH", "for images, volumes, kernel (~/.local/share/agentbox)", set_option},
     {"python", "PATH", "make this interpreter or environment the guest's python3", set_option},
     {"allow-imports", "MODULE,...", "mcp: guide run_code to import only these", set_guidance},
     {"block-imports", "MODULE,...", "mcp: or not these; @system is a preset", set_guidance},
@@ -157,8 +157,7 @@ static const struct flag {
     {"trace-network", "", "also note UDP and IPv6 attempts; takes root", set_option},
     {"publish", "[HOST_PORT:]PORT", "reach a guest's port at 127.0.0.1; 0:PORT picks one",
      add_port},
-    {"isolation", "LEVEL", "namespaces, landlock, or auto for the best that starts (namespaces)",
-     set_option, "Isolation"},
+    {"isolation", "LEVEL", "the kind of boundary; see below (namespaces)", set_option, "Isolation"},
     {"explain", "", "name the system calls that were refused", set_option},
     {"require", "LAYER,...", "fail without these, such as cgroup_memory,landlock", set_option},
     {"cgroup-parent", "PATH", "the cgroup v2 folder to work beneath", set_option},
@@ -206,6 +205,7 @@ void print_help(void)
         "       agentbox discard FOLDER\n"
         "       agentbox volume create NAME | remove NAME | list [--json]  [--tenant NAME]\n"
         "       agentbox image pull REFERENCE | import PATH | remove NAME | list [--json]\n"
+        "       agentbox kernel [--data-folder PATH] [PACKAGE.deb | FOLDER]\n"
         "       agentbox audit FILE\n"
         "       agentbox tenant NAME [--reset] [--json] [--state-folder PATH]\n"
         "       agentbox --version\n\n"
@@ -223,10 +223,20 @@ void print_help(void)
         "volume and image take --data-folder. pull and import take --name, --max-size, "
         "--max-files,\n"
         "--timeout and --quiet, and pull --insecure.\n\n"
+        "kernel prepares the guest kernel for microvm and emulated, from the one that is\n"
+        "installed, a package or an unpacked one, or else by apt-get download.\n\n"
         "audit summarises an audit log; FILE can be - for stdin.\n\n"
         "tenant shows what a tenant has used. With --reset it then makes its budgets whole again.");
     for (const struct flag *flag = flags; flag->name; flag++)
         print_flag(flag);
+    puts("\nA LEVEL is one of:\n"
+         "  namespaces  the host's kernel, with namespaces, seccomp and Landlock\n"
+         "  landlock    for places with no user namespaces\n"
+         "  auto        the first of those two that starts\n"
+         "  gvisor      a second kernel in user space; needs runsc\n"
+         "  microvm     a virtual machine; needs QEMU, KVM and agentbox kernel\n"
+         "  emulated    the same without KVM, for tests: it adds no boundary\n"
+         "  wasm        WASI modules and Pyodide, and no native programs");
     puts("\nA SIZE reads as 512m or 1.5g, and a TIME as 30, 500ms or 2m. Any limit can be\n"
          "'unlimited'. --env, --unset-env, --mount, --hide, --read-only, --volume, --allow-host,\n"
          "--publish and --label can be repeated.\n\n"

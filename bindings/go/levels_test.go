@@ -89,3 +89,16 @@ func TestExplainNamesTheRefusedCalls(t *testing.T) {
 		}
 	})
 }
+
+func TestEachLevelIsSetByItsName(t *testing.T) {
+	for name, level := range map[string]agentbox.Isolation{
+		"gvisor": agentbox.IsolationGVisor, "microvm": agentbox.IsolationMicroVM,
+		"emulated": agentbox.IsolationEmulated, "wasm": agentbox.IsolationWasm,
+	} {
+		var options agentbox.Options
+		must(t, options.Set("isolation", name))
+		equal(t, options.Isolation, level)
+		equal(t, level.String(), name)
+	}
+	equal(t, agentbox.LayerOwnKernel.String(), "own_kernel")
+}

@@ -29,6 +29,7 @@ const (
 	LayerClosedSockets  Layers = C.SANDBOX_LAYER_CLOSED_SOCKETS // no mount leads to a host's Unix socket
 	LayerOwnProc        Layers = C.SANDBOX_LAYER_OWN_PROC       // a /proc with the guest's processes, and no others
 	LayerNotRoot        Layers = C.SANDBOX_LAYER_NOT_ROOT       // the guest's user id on the host isn't 0
+	LayerOwnKernel      Layers = C.SANDBOX_LAYER_OWN_KERNEL     // the guest's system calls never reach the host's kernel
 )
 
 // Has reports whether all of wanted are in the set.

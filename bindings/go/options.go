@@ -89,7 +89,7 @@ type Options struct {
 	// reference, or the path of an OCI layout, an archive or a plain folder. A relative path starts
 	// with a dot. It excludes Python.
 	Image      string
-	DataFolder string // for images and volumes; default: $XDG_DATA_HOME/agentbox
+	DataFolder string // for images, volumes and the guest kernel; default: $XDG_DATA_HOME/agentbox
 	NoPull     bool   // an Image's name must be stored already
 
 	WorkspaceLink string // a new path in the guest, such as /home/user, that leads to the workspace
@@ -126,6 +126,10 @@ const (
 	IsolationNamespaces Isolation = C.SANDBOX_ISOLATION_NAMESPACES // the default
 	IsolationLandlock   Isolation = C.SANDBOX_ISOLATION_LANDLOCK   // for places with no user namespaces
 	IsolationAuto       Isolation = C.SANDBOX_ISOLATION_AUTO       // the stronger of those two that starts
+	IsolationGVisor     Isolation = C.SANDBOX_ISOLATION_GVISOR     // a second kernel in user space; needs runsc
+	IsolationMicroVM    Isolation = C.SANDBOX_ISOLATION_MICROVM    // a virtual machine; needs QEMU, KVM and `agentbox kernel`
+	IsolationEmulated   Isolation = C.SANDBOX_ISOLATION_EMULATED   // the same without KVM, for tests: it adds no boundary
+	IsolationWasm       Isolation = C.SANDBOX_ISOLATION_WASM       // WASI modules and Pyodide, and no native programs
 )
 
 // String returns the library's name, such as "landlock".

@@ -96,6 +96,7 @@ class SandboxOptions(_SharedOptions, total=False):
     exec_timeout: Duration
     mounts: Iterable[Mount | PathLike] | None
     isolation: str | None
+    """One of "namespaces", "landlock", "auto", "gvisor", "microvm", "emulated" or "wasm"."""
     require: str | Iterable[str] | None
     cgroup_parent: PathLike | None
     python: PathLike | bool | None

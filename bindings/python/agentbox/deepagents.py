@@ -136,7 +136,7 @@ class AgentboxBackend(CompositeBackend, SandboxBackendProtocol):
         self.sandbox = box = Sandbox(**options) if sandbox is None else sandbox
         # deepagents moves long results and old messages to files. Unless the backend is a
         # composite it puts them in `/`, which is read-only, and then sends them to the model whole.
-        scratch = "/tmp" if box.isolation == "namespaces" else box.workspace
+        scratch = box.workspace if box.isolation == "landlock" else "/tmp"
         super().__init__(_Guest(box), {}, artifacts_root=f"{scratch}/.deepagents")
 
     @property

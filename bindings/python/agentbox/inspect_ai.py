@@ -240,7 +240,7 @@ class AgentboxSandboxEnvironment(SandboxEnvironment):
         return 0.2
 
     def _check_user(self, user: str | None) -> None:
-        if user in (None, "agent") or (user == "1000" and self.sandbox.isolation == "namespaces"):
+        if user in (None, "agent") or (user == "1000" and self.sandbox.isolation != "landlock"):
             return
         raise SandboxUserUnsupportedError(f"agentbox has only the user 'agent', not {user!r}")
 

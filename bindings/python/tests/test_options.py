@@ -23,7 +23,7 @@ from support import LINGER, run_script
         ({"pids": True}, "pids: 'True' is not"),
         ({"timeout": 5}, "timeout belongs to a command"),
         ({"memroy": None}, "there is no option 'memroy'"),
-        ({"isolation": "vm"}, "not one of namespaces, landlock, auto"),
+        ({"isolation": "vm"}, "not one of namespaces, landlock, auto, gvisor, microvm, emulated"),
         ({"explain": "perhaps"}, "neither yes nor no"),
         ({"require": ["seccomp", "moat"]}, "'moat' is not one of"),
         ({"python": "/no/such/python"}, "there is no interpreter"),
