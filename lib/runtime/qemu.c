@@ -20,8 +20,8 @@
 
 /* The guest's tree is made of many filesystems, whose inode numbers would collide. */
 #define SHARE(tag, path, more)                                                                     \
-    "-fsdev", "local,id=" tag ",path=" path ",security_model=none,multidevs=remap" more,           \
-        "-device", "virtio-9p-device,fsdev=" tag ",mount_tag=" tag
+    "-fsdev", ("local,id=" tag ",path=" path ",security_model=none,multidevs=remap" more),         \
+        "-device", ("virtio-9p-device,fsdev=" tag ",mount_tag=" tag)
 
 /* The first process's end is a panic, a panic is a reset, and a reset ends QEMU. The kernel is
  * silent, or its trace would bury what that process said. */
