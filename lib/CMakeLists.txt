@@ -52,7 +52,8 @@ target_link_options(agentbox-template PRIVATE -fno-sanitize=all LINKER:--gc-sect
 target_link_libraries(agentbox-template PRIVATE ${CAP_NG})
 add_carrier(template_carrier agentbox-template abx_template_image)
 
-sources_of(helper_sources spawner mold steward keeper cgroup audit init runner broker clerk)
+sources_of(helper_sources spawner mold steward keeper cgroup audit init runner broker clerk
+           bridge runtime inner)
 add_library(helper OBJECT ${helper_sources} ledger/streaks.c build_id.h)
 add_dependencies(helper confine)
 target_include_directories(helper SYSTEM PRIVATE ${CAP_NG_HEADERS})

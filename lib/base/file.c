@@ -7,7 +7,7 @@
 #include <sys/resource.h>
 #include <sys/stat.h>
 
-#include "base/cleanup.h"
+#include "base/error.h"
 #include "base/kernel.h"
 
 int abx_read_text(int fd, char *text, size_t size)
@@ -125,4 +125,15 @@ struct dirent *abx_next_entry(DIR *dir)
         entry = readdir(dir);
     while (entry && (strcmp(entry->d_name, ".") == 0 || strcmp(entry->d_name, "..") == 0));
     return entry;
+}
+
+int abx_close_standard_streams(void)
+{
+    ABX_AUTO_FD null = open("/dev/null", O_RDWR | O_CLOEXEC);
+    ABX_TRY(dup2(null, STDIN_FILENO));
+    ABX_TRY(dup2(null, STDOUT_FILENO));
+#ifndef ABX_SANITIZED /* whose reports need somewhere to go */
+    ABX_TRY(dup2(null, STDERR_FILENO));
+#endif
+    return 0;
 }

@@ -34,6 +34,9 @@ int abx_path_of(int fd, char path[PATH_MAX]);
 /* Closes every descriptor above the standard three but these, in which -1 stands for none. */
 int abx_close_others(const int *kept, size_t count);
 
+/* Has them lead to /dev/null. */
+int abx_close_standard_streams(void);
+
 /* Like mkdir -p. It is no failure if something else than a folder is there. */
 int abx_make_folders(const char *path, unsigned mode);
 

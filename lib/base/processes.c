@@ -166,6 +166,22 @@ static int add_descendants(struct abx_buffer *found, const struct abx_view *view
     return 0;
 }
 
+/* One with no mark is a helper, and its own branch. */
+static int marked_branch(const struct abx_view *view, int pid)
+{
+    char text[2048];
+    (void)snprintf(text, sizeof text, "%d/status", pid);
+    ABX_AUTO_FD status = openat(view->proc, text, O_RDONLY | O_CLOEXEC);
+    if (status < 0 || abx_read_text(status, text, sizeof text) < 0)
+        return 0;
+    /* The last such line, since the name that comes before it is the guest's to choose. */
+    const char *line = text;
+    for (const char *next; (next = strstr(line, "\nGroups:"));)
+        line = next + 1;
+    uint64_t mark = abx_number_after(line, "Groups:");
+    return mark > ABX_FIRST_MARK ? (int)(mark - ABX_FIRST_MARK) : pid;
+}
+
 int abx_processes_read(const struct abx_view *view, struct abx_processes *processes)
 {
     struct abx_buffer found = {0};
@@ -176,7 +192,9 @@ int abx_processes_read(const struct abx_view *view, struct abx_processes *proces
     }
     processes->list = list_of(&found, &processes->count);
     for (size_t i = 0; i < processes->count; i++)
-        processes->list[i].branch = branch_of(processes, &processes->list[i], view->init);
+        processes->list[i].branch = view->marks
+                                        ? marked_branch(view, processes->list[i].pid)
+                                        : branch_of(processes, &processes->list[i], view->init);
     return 0;
 }
 
@@ -190,6 +208,8 @@ bool abx_process_kill(const struct abx_view *view, const struct abx_process *pro
 {
     char text[1024];
     struct abx_process now;
+    if (view->marks) /* gVisor signals through no descriptor */
+        return kill(process->pid, SIGKILL) == 0;
     (void)snprintf(text, sizeof text, "%d", process->pid);
     ABX_AUTO_FD handle = openat(view->proc, text, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     /* In the host's /proc, the number may by now be a stranger's. */
@@ -220,6 +240,15 @@ int abx_kill_descendants(const struct abx_view *view, int branch)
         if (abx_descends_from(&all.list[i], branch))
             alive += abx_process_stamp_out(view, &all.list[i]);
     return alive;
+}
+
+bool abx_has_descendants(const struct abx_view *view, int branch)
+{
+    ABX_AUTO_PROCESSES all = {0};
+    bool found = abx_processes_read(view, &all) < 0;
+    for (size_t i = 0; i < all.count; i++)
+        found |= all.list[i].alive && abx_descends_from(&all.list[i], branch);
+    return found;
 }
 
 bool abx_kill_children(const struct abx_view *view, int64_t deadline)

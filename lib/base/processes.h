@@ -13,7 +13,14 @@
 struct abx_view {
     int proc, init;
     bool groups; /* Landlock keeps this process's signals inside, so it may kill whole groups */
+    bool marks;  /* a branch is known by a mark, and not by descent */
 };
+
+/*
+ * Debian's gVisor has no subreapers, so an orphan falls to init. There each runner joins the group
+ * of this number plus its pid, which nothing beneath it has the right to leave.
+ */
+#define ABX_FIRST_MARK 100000
 
 struct abx_process {
     int pid, parent, group;
@@ -59,6 +66,9 @@ int abx_process_stamp_out(const struct abx_view *view, const struct abx_process 
 
 /* Kills the descendants of `branch`, and returns how many were still alive, or -1. */
 int abx_kill_descendants(const struct abx_view *view, int branch);
+
+/* Whether any of them is alive, or may be. */
+bool abx_has_descendants(const struct abx_view *view, int branch);
 
 /* Kills and reaps every descendant of this subreaper, which is the view's init. False if some won't
  * die. */

@@ -22,14 +22,15 @@ static const struct {
     {RLIMIT_MEMLOCK, 1 << 20},
 };
 
-static int limit_resources(sandbox_error *err)
+int abx_limit_resources(const struct abx_confinement *plan, sandbox_error *err)
 {
     for (size_t i = 0; i < ABX_COUNT(limits); i++) {
         struct rlimit limit;
         if (getrlimit(limits[i].resource, &limit) < 0)
             return abx_fail_errno(err, "rlimits", "read a resource limit");
         limit.rlim_cur = limit.rlim_max = ABX_MIN(limit.rlim_max, limits[i].most);
-        if (setrlimit(limits[i].resource, &limit) < 0)
+        /* gVisor refuses those that it doesn't model. */
+        if (setrlimit(limits[i].resource, &limit) < 0 && !(plan->own_kernel && errno == EPERM))
             return abx_fail_errno(err, "rlimits", "lower a resource limit");
     }
     return 0;
@@ -78,7 +79,7 @@ static int filter_system_calls(const struct abx_confinement *plan, sandbox_error
 /* Order matters: Landlock and seccomp need no_new_privs. */
 int abx_lock_down(const struct abx_confinement *plan, uint64_t *layers, sandbox_error *err)
 {
-    ABX_TRY(limit_resources(err));
+    ABX_TRY(abx_limit_resources(plan, err));
     ABX_TRY(drop_capabilities(plan, err));
     ABX_TRY(forbid_new_privileges(err));
     ABX_TRY(enter_landlock(plan, err));

@@ -77,8 +77,8 @@ static struct abx_create describe(const struct abx_policy *policy)
 {
     struct abx_create request = {ABX_CREATE, .pool = policy->pool_size > 0};
     const char *parent = policy->text + policy->cgroup_parent;
-    if (policy->isolation == SANDBOX_ISOLATION_LANDLOCK || policy->tenant ||
-        strlen(parent) >= sizeof request.cgroup_parent)
+    if (policy->isolation == SANDBOX_ISOLATION_LANDLOCK || abx_is_nested(policy->isolation) ||
+        policy->tenant || strlen(parent) >= sizeof request.cgroup_parent)
         return request;
     request.ahead = true;
     request.bare = policy->image != 0;

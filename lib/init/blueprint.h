@@ -1,7 +1,15 @@
 /* What init builds a sandbox from. It is the keeper's memory, copied by clone. */
 #pragma once
 
+#include "runtime/runtime.h"
 #include "wire/messages.h"
+
+/* Where the guest has a kernel of its own. All but `runtime` is filled in by init. */
+struct abx_room {
+    const struct abx_runtime *runtime; /* or NULL */
+    const char *program;
+    int root, helper, trunk, log;
+};
 
 struct abx_blueprint {
     const struct abx_policy
@@ -20,6 +28,7 @@ struct abx_blueprint {
     struct abx_fds listeners; /* init's own, for the proxy */
     struct abx_fds doors;     /* and for a fork of a pool's template */
     struct abx_fds layers;    /* and for the keeper, if there are cow mounts */
+    struct abx_room room;
 };
 
 /*

@@ -13,6 +13,7 @@
 #include "init/folder.h"
 #include "init/listeners.h"
 #include "init/mounts.h"
+#include "init/room.h"
 #include "init/serve.h"
 #include "init/walls.h"
 
@@ -85,12 +86,14 @@ static int build_in_namespaces(struct abx_blueprint *blueprint, struct abx_tree 
         ABX_TRY(abx_detach_sources(blueprint, err));
     ABX_TRY(become_guest(blueprint, err));
     ABX_TRY(abx_start_network(err));
-    ABX_TRY(abx_start_tree(tree, blueprint, err));
+    ABX_TRY(blueprint->room.runtime ? abx_start_room(tree, blueprint, err)
+                                    : abx_start_tree(tree, blueprint, err));
     ABX_TRY(join_cgroup(blueprint, err));
     if (spare)
         ABX_TRY(await_policy(blueprint, err));
-    ABX_TRY(abx_finish_tree(tree, blueprint, err));
-    ABX_TRY(abx_make_listeners(blueprint->policy, &blueprint->listeners, err));
+    ABX_TRY(blueprint->room.runtime ? abx_finish_room(tree, blueprint, err)
+                                    : abx_finish_tree(tree, blueprint, err));
+    ABX_TRY(abx_make_listeners(blueprint->policy, true, &blueprint->listeners, err));
     if (!tree->own_proc && plan->landlock_abi < 2)
         return abx_fail(err, SANDBOX_ERR_UNAVAILABLE, EPERM, "proc",
                         "this container masks its /proc, so the guest can have none of its own, "
@@ -202,7 +205,8 @@ static int set_up(struct abx_blueprint *blueprint, struct abx_tree *tree, struct
         return abx_fail_errno(err, "init", "find the sandbox's processes and places");
     if (blueprint->policy->forked && tree->own_proc && open_doors(&blueprint->doors, &plan) < 0)
         return abx_fail_errno(err, "init", "open the sandbox's namespaces");
-    return abx_lock_down(&plan, &ready->layers, err);
+    return blueprint->room.runtime ? abx_start_runtime(blueprint, &plan, &ready->layers, err)
+                                   : abx_lock_down(&plan, &ready->layers, err);
 }
 
 /* No descriptor of the host's or the keeper's may be here when the first runner is forked. */
@@ -211,13 +215,12 @@ static int keep_only(int channel, int score, const struct abx_regime *regime)
     const int kept[] = {channel, score, regime->broker.view.proc, regime->for_runners.fd,
                         regime->for_commands.fd};
     ABX_TRY(abx_close_others(kept, ABX_COUNT(kept)));
-    ABX_AUTO_FD null = open("/dev/null", O_RDWR | O_CLOEXEC);
-    ABX_TRY(dup2(null, STDIN_FILENO));
-    ABX_TRY(dup2(null, STDOUT_FILENO));
-#ifndef ABX_SANITIZED /* whose reports need somewhere to go */
-    ABX_TRY(dup2(null, STDERR_FILENO));
-#endif
-    return 0;
+    return abx_close_standard_streams();
+}
+
+static bool hand_over(int channel, uint32_t type, const struct abx_fds *fds)
+{
+    return fds->count == 0 || abx_send_note(channel, type, fds, 0) == 0;
 }
 
 void abx_init_main(struct abx_blueprint *blueprint)
@@ -228,15 +231,14 @@ void abx_init_main(struct abx_blueprint *blueprint)
     int channel = blueprint->channel;
     int score = blueprint->score;
     int status = set_up(blueprint, &tree, &regime, &ready);
-    if (abx_send(channel, &ready, sizeof ready, status == 0 ? &tree.windows : NULL, 0) == 0 &&
-        status == 0 &&
-        (blueprint->layers.count == 0 ||
-         abx_send_note(channel, ABX_LAYERS, &blueprint->layers, 0) == 0) &&
-        (blueprint->listeners.count == 0 ||
-         abx_send_note(channel, ABX_LISTENERS, &blueprint->listeners, 0) == 0) &&
-        (blueprint->doors.count == 0 ||
-         abx_send_note(channel, ABX_DOORS, &blueprint->doors, 0) == 0) &&
-        keep_only(channel, score, &regime) == 0)
+    bool begun =
+        abx_send(channel, &ready, sizeof ready, status == 0 ? &tree.windows : NULL, 0) == 0 &&
+        status == 0 && hand_over(channel, ABX_LAYERS, &blueprint->layers) &&
+        hand_over(channel, ABX_LISTENERS, &blueprint->listeners) &&
+        hand_over(channel, ABX_DOORS, &blueprint->doors);
+    if (begun && blueprint->room.runtime)
+        abx_tend_room(blueprint);
+    else if (begun && keep_only(channel, score, &regime) == 0)
         abx_serve(channel, score, &regime);
     if (blueprint->in_place && (status < 0 || abx_kill_children(&regime.broker.view, ABX_NEVER)))
         abx_folder_remove(blueprint->policy);

@@ -11,9 +11,43 @@
 #include "net/address.h"
 
 enum {
-    LOOPBACK_INDEX = 1,
-    DNS_PORT = 53
+    LOOPBACK_INDEX = 1
 };
+
+static int ask_kernel(const struct nlmsghdr *request)
+{
+    struct {
+        struct nlmsghdr header;
+        struct nlmsgerr error;
+    } answer = {0};
+    ABX_AUTO_FD kernel = socket(AF_NETLINK, SOCK_RAW | SOCK_CLOEXEC, NETLINK_ROUTE);
+    ABX_TRY(kernel);
+    ABX_TRY(send(kernel, request, request->nlmsg_len, 0));
+    ABX_TRY(recv(kernel, &answer, sizeof answer, 0));
+    errno = -answer.error.error;
+    return errno == 0 ? 0 : -1;
+}
+
+/* gVisor takes no routes. Its loopback answers for the whole subnet of an address, here all IPv4.
+ */
+static int add_to_loopback(struct abx_address address)
+{
+    bool v4 = abx_is_v4(address);
+    unsigned short size = v4 ? sizeof(struct in_addr) : sizeof address;
+    struct {
+        struct nlmsghdr header;
+        struct ifaddrmsg subnet;
+        struct rtattr attribute;
+        struct abx_address address;
+    } request = {
+        {NLMSG_LENGTH(sizeof request.subnet + RTA_LENGTH(size)), RTM_NEWADDR,
+         NLM_F_REQUEST | NLM_F_ACK},
+        {v4 ? AF_INET : AF_INET6, v4 ? 0 : 128, .ifa_index = LOOPBACK_INDEX},
+        {(unsigned short)RTA_LENGTH(size), IFA_LOCAL},
+        v4 ? (struct abx_address){{127, 0, 0, 2}} : address,
+    };
+    return ask_kernel(&request.header);
+}
 
 /* Has the guest's kernel take an IPv6 address for its own, or with any other, all of IPv4. */
 static int make_local(struct abx_address address)
@@ -35,18 +69,11 @@ static int make_local(struct abx_address address)
         {RTA_LENGTH(sizeof address), RTA_DST},
         address,
     };
-    struct {
-        struct nlmsghdr header;
-        struct nlmsgerr error;
-    } answer = {0};
     if (v4) /* the default route has no address */
         request.header.nlmsg_len -= (uint32_t)RTA_LENGTH(sizeof address);
-    ABX_AUTO_FD kernel = socket(AF_NETLINK, SOCK_RAW | SOCK_CLOEXEC, NETLINK_ROUTE);
-    ABX_TRY(kernel);
-    ABX_TRY(send(kernel, &request, request.header.nlmsg_len, 0));
-    ABX_TRY(recv(kernel, &answer, sizeof answer, 0));
-    errno = -answer.error.error;
-    return errno == 0 ? 0 : -1;
+    if (ask_kernel(&request.header) == 0)
+        return 0;
+    return errno == EOPNOTSUPP ? add_to_loopback(address) : -1;
 }
 
 static int add_bound(struct abx_fds *sockets, int type, struct abx_endpoint endpoint)
@@ -56,7 +83,9 @@ static int add_bound(struct abx_fds *sockets, int type, struct abx_endpoint endp
     int made = socket(address.any.sa_family, type | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
     ABX_TRY(made);
     abx_fds_add(sockets, made);
-    ABX_TRY(setsockopt(made, IPPROTO_IP, IP_FREEBIND, &(int){1}, sizeof(int)));
+    if (setsockopt(made, IPPROTO_IP, IP_FREEBIND, &(int){1}, sizeof(int)) < 0 &&
+        errno != ENOPROTOOPT)
+        return -1;
     ABX_TRY(bind(made, &address.any, size));
     return type == SOCK_STREAM ? listen(made, 512) : 0;
 }
@@ -80,13 +109,14 @@ static int add_reset_watcher(struct abx_fds *sockets)
     return setsockopt(made, SOL_SOCKET, SO_ATTACH_FILTER, &filter, sizeof filter);
 }
 
-int abx_make_listeners(const struct abx_policy *policy, struct abx_fds *sockets, sandbox_error *err)
+int abx_make_listeners(const struct abx_policy *policy, bool resets, struct abx_fds *sockets,
+                       sandbox_error *err)
 {
-    struct abx_endpoint resolver = {abx_address_v4(INADDR_LOOPBACK), DNS_PORT};
+    struct abx_endpoint resolver = {abx_address_v4(INADDR_LOOPBACK), ABX_DNS_PORT};
     if (policy->listener_count == 0)
         return 0;
     if (make_local(resolver.address) < 0 || add_bound(sockets, SOCK_DGRAM, resolver) < 0 ||
-        add_reset_watcher(sockets) < 0)
+        (resets && add_reset_watcher(sockets) < 0))
         return abx_fail_errno(err, "allow_hosts", "allow_hosts: prepare the guest's network");
     for (size_t i = 0; i < policy->listener_count; i++) {
         struct abx_endpoint endpoint = policy->listeners[i];

@@ -3,8 +3,11 @@
 
 #include "wire/messages.h"
 
-/* Fills `sockets` as enum abx_guest_socket has them. It takes init's capabilities. */
-int abx_make_listeners(const struct abx_policy *policy, struct abx_fds *sockets,
+/*
+ * Fills `sockets` as enum abx_guest_socket has them, but for the watcher of `resets` if that isn't
+ * wanted. It takes init's capabilities.
+ */
+int abx_make_listeners(const struct abx_policy *policy, bool resets, struct abx_fds *sockets,
                        sandbox_error *err);
 
 /* Brings up the loopback that they listen on, and names the host. */

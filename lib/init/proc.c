@@ -66,12 +66,25 @@ int abx_add_proc(struct abx_tree *tree)
     return (int)syscall(SYS_mount_setattr, AT_FDCWD, "proc", AT_RECURSIVE, &fixed, sizeof fixed);
 }
 
+/* The kernel mounts a new /proc only where one is in full view. */
+int abx_add_open_proc(struct abx_tree *tree, int user_namespaces)
+{
+    ABX_TRY(mount_proc(tree));
+    return tree->own_proc ? abx_write_text_at(tree->windows.fd[ABX_WINDOW_PROC],
+                                              "sys/user/max_user_namespaces", "%d", user_namespaces)
+                          : 0;
+}
+
 static int show(const char *source, const char *text, const char *target)
 {
     struct mount_attr fixed = {.attr_set = MOUNT_ATTR_RDONLY};
     ABX_TRY(abx_write_new(source, text));
     ABX_TRY(abx_mount(source, target, NULL, MS_BIND, NULL));
-    return (int)syscall(SYS_mount_setattr, AT_FDCWD, target, 0, &fixed, sizeof fixed);
+    /* gVisor lacks the call. A guest that rewrites the file there misleads only itself. */
+    return syscall(SYS_mount_setattr, AT_FDCWD, target, 0, &fixed, sizeof fixed) < 0 &&
+                   errno != ENOSYS
+               ? -1
+               : 0;
 }
 
 /* Node sizes its heap by this file, and would otherwise not collect garbage until it was killed. */

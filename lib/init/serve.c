@@ -35,6 +35,8 @@ struct roster {
 static pid_t fork_as_likelier_victim(int score, const struct abx_limits *limits)
 {
     char own[16];
+    if (score < 0)
+        return fork();
     ABX_TRY(abx_read_text(score, own, sizeof own));
     ABX_TRY(dprintf(score, "%ld",
                     ABX_MIN(strtol(own, NULL, 10) + abx_runner_oom_points(limits), 1000)));
@@ -46,6 +48,12 @@ static pid_t fork_as_likelier_victim(int score, const struct abx_limits *limits)
     return pid;
 }
 
+static void report_failed_birth(int channel)
+{
+    struct abx_report failure = {.type = ABX_REPORT, .kind = ABX_BORN, .errnum = errno};
+    abx_send(channel, &failure, sizeof failure, NULL, MSG_DONTWAIT);
+}
+
 static void fork_runner(struct roster *roster, int channel)
 {
     const struct abx_regime *regime = roster->regime;
@@ -54,7 +62,10 @@ static void fork_runner(struct roster *roster, int channel)
                     ? fork_as_likelier_victim(roster->score, regime->limits)
                     : -1;
     if (pid == 0) {
-        abx_runner_main(channel, regime);
+        if (!regime->deputy || regime->deputy->become_guest(regime) == 0)
+            abx_runner_main(channel, regime);
+        else
+            report_failed_birth(channel);
         _exit(0);
     }
     roster->list = (struct runner *)(void *)roster->memory.data;
@@ -63,8 +74,7 @@ static void fork_runner(struct roster *roster, int channel)
         roster->list[roster->count++] = (struct runner){pid, number, channel};
         return;
     }
-    struct abx_report failure = {.type = ABX_REPORT, .kind = ABX_BORN, .errnum = errno};
-    abx_send(channel, &failure, sizeof failure, NULL, MSG_DONTWAIT);
+    report_failed_birth(channel);
     close(channel);
 }
 
@@ -85,7 +95,7 @@ static bool kill_orphans(const struct roster *roster)
     const struct abx_view *view = &roster->regime->broker.view;
     ABX_AUTO_PROCESSES all = {0};
     bool found = abx_processes_read(view, &all) < 0;
-    int outsider = 0;
+    int outsider = roster->regime->deputy ? roster->regime->deputy->bridge : 0;
     for (size_t i = 0; i < all.count; i++)
         if (all.list[i].alive && abx_came_from_outside(&all.list[i], view->init))
             outsider = all.list[i].pid;
@@ -106,7 +116,8 @@ static void bury(struct roster *roster, pid_t pid, int status)
         *runner = roster->list[--roster->count];
     /* A runner leaves of its own accord only when it has no children. The death of an orphan calls
      * for another look, since it may have forked as it was sought. */
-    while ((!runner || status != 0) && kill_orphans(roster))
+    bool marks = roster->regime->broker.view.marks;
+    while ((marks ? runner != NULL : !runner || status != 0) && kill_orphans(roster))
         abx_poll(NULL, 0, abx_after(ABX_MILLISECOND));
     abx_close(&channel);
 }
@@ -118,22 +129,26 @@ static void tend_children(struct roster *roster, int signals)
     if (read(signals, &signal, sizeof signal) < 0)
         return;
     for (pid_t pid; (pid = waitpid(-1, &status, WNOHANG | WUNTRACED | __WALL)) > 0;) {
-        if (WIFSTOPPED(status))
-            kill(pid, find_runner(roster, pid) ? SIGCONT : SIGKILL);
-        else
+        if (!WIFSTOPPED(status))
             bury(roster, pid, status);
+        else if (find_runner(roster, pid))
+            kill(pid, SIGCONT);
+        else if (!roster->regime->broker.view.marks) /* where it may be a live runner's */
+            kill(pid, SIGKILL);
     }
 }
 
 static bool obey_keeper(struct roster *roster, int channel)
 {
-    struct abx_note note;
+    struct abx_inquiry note;
     ABX_AUTO_FDS fds = {0};
     ssize_t length = abx_receive(channel, &note, sizeof note, &fds, 0);
-    if (length != sizeof note)
+    if (length <= 0)
         return length < 0 && errno == EMFILE;
     if (note.type == ABX_FORK && fds.count == 1)
         fork_runner(roster, abx_take_fd(&fds.fd[0]));
+    if (note.type == ABX_INQUIRY)
+        roster->regime->deputy->answer(channel, &note);
     if (note.type == ABX_BALANCE)
         abx_balance(roster->regime->limits, &roster->regime->broker.view);
     return true;

@@ -3,5 +3,5 @@
 
 #include "runner/runner.h"
 
-/* `score` is init's own oom_score_adj. Returns when the keeper is gone. */
+/* `score` is init's own oom_score_adj, or -1 for a deputy. Returns when the keeper is gone. */
 void abx_serve(int channel, int score, const struct abx_regime *regime);

@@ -74,7 +74,7 @@ static int lay_out(void)
     return mknod(ABX_CPU_LIST, S_IFREG | 0644, 0);
 }
 
-static int bind_new(const char *source, const char *target, bool folder)
+int abx_bind_new(const char *source, const char *target, bool folder)
 {
     ABX_TRY(folder ? mkdir(target, 0755) : mknod(target, S_IFREG | 0644, 0));
     return abx_mount(source, target, NULL, MS_BIND | MS_REC, NULL);
@@ -100,7 +100,7 @@ static int add_host_part(const char *path, void *unused)
         return errno == ENOENT || errno == ENOTDIR || errno == EACCES ? 0 : -1;
     make_parents(path + 1);
     if (!S_ISLNK(status.st_mode))
-        return bind_new(path, path + 1, S_ISDIR(status.st_mode));
+        return abx_bind_new(path, path + 1, S_ISDIR(status.st_mode));
     ssize_t length = readlink(path, target, sizeof target - 1);
     ABX_TRY(length);
     target[length] = '\0';
@@ -126,7 +126,7 @@ int abx_add_system(bool bare, sandbox_error *err)
 int abx_add_devices(sandbox_error *err)
 {
     for (const char *const *device = abx_devices; *device; device++)
-        if (bind_new(*device, *device + 1, false) < 0)
+        if (abx_bind_new(*device, *device + 1, false) < 0)
             return abx_fail_errno(err, "tree", "show the guest %s", *device);
     return 0;
 }

@@ -11,27 +11,12 @@
 #include "init/mounts.h"
 #include "init/overlays.h"
 #include "init/proc.h"
+#include "init/scratch.h"
 #include "init/shields.h"
 
 #ifndef MNT_DETACH
 #define MNT_DETACH 2
 #endif
-
-enum {
-    TMP_INDEX = 2
-};
-
-/* One filesystem holds them all, so that they share one size. */
-static const struct {
-    const char *path, *source;
-    mode_t mode;
-} scratch_folders[ABX_SCRATCH_FOLDERS] = {
-    {&ABX_WORKSPACE[1], ABX_BACKSTAGE "/workspace", 0755},
-    {&ABX_GUEST_HOME[1], ABX_BACKSTAGE "/home", 0755},
-    [TMP_INDEX] = {"tmp", ABX_BACKSTAGE "/tmp", 01777},
-    {"var/tmp", ABX_BACKSTAGE "/var-tmp", 01777},
-    {ABX_BACKSTAGE, ABX_BACKSTAGE "/shm", 01777},
-};
 
 static int restrict_all(uint64_t attributes)
 {
@@ -70,54 +55,15 @@ static int hide_usual_folders(void)
     return 0;
 }
 
-static int mount_memory(const char *path, uint64_t size, mode_t mode)
-{
-    char options[96];
-    /* Empty files take the kernel's memory too. */
-    unsigned long long bytes = ABX_MIN(size, UINT64_C(1) << 50);
-    (void)snprintf(options, sizeof options, "size=%llu,nr_inodes=%llu,mode=%o", bytes,
-                   bytes / 4096 + 1024, mode);
-    return abx_mount("tmpfs", path, "tmpfs", MS_NOSUID | MS_NODEV, options);
-}
-
-/* Returns the top of it, which the last of its folders covers. */
-static int add_scratch(struct abx_tree *tree, const struct abx_limits *limits)
-{
-    ABX_TRY(mount_memory(ABX_BACKSTAGE,
-                         limits->scratch_size + ABX_SIZE_FILES * (uint64_t)getpagesize(), 0755));
-    ABX_AUTO_FD stage = open(ABX_BACKSTAGE, O_PATH | O_CLOEXEC);
-    ABX_TRY(stage);
-    ABX_TRY(abx_show_own_size(limits));
-    for (size_t i = 0; i < ABX_SCRATCH_FOLDERS; i++) {
-        const char *path = scratch_folders[i].path;
-        if (i == TMP_INDEX && limits->tmp_size) {
-            ABX_TRY(mount_memory(path, limits->tmp_size, scratch_folders[i].mode));
-        } else {
-            ABX_TRY(mkdir(scratch_folders[i].source, 0700));
-            ABX_TRY(chmod(scratch_folders[i].source, scratch_folders[i].mode));
-            ABX_TRY(abx_mount(scratch_folders[i].source, path, NULL, MS_BIND, NULL));
-        }
-        ABX_TRY(tree->scratch[i] = open(path, O_PATH | O_CLOEXEC));
-    }
-    tree->windows.fd[ABX_WINDOW_SCRATCH] = tree->scratch[0];
-    tree->windows.fd[ABX_WINDOW_TMP] = tree->scratch[TMP_INDEX];
-    tree->windows.count = ABX_WINDOW_SHARED_MEMORY;
-    int segments = open("proc/sysvipc/shm", O_RDONLY | O_CLOEXEC);
-    if (segments < 0 && abx_is_shortage(errno)) /* or the watchdog would be blind to them */
-        return -1;
-    abx_fds_add(&tree->windows, segments);
-    return abx_take_fd(&stage);
-}
-
 /* The flags are set over whole trees at once, so that they hold for the host's submounts too. */
-static int add_skeleton(bool bare, sandbox_error *err)
+int abx_add_skeleton(bool bare, bool devices, sandbox_error *err)
 {
     if (make_root() < 0)
         return abx_fail_errno(err, "tree", "make the guest's root");
     ABX_TRY(abx_add_system(bare, err));
     if (restrict_all(MOUNT_ATTR_NODEV) < 0)
         return abx_fail_errno(err, "tree", "forbid devices in the guest's tree");
-    ABX_TRY(abx_add_devices(err));
+    ABX_TRY(devices ? abx_add_devices(err) : 0);
     if (restrict_all(MOUNT_ATTR_RDONLY | MOUNT_ATTR_NOSUID) < 0 ||
         abx_change_mounts(AT_FDCWD, 0, (struct mount_attr){.attr_clr = MOUNT_ATTR_RDONLY}) < 0)
         return abx_fail_errno(err, "tree", "make the guest's tree read-only");
@@ -157,10 +103,14 @@ static int drop_old_root(void)
 }
 
 /* Remounting the root's filesystem also covers the empty folders that are bound from it. */
-static int move_in(sandbox_error *err)
+int abx_seal_root(void)
 {
-    if (abx_mount(NULL, ".", NULL, MS_REMOUNT | MS_RDONLY | MS_NOSUID | MS_NODEV, NULL) < 0 ||
-        syscall(SYS_pivot_root, ".", ".") < 0 || drop_old_root() < 0)
+    return abx_mount(NULL, ".", NULL, MS_REMOUNT | MS_RDONLY | MS_NOSUID | MS_NODEV, NULL);
+}
+
+int abx_move_in(sandbox_error *err)
+{
+    if (abx_seal_root() < 0 || syscall(SYS_pivot_root, ".", ".") < 0 || drop_old_root() < 0)
         return abx_fail_errno(err, "pivot_root", "move into the guest's tree");
     return 0;
 }
@@ -168,7 +118,7 @@ static int move_in(sandbox_error *err)
 int abx_start_tree(struct abx_tree *tree, const struct abx_blueprint *blueprint, sandbox_error *err)
 {
     if (!blueprint->molded)
-        ABX_TRY(add_skeleton(blueprint->bare, err));
+        ABX_TRY(abx_add_skeleton(blueprint->bare, true, err));
     /* The mold's own /proc is covered next. It can't be read-only in the mold, or every new one
      * would have to be. */
     if ((blueprint->molded && restrict_all(MOUNT_ATTR_RDONLY) < 0) || abx_add_proc(tree) < 0)
@@ -179,16 +129,22 @@ int abx_start_tree(struct abx_tree *tree, const struct abx_blueprint *blueprint,
     return 0;
 }
 
-int abx_finish_tree(struct abx_tree *tree, struct abx_blueprint *blueprint, sandbox_error *err)
+int abx_hide_project(const struct abx_policy *policy, sandbox_error *err)
+{
+    if (policy->hidden_folder && hide(policy->text + policy->hidden_folder, 0) < 0)
+        return abx_fail_errno(err, "tree", "hide the caller's project under /usr");
+    return 0;
+}
+
+int abx_furnish_tree(struct abx_tree *tree, struct abx_blueprint *blueprint, sandbox_error *err)
 {
     const struct abx_policy *policy = blueprint->policy;
     if (policy->image)
         ABX_TRY(abx_swap_root_for_image(blueprint, err));
     if (policy->python && abx_link_python(&ABX_PYTHON_LINKS[1], policy->text + policy->python) < 0)
         return abx_fail_errno(err, "tree", "link the guest's python3");
-    if (policy->hidden_folder && hide(policy->text + policy->hidden_folder, 0) < 0)
-        return abx_fail_errno(err, "tree", "hide the caller's project under /usr");
-    ABX_AUTO_FD stage = add_scratch(tree, &policy->limits);
+    ABX_TRY(abx_hide_project(policy, err));
+    ABX_AUTO_FD stage = abx_add_scratch(tree, &policy->limits, !abx_is_nested(policy->isolation));
     if (stage < 0)
         return abx_fail_errno(err, "scratch_size", "mount the guest's scratch space");
     if (policy->start_folder) /* which the scratch space may just have covered */
@@ -196,10 +152,14 @@ int abx_finish_tree(struct abx_tree *tree, struct abx_blueprint *blueprint, sand
             abx_open_target(policy->text + policy->start_folder, true, RESOLVE_NO_MAGICLINKS)});
     ABX_TRY(abx_attach_sources(blueprint, stage, err));
     ABX_TRY(abx_raise_shields(policy, stage, err));
-    if (policy->workspace_link)
-        ABX_TRY(link_workspace(policy->text + policy->workspace_link, err));
+    return policy->workspace_link ? link_workspace(policy->text + policy->workspace_link, err) : 0;
+}
+
+int abx_finish_tree(struct abx_tree *tree, struct abx_blueprint *blueprint, sandbox_error *err)
+{
+    ABX_TRY(abx_furnish_tree(tree, blueprint, err));
     if (!blueprint->molded)
-        ABX_TRY(move_in(err));
+        ABX_TRY(abx_move_in(err));
     return chdir(ABX_WORKSPACE) < 0 ? abx_fail_errno(err, "tree", "enter the workspace") : 0;
 }
 
@@ -208,7 +168,7 @@ int abx_finish_tree(struct abx_tree *tree, struct abx_blueprint *blueprint, sand
 int abx_build_mold(void)
 {
     ABX_TRY(abx_cut_loose(NULL));
-    ABX_TRY(add_skeleton(false, NULL));
+    ABX_TRY(abx_add_skeleton(false, true, NULL));
     ABX_TRY(abx_mount("proc", "proc", "proc", MS_NOSUID | MS_NODEV | MS_NOEXEC, NULL));
-    return move_in(NULL);
+    return abx_move_in(NULL);
 }

@@ -20,6 +20,16 @@ int abx_start_tree(struct abx_tree *tree, const struct abx_blueprint *blueprint,
                    sandbox_error *err);
 int abx_finish_tree(struct abx_tree *tree, struct abx_blueprint *blueprint, sandbox_error *err);
 
+/*
+ * The steps of those two, for a machine room, which has two trees. Each works on the one that is
+ * the working folder, and the first makes a new one that. The fourth fails with errno set.
+ */
+int abx_add_skeleton(bool bare, bool devices, sandbox_error *err);
+int abx_hide_project(const struct abx_policy *policy, sandbox_error *err);
+int abx_furnish_tree(struct abx_tree *tree, struct abx_blueprint *blueprint, sandbox_error *err);
+int abx_seal_root(void);
+int abx_move_in(sandbox_error *err);
+
 /* Turns this process's new mount namespace into a mold: the read-only part of a tree with no
  * mounts. */
 int abx_build_mold(void);

@@ -1,8 +1,8 @@
 /* The first steps of a virtual machine's first process. */
 #pragma once
 
-/* The same folder as the root. Nothing of it is cached, so the host's changes show at once. */
 struct abx_machine {
+    /* The same folder as the root. Nothing of it is cached, so the host's changes show at once. */
     int live_root;
     int trunk;
 };

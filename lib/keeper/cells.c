@@ -8,8 +8,9 @@
 static int64_t cpu_so_far(const struct abx_keeper *keeper, const struct abx_slot *slot)
 {
     ABX_AUTO_PROCESSES all = {0};
-    abx_processes_read(&keeper->guest.view, &all);
-    return abx_cpu_beneath(slot, &all);
+    if (!keeper->guest.runtime)
+        abx_processes_read(&keeper->guest.view, &all);
+    return abx_cpu_beneath(slot, abx_commands_in(keeper, &all));
 }
 
 uint64_t abx_cpu_of_interpreters(const struct abx_keeper *keeper, const struct abx_slot *slot)
@@ -80,6 +81,7 @@ void abx_take_cell_order(struct abx_keeper *keeper, struct abx_slot *slot,
     struct abx_outcome tally = {.type = ABX_TALLY};
     if (!slot->errand.asked.interpreter || slot->errand.verdict)
         return;
+    abx_consult_deputy(keeper);
     if (order->kind == ABX_CELL_ASK)
         admit(keeper, slot, order, &tally.error);
     else if (order->kind == ABX_CELL_BEGUN)

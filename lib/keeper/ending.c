@@ -17,7 +17,8 @@ bool abx_guest_silence(const struct abx_guest *guest,
 {
     ABX_AUTO_PROCESSES before = {0};
     ABX_AUTO_PROCESSES after = {0};
-    if (!(guest->layers & SANDBOX_LAYER_OWN_PROC) || abx_processes_read(&guest->view, &before) < 0)
+    if (guest->runtime || !(guest->layers & SANDBOX_LAYER_OWN_PROC) ||
+        abx_processes_read(&guest->view, &before) < 0)
         return false;
     for (size_t i = 0; i < before.count; i++)
         if (!is_runner(context, before.list[i].pid) ||

@@ -5,6 +5,7 @@
 #include <stdio.h>
 #include <string.h>
 #include <sys/resource.h>
+#include <sys/stat.h>
 #include <sys/vfs.h>
 
 #include "base/clock.h"
@@ -125,13 +126,27 @@ static int prepare(struct abx_guest *guest, struct abx_blueprint *blueprint,
                            : abx_prepare_sources(blueprint, sources, &guest->ids, err);
 }
 
+static int limit(struct abx_guest *guest, sandbox_error *err)
+{
+    const uint64_t helpers = 2; /* init and the first runner */
+    struct abx_limits *whole = &guest->whole;
+    *whole = *guest->limits;
+    if (!guest->runtime)
+        return abx_cgroup_limit(&guest->cgroup, whole, whole->pids + helpers, err);
+    if (whole->memory != SANDBOX_UNLIMITED)
+        whole->memory += guest->runtime->extra_memory(guest->limits);
+    whole->pids = guest->runtime->tasks(guest->limits);
+    struct abx_limits starting = *whole; /* see abx_await_kernel */
+    starting.millicpus = SANDBOX_UNLIMITED;
+    return abx_cgroup_limit(&guest->cgroup, &starting, whole->pids, err);
+}
+
 /* The limits are set while init works. No guest runs before the keeper has seen them hold. */
 static int complete(struct abx_guest *guest, sandbox_error *err)
 {
-    const uint64_t helpers = 2; /* init and the first runner */
     guest->layers = (guest->ids.unique && getgroups(0, NULL) == 0 ? SANDBOX_LAYER_OWN_USER : 0) |
                     (guest->ids.uid != 0 || !guest->in_place ? SANDBOX_LAYER_NOT_ROOT : 0);
-    ABX_TRY(abx_cgroup_limit(&guest->cgroup, guest->limits, guest->limits->pids + helpers, err));
+    ABX_TRY(limit(guest, err));
     ABX_TRY(receive_ready(guest, err));
     if (guest->policy->cow_count > 0 &&
         (abx_expect_note(guest->channel, ABX_LAYERS, &guest->cow_layers) < 0 ||
@@ -147,6 +162,14 @@ static void close_sources(struct abx_blueprint *blueprint)
     abx_fds_close(&blueprint->sources);
 }
 
+/* A root caller's init has no group but that of the runtime's device, if that isn't root's. */
+static bool lend_device(const struct abx_runtime *runtime)
+{
+    struct stat device;
+    return runtime && runtime->device && stat(runtime->device, &device) == 0 &&
+           device.st_gid != 0 && setgroups(1, &device.st_gid) == 0;
+}
+
 int abx_guest_start(struct abx_guest *guest, bool in_place, const struct abx_fds *sources,
                     const struct abx_cgroup_home *home, sandbox_error *err)
 {
@@ -156,7 +179,12 @@ int abx_guest_start(struct abx_guest *guest, bool in_place, const struct abx_fds
     ABX_TRY(reset(guest, &blueprint, home, err));
     ABX_TRY(abx_vet_sources(guest->policy, sources, err));
     ABX_TRY(prepare(guest, &blueprint, sources, err));
-    ABX_TRY(abx_bear_init(guest, &blueprint, NULL, err));
+    guest->runtime = blueprint.room.runtime = abx_runtime_of(guest->policy->isolation);
+    bool lent = lend_device(guest->runtime);
+    int status = abx_bear_init(guest, &blueprint, NULL, err);
+    if (lent)
+        setgroups(0, NULL);
+    ABX_TRY(status);
     return complete(guest, err);
 }
 

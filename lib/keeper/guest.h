@@ -4,6 +4,7 @@
 #include "base/processes.h"
 #include "cgroup/cgroup.h"
 #include "keeper/ids.h"
+#include "runtime/runtime.h"
 #include "wire/messages.h"
 
 /* What the private folder of the landlock level held at the last look. */
@@ -36,6 +37,9 @@ struct abx_guest {
     int init_oom_score;
     struct abx_tally scratch, tmp;
     bool folder_left; /* it couldn't be removed */
+    /* What gives the guest a kernel of its own, or NULL; and the limits of the two together. */
+    const struct abx_runtime *runtime;
+    struct abx_limits whole;
 };
 
 /* The one in force. */

@@ -23,7 +23,18 @@ static void on_host(struct abx_keeper *keeper, struct abx_slot *slot);
 /* The helpers aren't the guest's, so they come on top of `pids`. */
 static uint64_t task_limit(const struct abx_keeper *keeper)
 {
-    return keeper->guest.limits->pids + 1 + keeper->slot_count;
+    /* gVisor counts a task for the user who forked it: there, the first process and the bridge. */
+    uint32_t level = abx_level_of(&keeper->guest);
+    uint64_t helpers =
+        level == SANDBOX_ISOLATION_GVISOR ? 2 : keeper->slot_count + !abx_is_virtual(level);
+    return keeper->guest.limits->pids + helpers;
+}
+
+/* Around a runtime, the cgroup counts its threads and none of the guest's. */
+static void fit_cgroup_to_helpers(struct abx_keeper *keeper)
+{
+    if (!keeper->guest.runtime)
+        abx_cgroup_limit_tasks(&keeper->guest.cgroup, task_limit(keeper));
 }
 
 static void unlink_slot(struct abx_keeper *keeper, const struct abx_slot *slot)
@@ -45,7 +56,7 @@ void abx_remove_runner(struct abx_keeper *keeper, struct abx_slot *slot)
     abx_close(&slot->far_end);
     keeper->retired_cpu += slot->reaped_cpu;
     keeper->slot_count--;
-    abx_cgroup_limit_tasks(&keeper->guest.cgroup, task_limit(keeper));
+    fit_cgroup_to_helpers(keeper);
     free(slot);
 }
 
@@ -73,7 +84,7 @@ struct abx_slot *abx_add_slot(struct abx_keeper *keeper)
                               .far_end = -1};
     keeper->slots = slot;
     keeper->slot_count++;
-    abx_cgroup_limit_tasks(&keeper->guest.cgroup, task_limit(keeper));
+    fit_cgroup_to_helpers(keeper);
 
     if (abx_socket_pair(SOCK_SEQPACKET, &slot->runner.fd, &slot->far_end) == 0 &&
         abx_watch(keeper, &slot->runner) == 0)
@@ -176,13 +187,16 @@ static int hand_over(struct abx_keeper *keeper, struct abx_job *job, struct abx_
         return -1;
 
     /* Where a cgroup counts tasks, it should be the one to refuse, since it also keeps a tally. */
-    bool counted = keeper->guest.layers & SANDBOX_LAYER_CGROUP_PIDS;
+    bool counted = (keeper->guest.layers & SANDBOX_LAYER_CGROUP_PIDS) && !keeper->guest.runtime;
     job->max_tasks = task_limit(keeper) + (counted ? MAX_RUNNERS : 0);
     job->max_tasks += (uint64_t)others;
     begin_errand(keeper, slot, job);
+    struct abx_job sent = *job;
+    if (keeper->guest.runtime) /* which has another clock */
+        sent.deadline = ABX_NEVER;
     slot->host.fd = fds->fd[0];
     if (abx_watch(keeper, &slot->host) < 0 ||
-        abx_send(slot->runner.fd, job, sizeof *job, &passed, MSG_DONTWAIT) < 0) {
+        abx_send(slot->runner.fd, &sent, sizeof sent, &passed, MSG_DONTWAIT) < 0) {
         int errnum = errno;
         abx_mute(keeper, &slot->host);
         abx_take_fd(&slot->host.fd);
@@ -284,6 +298,8 @@ void abx_take_stock(struct abx_keeper *keeper, const struct abx_errand *errand)
 
 static void conclude(struct abx_keeper *keeper, struct abx_slot *slot)
 {
+    if (slot->errand.action == ABX_RUN || slot->errand.report.errnum == ENOSPC)
+        abx_consult_deputy(keeper);
     abx_take_stock(keeper, &slot->errand);
     if (slot->errand.asked.interpreter) /* whose CPU time can't be told from the others' any more */
         for (struct abx_slot *other = keeper->slots; other; other = other->next)
@@ -303,7 +319,7 @@ void abx_try_to_conclude(struct abx_keeper *keeper, struct abx_slot *slot)
 {
     if (!abx_has_errand(slot) || !slot->errand.reported)
         return;
-    if (!slot->errand.verdict || abx_kill_descendants(&keeper->guest.view, slot->pid) == 0)
+    if (!slot->errand.verdict || abx_kill_branch(keeper, slot->pid, false))
         conclude(keeper, slot);
 }
 

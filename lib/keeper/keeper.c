@@ -232,6 +232,7 @@ static int build(struct abx_keeper *keeper, struct abx_fds *sources,
     ABX_TRY(abx_start_at_best_level(&keeper->guest, sources, home, err));
     ABX_TRY(start_watching(keeper, heritage, err));
     ABX_TRY(abx_start_sentries(keeper, route, err));
+    ABX_TRY(abx_await_kernel(keeper, err));
     if (heritage->commission && heritage->commission->with_interpreter)
         return abx_start_interpreter(keeper, err);
     return abx_add_runner(keeper) ? 0 : abx_fail_errno(err, "keeper", "ask for the first runner");

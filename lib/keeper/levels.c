@@ -9,8 +9,11 @@ static const char *need_of(uint64_t layer, const struct abx_guest *guest)
     case SANDBOX_LAYER_NAMESPACES:
     case SANDBOX_LAYER_READ_ONLY_ROOT:
         return "isolation=namespaces";
+    case SANDBOX_LAYER_OWN_KERNEL:
+        return "isolation=gvisor or microvm";
     case SANDBOX_LAYER_LANDLOCK:
-        return "a kernel with Landlock enabled";
+        return abx_level_of(guest) == SANDBOX_ISOLATION_GVISOR ? "another level than gvisor"
+                                                               : "a kernel with Landlock enabled";
     case SANDBOX_LAYER_WATCHDOG:
         return "there to be no memory cgroup";
     case SANDBOX_LAYER_OWN_USER:

@@ -8,6 +8,12 @@
 #include "keeper/scratch.h"
 #include "keeper/state.h"
 
+/* Whether a cgroup measures the guest's memory, and nothing else's. */
+static bool has_own_gauges(const struct abx_guest *guest)
+{
+    return (guest->layers & SANDBOX_LAYER_CGROUP_MEMORY) && !guest->runtime;
+}
+
 void abx_read_counters(struct abx_keeper *keeper)
 {
     const struct abx_cgroup *cgroup = &keeper->guest.cgroup;
@@ -16,7 +22,7 @@ void abx_read_counters(struct abx_keeper *keeper)
     counters->refused_forks = abx_cgroup_read(cgroup, ABX_GAUGE_REFUSED_FORKS);
     if (abx_tenant_caps(keeper, ABX_TERM_PIDS))
         counters->tenant_refused_forks = abx_tenant_refused_forks(&keeper->tenancy.home);
-    if (keeper->guest.layers & SANDBOX_LAYER_CGROUP_MEMORY) { /* else the patrol keeps these two */
+    if (has_own_gauges(&keeper->guest)) { /* else the patrol or the deputy keeps these two */
         counters->peak_memory = abx_cgroup_read(cgroup, ABX_GAUGE_PEAK_MEMORY);
         counters->oom_kills = abx_cgroup_read(cgroup, ABX_GAUGE_OOM_KILLS);
     }
@@ -65,8 +71,8 @@ void abx_measure(const struct abx_keeper *keeper, const struct abx_slot *slot,
     int64_t whole = abx_cpu_by_cgroup(keeper, slot, now->cpu);
     outcome->cpu_time = ABX_MAX(outcome->cpu_time, whole);
 
-    outcome->peak_memory_exact = (keeper->guest.layers & SANDBOX_LAYER_CGROUP_MEMORY) &&
-                                 errand->alone && now->peak_memory > errand->before.peak_memory;
+    outcome->peak_memory_exact = has_own_gauges(&keeper->guest) && errand->alone &&
+                                 now->peak_memory > errand->before.peak_memory;
     outcome->peak_memory =
         outcome->peak_memory_exact ? now->peak_memory : errand->report.peak_memory;
 }
@@ -143,9 +149,11 @@ void abx_send_usage(struct abx_keeper *keeper, int host)
     ABX_AUTO_PROCESSES all = {0};
     if (abx_processes_read(&guest->view, &all) < 0)
         return;
+    abx_consult_deputy(keeper);
     abx_read_counters(keeper);
     abx_glance_at_folder(keeper);
-    uint64_t memory = guest->layers & SANDBOX_LAYER_CGROUP_MEMORY
+    uint64_t memory = guest->runtime ? keeper->nesting.memory
+                      : has_own_gauges(guest)
                           ? abx_cgroup_read(&guest->cgroup, ABX_GAUGE_MEMORY)
                           : abx_memory_used(guest, &all, keeper->in_open_files, 0);
     keeper->counters.peak_memory = ABX_MAX(keeper->counters.peak_memory, memory);
@@ -155,8 +163,10 @@ void abx_send_usage(struct abx_keeper *keeper, int host)
                   .cpu_time = abx_to_seconds((int64_t)abx_cpu_used(keeper, &all)),
                   .memory = memory,
                   .peak_memory = keeper->counters.peak_memory,
-                  .scratch = abx_scratch_used(guest),
-                  .tasks = abx_guest_tasks(&all)},
+                  .scratch =
+                      (guest->runtime && !guest->policy->cow_count ? 0 : abx_scratch_used(guest)) +
+                      keeper->nesting.scratch,
+                  .tasks = abx_guest_tasks(abx_commands_in(keeper, &all))},
     };
     abx_send(host, &answer, sizeof answer, NULL, MSG_DONTWAIT);
 }

@@ -24,7 +24,8 @@ static bool needs_census(const struct abx_keeper *keeper)
         abx_watchdog_needs_census(keeper) ||
         (keeper->tenancy.ledger.accounts && !abx_cgroup_has(&keeper->guest.cgroup, ABX_GAUGE_CPU));
     for (const struct abx_slot *slot = keeper->slots; slot; slot = slot->next)
-        needed |= abx_has_errand(slot) && slot->errand.cpu_limit != ABX_NEVER;
+        needed |=
+            abx_has_errand(slot) && slot->errand.cpu_limit != ABX_NEVER && !keeper->guest.runtime;
     return needed;
 }
 
@@ -61,22 +62,13 @@ static void watch_cpu(struct abx_keeper *keeper, struct abx_slot *slot,
         abx_condemn(keeper, slot, SANDBOX_CPU_TIME);
 }
 
-/* Its number is only what it said, and in the host's /proc could be anyone's. */
-static void kill_runner(const struct abx_view *view, int number)
-{
-    ABX_AUTO_PROCESSES all = {0};
-    abx_processes_read(view, &all);
-    for (size_t i = 0; i < all.count; i++)
-        if (all.list[i].pid == number)
-            abx_process_kill(view, &all.list[i]);
-}
-
 /* The guest can stop or starve a runner, so a kill never depends on one. */
 static void enforce_verdict(struct abx_keeper *keeper, struct abx_slot *slot)
 {
-    const struct abx_view *view = &keeper->guest.view;
     int64_t waited = abx_now() - slot->errand.condemned;
     int64_t slowness = (int64_t)ABX_MIN(ABX_MAX(1000 / keeper->guest.limits->millicpus, 1), 10);
+    if (abx_level_of(&keeper->guest) == SANDBOX_ISOLATION_EMULATED)
+        slowness = 10;
     if (waited >= LAST_GRACE * slowness)
         abx_end_sandbox(keeper, SANDBOX_ERR_LOST, "kill",
                         "a command wouldn't die, so the whole sandbox was killed");
@@ -84,11 +76,9 @@ static void enforce_verdict(struct abx_keeper *keeper, struct abx_slot *slot)
         abx_lose_runner(keeper, slot, 0);
         return;
     }
-    abx_kill_descendants(view, slot->pid);
-    if (slot->pid != 0 && (waited >= RUNNER_GRACE || slot->errand.action != ABX_RUN)) {
-        kill_runner(view, slot->pid);
-        slot->killed = true;
-    }
+    bool runner_too = slot->pid != 0 && (waited >= RUNNER_GRACE || slot->errand.action != ABX_RUN);
+    abx_kill_branch(keeper, slot->pid, runner_too);
+    slot->killed |= runner_too;
     abx_try_to_conclude(keeper, slot);
 }
 
@@ -109,7 +99,7 @@ static void stop_all_commands(struct abx_keeper *keeper)
 {
     for (struct abx_slot *slot = keeper->slots; slot; slot = slot->next) {
         if (!abx_has_errand(slot) && slot->busy) {
-            abx_kill_descendants(&keeper->guest.view, slot->pid);
+            abx_kill_branch(keeper, slot->pid, false);
         } else if (abx_has_errand(slot) && slot->errand.action == ABX_RUN &&
                    !slot->errand.verdict) {
             slot->errand.limits_hit |= SANDBOX_LIMIT_TENANT_CPU_BUDGET;
@@ -130,7 +120,7 @@ static int64_t time_to_next_round(const struct abx_keeper *keeper)
             continue;
         delay = ABX_MIN(delay, SLOW_ROUND);
     }
-    if (delay == ABX_NEVER || !needs_census(keeper))
+    if (delay == ABX_NEVER || !(needs_census(keeper) || keeper->guest.runtime))
         return delay;
     return keeper->ranked ? ROUND : ABX_MILLISECOND;
 }
@@ -140,7 +130,7 @@ static int64_t time_to_next_round(const struct abx_keeper *keeper)
 static void ask_for_balance(struct abx_keeper *keeper)
 {
     const struct abx_guest *guest = &keeper->guest;
-    if (abx_now() < keeper->next_balance)
+    if (guest->runtime || abx_now() < keeper->next_balance)
         return;
     if (keeper->next_balance != 0 &&
         abx_cgroup_read(&guest->cgroup, ABX_GAUGE_MEMORY) < guest->limits->memory / 4 * 3)
@@ -163,7 +153,7 @@ void abx_patrol(struct abx_keeper *keeper)
     for (struct abx_slot *slot = keeper->slots, *next = NULL; slot; slot = next) {
         next = slot->next;
         if (abx_has_errand(slot))
-            visit_errand(keeper, slot, &all, hit);
+            visit_errand(keeper, slot, abx_commands_in(keeper, &all), hit);
     }
 
     if (abx_charge_cpu(keeper, &all))

@@ -96,7 +96,17 @@ struct abx_pooling {
     struct abx_watch greeting, failure;
 };
 
+/* What the deputy under a guest's own kernel last said. */
+struct abx_nesting {
+    struct abx_watch deputy;
+    uint32_t asked, answered;
+    int64_t next_round;
+    struct abx_processes processes;
+    uint64_t memory, scratch, limits_hit;
+};
+
 struct abx_keeper {
+    struct abx_nesting nesting;
     struct abx_pooling pooling;
     struct abx_guest guest;
     struct abx_sentry sentries[ABX_SENTRIES];
@@ -166,6 +176,20 @@ uint64_t abx_cpu_of_interpreters(const struct abx_keeper *keeper, const struct a
 void abx_take_cell_order(struct abx_keeper *keeper, struct abx_slot *slot,
                          const struct abx_order *order);
 
+/* census.c. With no runtime the first two do nothing. */
+int abx_await_kernel(struct abx_keeper *keeper, sandbox_error *err);
+void abx_consult_deputy(struct abx_keeper *keeper); /* and wait a while for the answer */
+void abx_prompt_deputy(struct abx_keeper *keeper);  /* if it is time */
+/* Kills all beneath a runner, and returns whether it saw nothing left alive. */
+bool abx_kill_branch(struct abx_keeper *keeper, int runner, bool runner_too);
+
+/* The processes of commands, where `all` is those in the keeper's view. */
+static inline const struct abx_processes *abx_commands_in(const struct abx_keeper *keeper,
+                                                          const struct abx_processes *all)
+{
+    return keeper->guest.runtime ? &keeper->nesting.processes : all;
+}
+
 /* jobs.c */
 struct abx_slot *abx_add_slot(struct abx_keeper *keeper); /* with no runner asked for yet */
 struct abx_slot *abx_add_runner(struct abx_keeper *keeper);
@@ -204,6 +228,7 @@ int64_t abx_cpu_beneath(const struct abx_slot *slot, const struct abx_processes 
 void abx_patrol(struct abx_keeper *keeper);
 
 /* watchdog.c */
+const struct abx_slot *abx_newest_command(const struct abx_keeper *keeper);
 bool abx_watchdog_needs_census(const struct abx_keeper *keeper);
 uint64_t abx_watchdog_round(struct abx_keeper *keeper,
                             struct abx_processes *all); /* the limits hit */

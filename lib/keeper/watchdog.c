@@ -19,7 +19,7 @@ static bool has_watchdog(const struct abx_keeper *keeper)
     return keeper->guest.layers & SANDBOX_LAYER_WATCHDOG;
 }
 
-static const struct abx_slot *newest_command(const struct abx_keeper *keeper)
+const struct abx_slot *abx_newest_command(const struct abx_keeper *keeper)
 {
     const struct abx_slot *slot = keeper->slots;
     while (slot && !(slot->busy && slot->errand.action == ABX_RUN))
@@ -38,17 +38,23 @@ static void count_open_files(struct abx_keeper *keeper, struct abx_processes *al
 static void watch_memory(struct abx_keeper *keeper, struct abx_processes *all)
 {
     const struct abx_guest *guest = &keeper->guest;
-    uint64_t limit = guest->limits->memory;
+    uint64_t limit = guest->whole.memory;
     uint64_t used = abx_memory_used(guest, all, keeper->in_open_files, limit);
     if (used > limit || abx_now() >= keeper->next_file_count) { /* nobody dies by an old figure */
         count_open_files(keeper, all);
         used = abx_memory_used(guest, all, keeper->in_open_files, limit);
     }
-    keeper->counters.peak_memory = ABX_MAX(keeper->counters.peak_memory, used);
+    if (!guest->runtime)
+        keeper->counters.peak_memory = ABX_MAX(keeper->counters.peak_memory, used);
     if (used <= limit)
         return;
+    if (guest->runtime) { /* whose deputy should have acted long before */
+        abx_end_sandbox(keeper, SANDBOX_ERR_LOST, "memory",
+                        "the sandbox's kernel went far past the memory limit; raise memory");
+        return;
+    }
 
-    const struct abx_slot *newest = newest_command(keeper);
+    const struct abx_slot *newest = abx_newest_command(keeper);
     uint64_t kills = abx_shed_memory(guest, all, newest ? newest->pid : 0, used - limit);
     keeper->counters.oom_kills += kills;
     if (kills == 0 && abx_guest_tasks(all) == 0)
@@ -58,7 +64,7 @@ static void watch_memory(struct abx_keeper *keeper, struct abx_processes *all)
 
 static void rank_victims(struct abx_keeper *keeper, const struct abx_processes *all)
 {
-    const struct abx_slot *newest = newest_command(keeper);
+    const struct abx_slot *newest = abx_newest_command(keeper);
     keeper->ranked = has_watchdog(keeper) || !newest ||
                      abx_rank_victims(&keeper->guest, all, newest->pid ?: -1) ||
                      abx_now() - newest->errand.started > ABX_SECOND;
@@ -66,7 +72,7 @@ static void rank_victims(struct abx_keeper *keeper, const struct abx_processes *
 
 static void kill_newest(const struct abx_keeper *keeper)
 {
-    const struct abx_slot *newest = newest_command(keeper);
+    const struct abx_slot *newest = abx_newest_command(keeper);
     struct abx_order order = {.type = ABX_ORDER, .kind = ABX_KILL};
     if (!newest)
         return;
@@ -119,6 +125,8 @@ static uint64_t watch_tasks(struct abx_keeper *keeper, const struct abx_processe
 
 bool abx_watchdog_needs_census(const struct abx_keeper *keeper)
 {
+    if (keeper->guest.runtime)
+        return has_watchdog(keeper);
     return has_watchdog(keeper) || !keeper->ranked || keeper->guest.in_place ||
            !(keeper->guest.layers & SANDBOX_LAYER_CGROUP_PIDS);
 }
@@ -131,6 +139,11 @@ uint64_t abx_watchdog_round(struct abx_keeper *keeper, struct abx_processes *all
         abx_look_as(&keeper->guest.ids);
     if (has_watchdog(keeper))
         watch_memory(keeper, all);
+    if (keeper->guest.runtime) {
+        keeper->ranked = true;
+        abx_prompt_deputy(keeper);
+        return abx_scratch_limits_hit(&keeper->guest);
+    }
     if (in_place && abx_now() >= keeper->next_survey)
         watch_folder(keeper, all);
     if (!keeper->ranked)

@@ -10,6 +10,8 @@
 #include "runner/launch.h"
 #include "runner/plumbing.h"
 
+#define ORPHAN_ROUND (250 * ABX_MILLISECOND)
+
 struct command {
     const struct abx_task *task;
     struct abx_plumbing plumbing;
@@ -41,7 +43,9 @@ static void reap(struct command *command)
             command->main = 0;
         }
     }
-    command->has_children = pid == 0;
+    const struct abx_view *view = &command->task->regime->broker.view;
+    command->has_children =
+        pid == 0 || (view->marks && abx_has_descendants(view, command->task->number));
 }
 
 /* Nothing is reaped mid-hunt, so a process that keeps forking to get away runs out of tasks. */
@@ -111,7 +115,10 @@ static void take_turn(struct command *command)
         watched[i] = abx_relay_wants(&relays[i]);
     if (holds_answers_back(command))
         watched[ABX_ANSWERS].fd = -1;
-    if (abx_poll(watched, WATCHED, ABX_NEVER) < 0)
+    /* The end of an orphan that has fallen to init isn't announced here. */
+    bool blind = command->task->regime->broker.view.marks && command->main == 0;
+    int ready = abx_poll(watched, WATCHED, blind ? abx_after(ORPHAN_ROUND) : ABX_NEVER);
+    if (ready < 0)
         _exit(1);
     for (int i = 0; i < ABX_STANDARD_STREAMS; i++)
         if (watched[i].revents)
@@ -123,7 +130,7 @@ static void take_turn(struct command *command)
                          &command->report.refused);
     else if (watched[LISTENER].revents)
         abx_close(&command->listener);
-    if (watched[SIGNALS].revents)
+    if (watched[SIGNALS].revents || ready == 0)
         reap(command);
     if (watched[CHANNEL].revents)
         obey(command);

@@ -1,6 +1,7 @@
 #include "runner/plumbing.h"
 
 #include <fcntl.h>
+#include <stdio.h>
 #include <sys/ioctl.h>
 
 #include "base/error.h"
@@ -43,12 +44,25 @@ static int plumb_pipes(struct abx_plumbing *plumbing, struct abx_task *task)
     return 0;
 }
 
+/* gVisor can open it only by name. */
+static int open_follower(int terminal, int flags)
+{
+    char path[32];
+    unsigned number = 0;
+    int follower = ioctl(terminal, TIOCGPTPEER, flags);
+    if (follower >= 0 || errno != ENOTTY)
+        return follower;
+    ABX_TRY(ioctl(terminal, TIOCGPTN, &number));
+    (void)snprintf(path, sizeof path, "/dev/pts/%u", number);
+    return open(path, flags);
+}
+
 static int plumb_terminal(struct abx_plumbing *plumbing, struct abx_task *task)
 {
     int flags = O_RDWR | O_NOCTTY | O_CLOEXEC;
     ABX_TRY(plumbing->terminal = open("/dev/ptmx", flags));
     ABX_TRY(ioctl(plumbing->terminal, TIOCSPTLCK, &(int){0}));
-    ABX_TRY(plumbing->follower = ioctl(plumbing->terminal, TIOCGPTPEER, flags));
+    ABX_TRY(plumbing->follower = open_follower(plumbing->terminal, flags));
     /* So that /dev/stdout can be opened. The rule is for this terminal, not for a later one of its
      * name. */
     if (task->regime->broker.filter.in_place)

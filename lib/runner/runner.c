@@ -118,7 +118,8 @@ static int settle(int channel, const struct abx_regime *regime)
     if (regime->for_runners.fd >= 0)
         ABX_TRY(abx_ruleset_enforce(regime->for_runners.fd));
     ABX_TRY(abx_close_others(kept, ABX_COUNT(kept)));
-    ABX_TRY(prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0));
+    if (!regime->broker.view.marks)
+        ABX_TRY(prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0));
     ABX_TRY(prctl(PR_SET_NAME, "runner", 0, 0, 0));
     sigemptyset(&signals);
     sigaddset(&signals, SIGCHLD);

@@ -133,7 +133,7 @@ static void start(const char *program, const struct abx_limits *limits, int help
     PRINT(settings->cpus, "%u", cpu_count(limits));
     PRINT(settings->memory, "%" PRIu64 "M", (guest_memory(limits) + kernel_memory(limits)) / MIB);
     PRINT(settings->trunk, "socket,id=trunk,fd=%d", trunk);
-    PRINT(settings->kernel_words, KERNEL_WORDS " %s -- machine", more_kernel_words);
+    PRINT(settings->kernel_words, KERNEL_WORDS " %s -- " ABX_IN_MACHINE, more_kernel_words);
     raise_file_limit();
     execute(program, settings);
 }

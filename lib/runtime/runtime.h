@@ -30,3 +30,12 @@ struct abx_runtime {
 };
 
 extern const struct abx_runtime abx_runsc, abx_qemu, abx_qemu_emulated;
+
+/* NULL for a level that has none. */
+static inline const struct abx_runtime *abx_runtime_of(uint32_t isolation)
+{
+    return isolation == SANDBOX_ISOLATION_GVISOR     ? &abx_runsc
+           : isolation == SANDBOX_ISOLATION_MICROVM  ? &abx_qemu
+           : isolation == SANDBOX_ISOLATION_EMULATED ? &abx_qemu_emulated
+                                                     : NULL;
+}

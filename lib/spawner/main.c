@@ -15,6 +15,7 @@
 #include "base/error.h"
 #include "base/kernel.h"
 #include "build_id.h"
+#include "inner/inner.h"
 #include "keeper/keeper.h"
 #include "mold/mold.h"
 #include "spawner/detach.h"
@@ -209,8 +210,11 @@ static int settle(struct spawner *spawner)
     return prctl(PR_SET_NAME, "agentbox-spawn", 0, 0, 0);
 }
 
-int main(void)
+int main(int argc, char **argv)
 {
+    if (argc == 2 && getpid() == 1)
+        _exit(abx_inner_main(argv[1]));
+
     struct abx_hello hello;
     struct abx_fds owner = {0};
     struct spawner spawner = {.link = ABX_LINK_FD,

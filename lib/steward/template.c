@@ -20,6 +20,8 @@ static const char *obstacle_in(const struct abx_policy *policy)
 {
     if (policy->isolation == SANDBOX_ISOLATION_LANDLOCK)
         return "a process can't enter a sandbox at the landlock level";
+    if (abx_is_nested(policy->isolation))
+        return "a process can't be forked into another kernel";
     if (policy->explain || policy->traced)
         return "a fork would escape explain and trace_network";
     if (policy->image)

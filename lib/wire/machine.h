@@ -1,5 +1,15 @@
-/* What a virtual machine's monitor and its first process agree on. */
+/* What a runtime and the first process of its kernel agree on. */
 #pragma once
+
+/* That process's one argument. */
+#define ABX_IN_GVISOR "gvisor"
+#define ABX_IN_MACHINE "machine"
+
+/* Under gVisor, places that the guest's /dev/shm will cover. The second and third are its whole
+ * tree, uncached: as writable as the tree's own mounts are, and read-only. */
+#define ABX_GVISOR_INIT "/dev/shm/init"
+#define ABX_GVISOR_LIVE "/dev/shm/live"
+#define ABX_GVISOR_FIXED "/dev/shm/fixed"
 
 /* Files of the initial RAM disk. The drivers are numbered from 0, in the order of loading. */
 #define ABX_BOOT_DRIVER "driver-%zu"

@@ -13,6 +13,7 @@
  *   mold -> spawner     READY
  *   keeper -> init      MAPPED, JOIN, to a spare SOURCES and POLICY, then FORK and BALANCE
  *   init -> keeper      READY, LAYERS, LISTENERS and DOORS, before any guest has run, and no more
+ *   deputy -> keeper    READY, then CENSUS for each INQUIRY: hostile; see wire/census.h
  *   clerk -> either     CAPTURE, in answer
  *   keeper -> sentry    CHARTER, then SYNC; the sentries are the proxy and the tracer
  *   sentry -> keeper    READY, then ATTEMPT and SYNC: see wire/network.h
@@ -28,6 +29,7 @@
 #include <stdint.h>
 
 #include "base/error.h"
+#include "wire/census.h"
 #include "wire/channel.h"
 #include "wire/network.h"
 
@@ -59,6 +61,8 @@ enum abx_message_type {
     ABX_DOORS,   /* brings the descriptors of enum abx_door */
     ABX_LAYERS,  /* brings those of enum abx_layer */
     ABX_CAPTURE, /* brings a socket for the answer */
+    ABX_INQUIRY,
+    ABX_CENSUS,
 };
 
 /* The descriptor on which the spawner finds its host, and a sentry its keeper. */

@@ -7,6 +7,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#define ABX_DNS_PORT 53
 #define ABX_NAME_SIZE 256
 #define ABX_MAX_HOSTS 256
 #define ABX_MAX_LISTENERS 64

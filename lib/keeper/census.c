@@ -1,0 +1,149 @@
+/*
+ * Seeing and killing a command's processes, wherever they are: through /proc, or under a kernel of
+ * the guest's own by asking the deputy. If that lies or keeps silent, the sandbox as a whole is
+ * still held to its limits, and ended when a kill isn't confirmed.
+ */
+#include "base/clock.h"
+#include "keeper/state.h"
+
+#define BOOT_TIME (120 * ABX_SECOND)
+#define PATIENCE (1 * ABX_SECOND)
+#define ROUND (100 * ABX_MILLISECOND)
+#define MOST_CPU (INT64_C(1) << 50)
+
+static struct abx_census census;
+
+/* Each branch stands as one process beneath its runner. */
+static void take_in(struct abx_keeper *keeper)
+{
+    static struct abx_process list[ABX_MAX_BRANCHES];
+    struct abx_nesting *nesting = &keeper->nesting;
+    struct abx_counters *counters = &keeper->counters;
+    for (size_t i = 0; i < census.branch_count; i++)
+        list[i] =
+            (struct abx_process){.pid = -1,
+                                 .branch = ABX_MAX(census.branches[i].runner, 0),
+                                 .threads = census.branches[i].tasks,
+                                 .cpu = ABX_MIN(ABX_MAX(census.branches[i].cpu, 0), MOST_CPU)};
+    nesting->answered = census.number;
+    nesting->processes = (struct abx_processes){list, census.branch_count};
+    nesting->memory = census.memory;
+    nesting->scratch = census.scratch;
+    nesting->limits_hit = census.limits_hit & (SANDBOX_LIMIT_SCRATCH_SIZE | SANDBOX_LIMIT_TMP_SIZE);
+    if (abx_guest_tasks(&nesting->processes) >= keeper->guest.limits->pids)
+        nesting->limits_hit |= SANDBOX_LIMIT_PIDS;
+    uint64_t peak = census.oom_kills > counters->oom_kills ? UINT64_MAX : census.memory;
+    peak = ABX_MIN(peak, keeper->guest.limits->memory);
+    counters->peak_memory = ABX_MAX(counters->peak_memory, peak);
+    counters->oom_kills = ABX_MAX(counters->oom_kills, census.oom_kills);
+    for (struct abx_slot *slot = keeper->slots; slot; slot = slot->next)
+        slot->errand.limits_hit |= abx_has_errand(slot) ? nesting->limits_hit : 0;
+}
+
+/* Only an answer is welcome, so the deputy can't flood the keeper. Returns whether one came. */
+static bool hear(struct abx_keeper *keeper)
+{
+    struct abx_nesting *nesting = &keeper->nesting;
+    ssize_t length = abx_receive(keeper->guest.channel, &census, sizeof census, NULL, MSG_DONTWAIT);
+    if (length >= (ssize_t)offsetof(struct abx_census, branches) && census.type == ABX_CENSUS &&
+        census.number > nesting->answered && census.number <= nesting->asked &&
+        (size_t)length == abx_census_length(&census)) {
+        take_in(keeper);
+        return true;
+    }
+    if (length >= 0 || errno != EAGAIN) {
+        abx_mute(keeper, &nesting->deputy);
+        abx_end_sandbox(keeper, SANDBOX_ERR_LOST, "init",
+                        abx_cgroup_read(&keeper->guest.cgroup, ABX_GAUGE_OOM_KILLS) > 0
+                            ? "the sandbox's kernel died after memory ran out; raise memory"
+                            : "the sandbox's kernel has crashed or been killed");
+    }
+    return false;
+}
+
+static void on_deputy(struct abx_keeper *keeper, struct abx_slot *unused)
+{
+    (void)unused;
+    hear(keeper);
+}
+
+/* Returns whether the answer came in time. */
+static bool inquire(struct abx_keeper *keeper, struct abx_inquiry inquiry, int64_t patience)
+{
+    struct abx_nesting *nesting = &keeper->nesting;
+    const struct abx_slot *newest = abx_newest_command(keeper);
+    int64_t deadline = abx_after(patience);
+    inquiry.type = ABX_INQUIRY;
+    inquiry.number = nesting->asked + 1;
+    inquiry.newest = newest ? newest->pid : 0;
+    if (keeper->ending ||
+        abx_send(keeper->guest.channel, &inquiry, sizeof inquiry, NULL, MSG_DONTWAIT) < 0)
+        return false;
+    nesting->asked++;
+    nesting->next_round = abx_after(ROUND);
+    while (patience > 0 && nesting->answered != nesting->asked &&
+           abx_poll_one(keeper->guest.channel, POLLIN, deadline) > 0 && hear(keeper))
+        continue;
+    return nesting->answered == nesting->asked;
+}
+
+void abx_consult_deputy(struct abx_keeper *keeper)
+{
+    if (keeper->guest.runtime)
+        inquire(keeper, (struct abx_inquiry){0}, PATIENCE);
+}
+
+/* gVisor has no limit of its own, so its deputy looks at every round while memory may be short. */
+void abx_prompt_deputy(struct abx_keeper *keeper)
+{
+    const struct abx_guest *guest = &keeper->guest;
+    bool urgent = guest->runtime->confines_itself &&
+                  (!(guest->layers & SANDBOX_LAYER_CGROUP_MEMORY) ||
+                   abx_cgroup_read(&guest->cgroup, ABX_GAUGE_MEMORY) > guest->limits->memory);
+    if (keeper->nesting.answered == keeper->nesting.asked &&
+        (urgent || abx_now() >= keeper->nesting.next_round))
+        inquire(keeper, (struct abx_inquiry){0}, 0);
+}
+
+/* A runner's number is only what it said, and in the host's /proc could be anyone's. */
+static void kill_runner(const struct abx_view *view, int number)
+{
+    ABX_AUTO_PROCESSES all = {0};
+    abx_processes_read(view, &all);
+    for (size_t i = 0; i < all.count; i++)
+        if (all.list[i].pid == number)
+            abx_process_kill(view, &all.list[i]);
+}
+
+bool abx_kill_branch(struct abx_keeper *keeper, int runner, bool runner_too)
+{
+    if (keeper->guest.runtime)
+        return inquire(keeper, (struct abx_inquiry){.doomed = runner, .runner_too = runner_too},
+                       PATIENCE) &&
+               census.survivors == 0;
+    bool gone = abx_kill_descendants(&keeper->guest.view, runner) == 0;
+    if (runner_too)
+        kill_runner(&keeper->guest.view, runner);
+    return gone;
+}
+
+/* It starts at full speed, since no guest runs before the CPU limit is in force. */
+int abx_await_kernel(struct abx_keeper *keeper, sandbox_error *err)
+{
+    struct abx_guest *guest = &keeper->guest;
+    struct abx_ready ready;
+    if (!guest->runtime)
+        return 0;
+    struct pollfd watched[] = {{guest->channel, POLLIN, 0}, {guest->control, POLLRDHUP, 0}};
+    abx_poll(watched, ABX_COUNT(watched), abx_after(BOOT_TIME));
+    if (abx_expect(guest->channel, ABX_READY, &ready, sizeof ready, NULL, MSG_DONTWAIT) < 0)
+        return abx_fail_errno(err, "isolation", "%s died or hung as it started",
+                              guest->runtime->name);
+    if (ready.error.kind != 0)
+        return abx_relay_error(err, &ready.error);
+    ABX_TRY(abx_cgroup_limit(&guest->cgroup, &guest->whole, guest->whole.pids, err));
+    keeper->nesting.deputy = (struct abx_watch){guest->channel, on_deputy, NULL};
+    if (abx_watch(keeper, &keeper->nesting.deputy) < 0)
+        return abx_fail_errno(err, "keeper", "start watching the sandbox");
+    return 0;
+}
