@@ -24,7 +24,7 @@ endfunction()
 function(add_helper name)
   add_own_program(${name} ${ARGN} $<TARGET_OBJECTS:helper> $<TARGET_OBJECTS:confine>
                   $<TARGET_OBJECTS:proxy_carrier> $<TARGET_OBJECTS:tracer_carrier>
-                  $<TARGET_OBJECTS:template_carrier>)
+                  $<TARGET_OBJECTS:template_carrier> $<TARGET_OBJECTS:patch_carrier>)
   if(NOT AGENTBOX_SANITIZE) # whose runtimes can't be linked statically
     set_target_properties(${name} PROPERTIES STATIC_PIE ON)
     # A part of libcap-ng that is never called would pull in glibc's loadable name services.

@@ -158,6 +158,8 @@ void abx_send_changes(struct abx_keeper *keeper, int host) {}
 void abx_dismiss_clerk(struct abx_keeper *keeper) {}
 int abx_save_changes(struct abx_keeper *keeper, sandbox_error *err) { return 0; }
 void abx_cgroup_limit_tasks(struct abx_cgroup *cgroup, uint64_t tasks) {}
+int abx_cgroup_limit(struct abx_cgroup *cgroup, const struct abx_limits *limits, uint64_t tasks,
+                     sandbox_error *err) { return 0; }
 bool abx_cgroup_has(const struct abx_cgroup *cgroup, enum abx_gauge gauge) { return false; }
 uint64_t abx_cgroup_read(const struct abx_cgroup *cgroup, enum abx_gauge gauge) { return 0; }
 uint64_t abx_scratch_used(const struct abx_guest *guest) { return 0; }

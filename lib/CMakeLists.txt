@@ -52,6 +52,11 @@ target_link_options(agentbox-template PRIVATE -fno-sanitize=all LINKER:--gc-sect
 target_link_libraries(agentbox-template PRIVATE ${CAP_NG})
 add_carrier(template_carrier agentbox-template abx_template_image)
 
+add_library(agentbox-patch MODULE patch/stat.c)
+target_compile_options(agentbox-patch PRIVATE -fno-sanitize=all -fno-stack-protector)
+target_link_options(agentbox-patch PRIVATE -fno-sanitize=all -nostdlib)
+add_carrier(patch_carrier agentbox-patch abx_patch_image)
+
 sources_of(helper_sources spawner mold steward keeper cgroup audit init runner broker clerk
            bridge runtime inner)
 add_library(helper OBJECT ${helper_sources} ledger/streaks.c build_id.h)

@@ -10,7 +10,7 @@ function(add_guest name source)
 endfunction()
 add_guest(probe support/probe.c)
 
-add_library(support OBJECT support/support.c support/project.c)
+add_library(support OBJECT support/support.c support/canary.c support/project.c)
 target_include_directories(support PUBLIC support ${PROJECT_SOURCE_DIR}/include)
 target_link_libraries(support PUBLIC ${CRITERION} util)
 
@@ -20,6 +20,7 @@ target_link_libraries(integration PRIVATE agentbox_static support)
 configure_file(scenarios.tsv ${kit}/scenarios.tsv COPYONLY)
 configure_file(support/edits.py ${kit}/edits.py COPYONLY)
 configure_file(../docs/levels.md ${kit}/levels.md COPYONLY)
+configure_file(../docs/isolation.md ${kit}/isolation.md COPYONLY)
 add_custom_target(kit ALL DEPENDS agentbox_cli COMMENT "Generating the test kit"
   COMMAND ${CMAKE_COMMAND} -E copy_if_different $<TARGET_FILE:agentbox_cli> ${kit})
 

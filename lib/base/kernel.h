@@ -23,9 +23,10 @@ static inline int abx_pidfd_kill(int process, int signal)
     return (int)syscall(SYS_pidfd_send_signal, process, signal, NULL, 0);
 }
 
+/* gVisor takes a number past INT32_MAX for a negative one. */
 static inline int abx_close_range(unsigned first, unsigned last)
 {
-    return (int)syscall(SYS_close_range, first, last, 0);
+    return (int)syscall(SYS_close_range, first, last < INT32_MAX ? last : INT32_MAX, 0);
 }
 
 static inline int abx_mount(const char *source, const char *target, const char *type,

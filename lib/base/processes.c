@@ -166,10 +166,13 @@ static int add_descendants(struct abx_buffer *found, const struct abx_view *view
     return 0;
 }
 
-/* One with no mark is a helper, and its own branch. */
+/* One with no mark is a helper, and its own branch. So is one in init's session, which every
+ * command leaves before it runs; that is the cheaper to ask. */
 static int marked_branch(const struct abx_view *view, int pid)
 {
     char text[2048];
+    if (getsid(pid) == 1)
+        return pid;
     (void)snprintf(text, sizeof text, "%d/status", pid);
     ABX_AUTO_FD status = openat(view->proc, text, O_RDONLY | O_CLOEXEC);
     if (status < 0 || abx_read_text(status, text, sizeof text) < 0)
@@ -242,13 +245,18 @@ int abx_kill_descendants(const struct abx_view *view, int branch)
     return alive;
 }
 
-bool abx_has_descendants(const struct abx_view *view, int branch)
+bool abx_has_marked(const struct abx_view *view, int branch)
 {
-    ABX_AUTO_PROCESSES all = {0};
-    bool found = abx_processes_read(view, &all) < 0;
-    for (size_t i = 0; i < all.count; i++)
-        found |= all.list[i].alive && abx_descends_from(&all.list[i], branch);
-    return found;
+    ABX_AUTO_DIR *listing = abx_open_dir_at(view->proc, ".", 0);
+    for (struct dirent *entry; listing && (entry = abx_next_entry(listing));) {
+        int pid = (int)strtol(entry->d_name, NULL, 10);
+        ABX_AUTO_BUFFER found = {0};
+        if (pid > 1 && pid != branch && marked_branch(view, pid) == branch &&
+            (add_process(&found, view->proc, pid) < 0 ||
+             (found.length > 0 && list_of(&found, &(size_t){0})->alive)))
+            return true;
+    }
+    return !listing;
 }
 
 bool abx_kill_children(const struct abx_view *view, int64_t deadline)

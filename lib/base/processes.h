@@ -67,8 +67,8 @@ int abx_process_stamp_out(const struct abx_view *view, const struct abx_process 
 /* Kills the descendants of `branch`, and returns how many were still alive, or -1. */
 int abx_kill_descendants(const struct abx_view *view, int branch);
 
-/* Whether any of them is alive, or may be. */
-bool abx_has_descendants(const struct abx_view *view, int branch);
+/* Whether any process with its mark is alive, or may be. */
+bool abx_has_marked(const struct abx_view *view, int branch);
 
 /* Kills and reaps every descendant of this subreaper, which is the view's init. False if some won't
  * die. */

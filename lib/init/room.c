@@ -76,8 +76,10 @@ static int check_shields(const struct abx_policy *policy, sandbox_error *err)
 }
 
 /* The guest's kernel brings its own /proc. This one only holds the place, as an image needs. */
-static int make_places(void)
+static int make_places(const struct abx_policy *policy)
 {
+    if (policy->isolation == SANDBOX_ISOLATION_GVISOR)
+        ABX_TRY(symlink(ABX_GVISOR_PRELOADS, "etc/ld.so.preload"));
     ABX_TRY(mknod(&ABX_GVISOR_INIT[1], S_IFREG | 0644, 0));
     ABX_TRY(mkdir(&ABX_GVISOR_LIVE[1], 0755));
     ABX_TRY(mkdir(&ABX_GVISOR_FIXED[1], 0755));
@@ -100,7 +102,7 @@ int abx_finish_room(struct abx_tree *tree, struct abx_blueprint *blueprint, sand
 {
     ABX_TRY(check_shields(blueprint->policy, err));
     ABX_TRY(abx_add_skeleton(blueprint->bare, false, err));
-    if (make_places() < 0)
+    if (make_places(blueprint->policy) < 0)
         return abx_fail_errno(err, "tree", "lay out the guest's root");
     ABX_TRY(abx_furnish_tree(tree, blueprint, err));
     if (put_in_room(&blueprint->room) < 0)

@@ -13,6 +13,12 @@
 #include "base/text.h"
 #include "init/scratch.h"
 #include "inner/inner.h"
+#include "wire/machine.h"
+
+#define PATCH "/dev/.patch.so"
+
+/* In image.c.in. */
+__attribute__((visibility("hidden"))) extern const char abx_patch_image[], abx_patch_image_end[];
 
 struct roots {
     int live, fixed;
@@ -76,14 +82,29 @@ static int show_mounts(const struct roots *roots, const struct abx_policy *polic
     return 0;
 }
 
+/* See patch/stat.c. What is made here is the guest's, unless it is given away: see identity.c. */
+static int fit_out_gvisor(void)
+{
+    struct stat status;
+    ABX_TRY(chown("/dev", 1, 1));
+    if (fstatat(AT_FDCWD, "/", &status, AT_NO_AUTOMOUNT) == 0)
+        return 0;
+    size_t size = (size_t)((uintptr_t)abx_patch_image_end - (uintptr_t)abx_patch_image);
+    ABX_AUTO_FD file = open(PATCH, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0755);
+    ABX_TRY(file);
+    ABX_TRY(abx_write_all(file, abx_patch_image, size));
+    ABX_TRY(abx_write_new(ABX_GVISOR_PRELOADS, PATCH "\n"));
+    ABX_TRY(chown(PATCH, 1, 1));
+    return chown(ABX_GVISOR_PRELOADS, 1, 1);
+}
+
 int abx_furnish_kernel(struct abx_tree *tree, const struct abx_policy *policy, int live_root,
                        int fixed_root, sandbox_error *err)
 {
     const struct roots roots = {live_root, fixed_root};
     bool gvisor = policy->isolation == SANDBOX_ISOLATION_GVISOR;
-    /* What is made here is the guest's, but for /dev. See identity.c. */
-    if (gvisor && chown("/dev", 1, 1) < 0)
-        return abx_fail_errno(err, "tree", "take /dev from the guest");
+    if (gvisor && fit_out_gvisor() < 0)
+        return abx_fail_errno(err, "tree", "fit out the guest's /dev");
     if (!gvisor) {
         setfsgid(ABX_GUEST_ID);
         setfsuid(ABX_GUEST_ID);

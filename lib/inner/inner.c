@@ -44,6 +44,7 @@ static int settle(void)
     sigemptyset(&child);
     sigaddset(&child, SIGCHLD);
     umask(022);
+    setsid(); /* which fails if it has one already */
     ABX_TRY(sigprocmask(SIG_SETMASK, &child, NULL));
     ABX_TRY(setrlimit(RLIMIT_NOFILE, &(struct rlimit){MOST_OPEN_FILES, MOST_OPEN_FILES}));
     ABX_TRY(setrlimit(RLIMIT_NPROC, &(struct rlimit){RLIM_INFINITY, RLIM_INFINITY}));

@@ -81,7 +81,7 @@ void abx_take_cell_order(struct abx_keeper *keeper, struct abx_slot *slot,
     struct abx_outcome tally = {.type = ABX_TALLY};
     if (!slot->errand.asked.interpreter || slot->errand.verdict)
         return;
-    abx_consult_deputy(keeper);
+    abx_consult_deputy(keeper, false);
     if (order->kind == ABX_CELL_ASK)
         admit(keeper, slot, order, &tally.error);
     else if (order->kind == ABX_CELL_BEGUN)

@@ -26,11 +26,13 @@ static void take_in(struct abx_keeper *keeper)
                                  .threads = census.branches[i].tasks,
                                  .cpu = ABX_MIN(ABX_MAX(census.branches[i].cpu, 0), MOST_CPU)};
     nesting->answered = census.number;
-    nesting->processes = (struct abx_processes){list, census.branch_count};
+    if (census.branch_count > 0)
+        nesting->processes = (struct abx_processes){list, census.branch_count};
     nesting->memory = census.memory;
     nesting->scratch = census.scratch;
     nesting->limits_hit = census.limits_hit & (SANDBOX_LIMIT_SCRATCH_SIZE | SANDBOX_LIMIT_TMP_SIZE);
-    if (abx_guest_tasks(&nesting->processes) >= keeper->guest.limits->pids)
+    if (census.branch_count > 0 &&
+        abx_guest_tasks(&nesting->processes) >= keeper->guest.limits->pids)
         nesting->limits_hit |= SANDBOX_LIMIT_PIDS;
     uint64_t peak = census.oom_kills > counters->oom_kills ? UINT64_MAX : census.memory;
     peak = ABX_MIN(peak, keeper->guest.limits->memory);
@@ -80,17 +82,18 @@ static bool inquire(struct abx_keeper *keeper, struct abx_inquiry inquiry, int64
         abx_send(keeper->guest.channel, &inquiry, sizeof inquiry, NULL, MSG_DONTWAIT) < 0)
         return false;
     nesting->asked++;
-    nesting->next_round = abx_after(ROUND);
+    if (!inquiry.brief)
+        nesting->next_round = abx_after(ROUND);
     while (patience > 0 && nesting->answered != nesting->asked &&
            abx_poll_one(keeper->guest.channel, POLLIN, deadline) > 0 && hear(keeper))
         continue;
     return nesting->answered == nesting->asked;
 }
 
-void abx_consult_deputy(struct abx_keeper *keeper)
+void abx_consult_deputy(struct abx_keeper *keeper, bool brief)
 {
     if (keeper->guest.runtime)
-        inquire(keeper, (struct abx_inquiry){0}, PATIENCE);
+        inquire(keeper, (struct abx_inquiry){.brief = brief}, PATIENCE);
 }
 
 /* gVisor has no limit of its own, so its deputy looks at every round while memory may be short. */

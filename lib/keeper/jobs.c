@@ -20,14 +20,10 @@ enum {
 static void on_runner(struct abx_keeper *keeper, struct abx_slot *slot);
 static void on_host(struct abx_keeper *keeper, struct abx_slot *slot);
 
-/* The helpers aren't the guest's, so they come on top of `pids`. */
+/* The helpers aren't the guest's, so they come on top of `pids`. A deputy is another user. */
 static uint64_t task_limit(const struct abx_keeper *keeper)
 {
-    /* gVisor counts a task for the user who forked it: there, the first process and the bridge. */
-    uint32_t level = abx_level_of(&keeper->guest);
-    uint64_t helpers =
-        level == SANDBOX_ISOLATION_GVISOR ? 2 : keeper->slot_count + !abx_is_virtual(level);
-    return keeper->guest.limits->pids + helpers;
+    return keeper->guest.limits->pids + (keeper->guest.runtime ? 0 : 1) + keeper->slot_count;
 }
 
 /* Around a runtime, the cgroup counts its threads and none of the guest's. */
@@ -193,7 +189,7 @@ static int hand_over(struct abx_keeper *keeper, struct abx_job *job, struct abx_
     begin_errand(keeper, slot, job);
     struct abx_job sent = *job;
     if (keeper->guest.runtime) /* which has another clock */
-        sent.deadline = ABX_NEVER;
+        sent.deadline = abx_now() < job->deadline ? ABX_NEVER : 0;
     slot->host.fd = fds->fd[0];
     if (abx_watch(keeper, &slot->host) < 0 ||
         abx_send(slot->runner.fd, &sent, sizeof sent, &passed, MSG_DONTWAIT) < 0) {
@@ -299,7 +295,7 @@ void abx_take_stock(struct abx_keeper *keeper, const struct abx_errand *errand)
 static void conclude(struct abx_keeper *keeper, struct abx_slot *slot)
 {
     if (slot->errand.action == ABX_RUN || slot->errand.report.errnum == ENOSPC)
-        abx_consult_deputy(keeper);
+        abx_consult_deputy(keeper, true);
     abx_take_stock(keeper, &slot->errand);
     if (slot->errand.asked.interpreter) /* whose CPU time can't be told from the others' any more */
         for (struct abx_slot *other = keeper->slots; other; other = other->next)

@@ -149,7 +149,7 @@ void abx_send_usage(struct abx_keeper *keeper, int host)
     ABX_AUTO_PROCESSES all = {0};
     if (abx_processes_read(&guest->view, &all) < 0)
         return;
-    abx_consult_deputy(keeper);
+    abx_consult_deputy(keeper, false);
     abx_read_counters(keeper);
     abx_glance_at_folder(keeper);
     uint64_t memory = guest->runtime ? keeper->nesting.memory

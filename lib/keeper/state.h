@@ -178,8 +178,8 @@ void abx_take_cell_order(struct abx_keeper *keeper, struct abx_slot *slot,
 
 /* census.c. With no runtime the first two do nothing. */
 int abx_await_kernel(struct abx_keeper *keeper, sandbox_error *err);
-void abx_consult_deputy(struct abx_keeper *keeper); /* and wait a while for the answer */
-void abx_prompt_deputy(struct abx_keeper *keeper);  /* if it is time */
+void abx_consult_deputy(struct abx_keeper *keeper, bool brief); /* and wait a while to hear */
+void abx_prompt_deputy(struct abx_keeper *keeper);              /* if it is time */
 /* Kills all beneath a runner, and returns whether it saw nothing left alive. */
 bool abx_kill_branch(struct abx_keeper *keeper, int runner, bool runner_too);
 

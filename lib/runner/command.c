@@ -45,7 +45,7 @@ static void reap(struct command *command)
     }
     const struct abx_view *view = &command->task->regime->broker.view;
     command->has_children =
-        pid == 0 || (view->marks && abx_has_descendants(view, command->task->number));
+        pid == 0 || (view->marks && abx_has_marked(view, command->task->number));
 }
 
 /* Nothing is reaped mid-hunt, so a process that keeps forking to get away runs out of tasks. */
@@ -145,8 +145,7 @@ static bool is_over(const struct command *command)
 static void start(struct command *command, struct abx_task *task)
 {
     if (abx_plumb(&command->plumbing, task) == 0) {
-        command->main =
-            abx_launch(task, command->plumbing.streams, &command->listener, &command->report);
+        command->main = abx_launch(task, &command->plumbing, &command->listener, &command->report);
     } else {
         command->report.errnum = errno;
         command->report.stage = ABX_STAGE_PREPARE;
@@ -173,6 +172,7 @@ void abx_run_command(struct abx_task *task, int signals)
         kill_everything(&command);
     abx_relay_close(&relays[ABX_ANSWERS]);
     abx_relay_wind_up(&relays[SANDBOX_STDIN]);
+    abx_close(&command.plumbing.signalman[1]);
     command.report.written[0] = abx_relay_wind_up(&relays[SANDBOX_STDOUT]);
     command.report.written[1] = abx_relay_wind_up(&relays[SANDBOX_STDERR]);
     command.report.idle = is_over(&command);

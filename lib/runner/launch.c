@@ -9,6 +9,7 @@
 #include "base/error.h"
 #include "base/kernel.h"
 #include "runner/cpus.h"
+#include "runner/keys.h"
 
 /* It also sets how much argv the kernel takes, so it mustn't vary with the host's. */
 #define STACK_SIZE ((rlim_t)8 << 20)
@@ -16,6 +17,7 @@
 struct launch {
     const struct abx_task *task;
     const int *streams;
+    int signalman;
     const char *folder;
     char **argv;
     bool pinned;
@@ -64,6 +66,8 @@ static int prepare(const struct launch *launch)
         ABX_TRY(dup2(launch->streams[i], i));
     if (launch->task->job.terminal)
         ABX_TRY(ioctl(STDIN_FILENO, TIOCSCTTY, 0));
+    if (launch->signalman >= 0)
+        ABX_TRY(abx_fork_signalman(launch->signalman));
     if (launch->pinned)
         sched_setaffinity(0, sizeof launch->cpus, &launch->cpus);
     ABX_TRY(confine_further(launch));
@@ -147,14 +151,18 @@ static pid_t fork_program(struct launch *launch, char **environment, int *listen
     return pid;
 }
 
-pid_t abx_launch(struct abx_task *task, const int streams[ABX_STREAMS], int *listener,
+pid_t abx_launch(struct abx_task *task, const struct abx_plumbing *plumbing, int *listener,
                  struct abx_report *report)
 {
     /* The list is the folder, argv and the environment. argv moves up, to end with a NULL. */
     char **list = task->strings.list;
     size_t count = task->job.argument_count;
-    struct launch launch = {
-        .task = task, .streams = streams, .folder = list[0], .argv = list, .way_back = -1};
+    struct launch launch = {.task = task,
+                            .streams = plumbing->streams,
+                            .signalman = plumbing->signalman[0],
+                            .folder = list[0],
+                            .argv = list,
+                            .way_back = -1};
     memmove(list, list + 1, count * sizeof *list);
     list[count] = NULL;
     launch.pinned = abx_choose_cpus(task->regime->limits, &launch.cpus);

@@ -1,9 +1,9 @@
 /* The last step: from the runner to the command's own program. */
 #pragma once
 
-#include "runner/task.h"
+#include "runner/plumbing.h"
 
 /* Returns the child, or 0. If the program didn't start, `report` has the stage and the errno. A
  * supervised command's calls arrive on `*listener`. */
-pid_t abx_launch(struct abx_task *task, const int streams[ABX_STREAMS], int *listener,
+pid_t abx_launch(struct abx_task *task, const struct abx_plumbing *plumbing, int *listener,
                  struct abx_report *report);

@@ -1,10 +1,12 @@
 #include "runner/plumbing.h"
 
 #include <fcntl.h>
+#include <signal.h>
 #include <stdio.h>
 #include <sys/ioctl.h>
 
 #include "base/error.h"
+#include "runner/keys.h"
 
 static int copy_of(int fd)
 {
@@ -68,6 +70,11 @@ static int plumb_terminal(struct abx_plumbing *plumbing, struct abx_task *task)
     if (task->regime->broker.filter.in_place)
         ABX_TRY(abx_ruleset_allow(&task->regime->for_commands, plumbing->follower, ABX_DEVICE));
     abx_plumbing_resize(plumbing, task->job.rows, task->job.columns);
+    if (task->regime->broker.view.marks) {
+        ABX_TRY(pipe2(plumbing->signalman, O_CLOEXEC));
+        ABX_TRY(fcntl(plumbing->signalman[1], F_SETFL, O_NONBLOCK));
+        plumbing->relays[SANDBOX_STDIN].signalman = plumbing->signalman[1];
+    }
     for (int i = 0; i < 3; i++)
         ABX_TRY(plumbing->streams[i] = copy_of(plumbing->follower));
     if (task->sockets[SANDBOX_STDIN] >= 0)
@@ -77,7 +84,7 @@ static int plumb_terminal(struct abx_plumbing *plumbing, struct abx_task *task)
 
 int abx_plumb(struct abx_plumbing *plumbing, struct abx_task *task)
 {
-    plumbing->terminal = plumbing->follower = -1;
+    plumbing->terminal = plumbing->follower = plumbing->signalman[0] = plumbing->signalman[1] = -1;
     for (int i = 0; i < ABX_STREAMS; i++) {
         plumbing->relays[i] = ABX_FINISHED_RELAY;
         plumbing->streams[i] = -1;
@@ -89,12 +96,14 @@ void abx_plumbing_hand_over(struct abx_plumbing *plumbing)
 {
     for (int i = 0; i < ABX_STREAMS; i++)
         abx_close(&plumbing->streams[i]);
+    abx_close(&plumbing->signalman[0]);
 }
 
 void abx_plumbing_resize(const struct abx_plumbing *plumbing, uint32_t rows, uint32_t columns)
 {
     struct winsize size = {.ws_row = (unsigned short)rows, .ws_col = (unsigned short)columns};
     ioctl(plumbing->terminal, TIOCSWINSZ, &size);
+    abx_order_signal(plumbing->signalman[1], SIGWINCH);
 }
 
 void abx_plumbing_close(struct abx_plumbing *plumbing)
@@ -104,4 +113,5 @@ void abx_plumbing_close(struct abx_plumbing *plumbing)
         abx_relay_close(&plumbing->relays[i]);
     abx_close(&plumbing->terminal);
     abx_close(&plumbing->follower);
+    abx_close(&plumbing->signalman[1]);
 }

@@ -8,7 +8,8 @@ struct abx_plumbing {
     struct abx_relay relays[ABX_STREAMS];
     int streams[ABX_STREAMS]; /* the command's ends */
     int terminal;             /* its leader's side, or -1 */
-    int follower; /* held open, so that output doesn't end when the command reopens it */
+    int follower;     /* held open, so that output doesn't end when the command reopens it */
+    int signalman[2]; /* a pipe, as in keys.h, or -1 */
 };
 
 /* Returns 0, or -1 with errno set. Either way abx_plumbing_close must follow. */

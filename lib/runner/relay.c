@@ -7,6 +7,7 @@
 
 #include "base/cleanup.h"
 #include "base/error.h"
+#include "runner/keys.h"
 
 enum {
     USUAL_PIPE = 64 << 10,
@@ -102,7 +103,7 @@ static void refill(struct abx_relay *relay)
     relay->sent = 0;
     if (length > 0) {
         count(relay, length);
-        relay->held = (size_t)length;
+        relay->held = abx_take_keys(relay->to, relay->signalman, relay->buffer, (size_t)length);
     } else if (relay->inbound) {
         type_end_of_input(relay, last);
     } else {

@@ -11,6 +11,7 @@ struct abx_relay {
     int from, to; /* with `to` closed, what comes is dropped; with both closed, it is finished */
     bool inbound; /* from the host */
     bool terminal;
+    int signalman; /* as in keys.h, or -1 */
     bool blocked;  /* waiting for room in `to` */
     bool flushing; /* the command is over, and the host is owed at most `allowance` */
     bool widened;
@@ -20,7 +21,7 @@ struct abx_relay {
     char buffer[4096]; /* a terminal can't be spliced */
 };
 
-#define ABX_FINISHED_RELAY ((struct abx_relay){.from = -1, .to = -1})
+#define ABX_FINISHED_RELAY ((struct abx_relay){.from = -1, .to = -1, .signalman = -1})
 
 /* What to wait for. The descriptor is -1 once the relay is finished. */
 struct pollfd abx_relay_wants(const struct abx_relay *relay);

@@ -17,6 +17,7 @@ struct abx_inquiry {
     int32_t newest;      /* its command dies first when memory is short */
     int32_t doomed;      /* all beneath it is to be killed */
     uint32_t runner_too; /* and so is that runner */
+    uint32_t brief;      /* no branches are wanted */
 };
 
 /* Sent without the unused end of `branches`. */

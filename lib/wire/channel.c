@@ -79,14 +79,17 @@ static void detach(struct msghdr *header, struct abx_fds *fds)
     }
 }
 
-/* ECONNRESET only says that the peer left mail unread. What it sent is still queued. */
+/* ECONNRESET only says that the peer left mail unread. What it sent is still queued. Linux says it
+ * once, and gVisor in place of every end. */
 static ssize_t receive(int channel, struct msghdr *header, int flags)
 {
-    ssize_t length = 0;
-    do
-        length = recvmsg(channel, header, flags | MSG_CMSG_CLOEXEC);
-    while (length < 0 && (errno == EINTR || errno == ECONNRESET));
-    return length;
+    for (int resets = 0; resets < 2; resets += errno == ECONNRESET) {
+        ssize_t length = recvmsg(channel, header, flags | MSG_CMSG_CLOEXEC);
+        if (length >= 0 || (errno != EINTR && errno != ECONNRESET))
+            return length;
+    }
+    header->msg_controllen = 0;
+    return header->msg_flags = 0;
 }
 
 ssize_t abx_receive(int channel, void *message, size_t size, struct abx_fds *fds, int flags)

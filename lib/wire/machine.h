@@ -11,6 +11,9 @@
 #define ABX_GVISOR_LIVE "/dev/shm/live"
 #define ABX_GVISOR_FIXED "/dev/shm/fixed"
 
+/* The guest's /etc/ld.so.preload leads here, where the deputy makes a file if gVisor needs one. */
+#define ABX_GVISOR_PRELOADS "/dev/.preloads"
+
 /* Files of the initial RAM disk. The drivers are numbered from 0, in the order of loading. */
 #define ABX_BOOT_DRIVER "driver-%zu"
 #define ABX_BOOT_SEED "seed"

@@ -12,6 +12,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/file.h>
 #include <sys/mman.h>
 #include <sys/shm.h>
 #include <sys/socket.h>
@@ -173,13 +174,25 @@ static int lock(char **words)
 static int hop(char **words)
 {
     struct flock shared = {.l_type = F_RDLCK};
-    verdict(fcntl(open(words[0], O_RDONLY | O_CLOEXEC), F_OFD_SETLK, &shared));
+    int file = open(words[0], O_RDONLY | O_CLOEXEC);
+    verdict(fcntl(file, F_OFD_SETLK, &shared) == 0 ? 0 : flock(file, LOCK_SH)); /* for gVisor */
     if (fork() != 0)
         stay(NULL);
     for (time_t end = time(NULL) + 20; time(NULL) < end; setsid())
         if (fork() > 0)
             _exit(0);
     return 0;
+}
+
+/* Succeeds if nobody holds either of those locks. */
+static int unlocked(char **words)
+{
+    struct flock found = {.l_type = F_WRLCK};
+    int file = open(words[0], O_RDONLY | O_CLOEXEC);
+    errno = EAGAIN;
+    return verdict(fcntl(file, F_GETLK, &found) < 0 || found.l_type != F_UNLCK
+                       ? -1
+                       : flock(file, LOCK_EX | LOCK_NB));
 }
 
 static struct sockaddr_in loopback(const char *port)
@@ -228,6 +241,7 @@ int main(int argc, char **argv)
         {"forked", hog_and_fork}, {"threads", threads}, {"spin", spin},
         {"fill", fill},           {"lock", lock},       {"hop", hop},
         {"dial", dial},           {"unix", dial_unix},  {"serve", echo_server},
+        {"unlocked", unlocked},
     };
     (void)setvbuf(stdout, NULL, _IONBF, 0);
     alarm(LIFETIME);

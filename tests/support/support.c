@@ -55,6 +55,14 @@ sandbox_changes *keep_changes(sandbox_changes *changes)
     return own(CHANGES, changes);
 }
 
+sandbox *newest_box(void)
+{
+    const struct belonging *entry = belongings;
+    while (entry && !(entry->kind == BOX && entry->thing))
+        entry = entry->next;
+    return entry ? entry->thing : NULL;
+}
+
 void tidy_up(void)
 {
     if (folder_made)
@@ -86,9 +94,42 @@ void need(bool present, const char *facility)
     cr_skip_test("needs %s", facility);
 }
 
+uint32_t level(void)
+{
+    const char *name = getenv("AGENTBOX_TEST_ISOLATION") ?: "namespaces";
+    for (uint32_t value = 1; sandbox_isolation_name(value); value++)
+        if (strcmp(sandbox_isolation_name(value), name) == 0)
+            return value;
+    cr_assert_fail("AGENTBOX_TEST_ISOLATION: there is no level %s", name);
+    return 0;
+}
+
 bool in_place(void)
 {
-    return strcmp(getenv("AGENTBOX_TEST_ISOLATION") ?: "", "landlock") == 0;
+    return level() == SANDBOX_ISOLATION_LANDLOCK;
+}
+
+bool in_gvisor(void)
+{
+    return level() == SANDBOX_ISOLATION_GVISOR;
+}
+
+bool in_machine(void)
+{
+    return level() == SANDBOX_ISOLATION_MICROVM || level() == SANDBOX_ISOLATION_EMULATED;
+}
+
+bool nested(void)
+{
+    return in_gvisor() || in_machine();
+}
+
+void differs_if(bool here, const char *difference)
+{
+    if (!here)
+        return;
+    HAS(read_host(kit("isolation.md")), text("\n| %s |", difference));
+    cr_skip_test("differs at this level: %s", difference);
 }
 
 void differs_in_place(const char *difference)
@@ -107,7 +148,7 @@ bool is_disposable(void)
 
 double patience(void)
 {
-    return is_disposable() ? 60 : 10;
+    return is_disposable() || in_machine() ? 60 : 10;
 }
 
 const char *text(const char *format, ...)
@@ -251,6 +292,8 @@ int try_box(const sandbox_options *options, const char *const *mounts, sandbox *
     int status = sandbox_create(&chosen, box, &err);
     if (status == 0)
         own(BOX, *box);
+    if (status == 0 && chosen.isolation == LEVEL)
+        cr_assert_eq((layers_of(*box) & SANDBOX_LAYER_OWN_KERNEL) != 0, nested());
     return status == 0 && chosen.mount_count == 0 ? copy_kit_into(*box) : status;
 }
 
@@ -353,48 +396,6 @@ const char *read_until(sandbox_job *job, const char *words)
             cr_assert_fail("waited for '%s' but got only '%s'", words ?: "the end", got);
     }
     return got;
-}
-
-static struct flock find_lock(const char *path)
-{
-    struct flock lock = {.l_type = F_WRLCK};
-    int file = open(path, O_RDONLY | O_CLOEXEC);
-    cr_assert_eq(fcntl(file, F_GETLK, &lock), 0);
-    close(file);
-    return lock;
-}
-
-bool is_locked(const char *path)
-{
-    return find_lock(path).l_type != F_UNLCK;
-}
-
-void await_unlocked(const char *path)
-{
-    int file = open(path, O_RDWR | O_CLOEXEC);
-    alarm(60); /* sooner than a probe gives up by itself */
-    cr_assert_eq(fcntl(file, F_SETLKW, &(struct flock){.l_type = F_WRLCK}), 0);
-    alarm(0);
-    close(file);
-}
-
-pid_t holder_of(const char *path)
-{
-    struct flock lock = find_lock(path);
-    cr_assert(lock.l_type != F_UNLCK && lock.l_pid > 1);
-    return lock.l_pid;
-}
-
-pid_t ancestor_of(pid_t pid, int generations)
-{
-    static const char *const names[] = {"runner\n", "init\n", "agentbox-keep\n",
-                                        "agentbox-spawn\n"};
-    for (int i = 0; i < generations; i++) {
-        const char *parent = strstr(read_host(text("/proc/%d/status", pid)), "PPid:");
-        pid = parent ? (pid_t)strtol(parent + strlen("PPid:"), NULL, 10) : 0;
-        SAME(read_host(text("/proc/%d/comm", pid)), names[i]);
-    }
-    return pid;
 }
 
 int listen_unix(const char *name, int type)

@@ -23,7 +23,7 @@
 #define POOLING(...) (&(sandbox_pool_options){.size = sizeof(sandbox_pool_options), __VA_ARGS__})
 #define LEASE(...) (&(sandbox_lease){.size = sizeof(sandbox_lease), __VA_ARGS__})
 
-#define LEVEL (in_place() ? SANDBOX_ISOLATION_LANDLOCK : SANDBOX_ISOLATION_NAMESPACES)
+#define LEVEL level()
 /* How a path outside is refused. */
 #define UNREACHABLE (in_place() ? EACCES : ENOENT)
 
@@ -74,6 +74,13 @@ void need(bool present, const char *facility);
 bool in_place(void);
 void differs_in_place(const char *difference);
 
+/* The same for the levels with a kernel of their own, whose rows are in docs/isolation.md. */
+uint32_t level(void);
+bool in_gvisor(void);
+bool in_machine(void);
+bool nested(void);
+void differs_if(bool here, const char *difference);
+
 /* Whether this is the QEMU guest of tests/guest/boot, which can be wrecked at no cost. */
 bool is_disposable(void);
 
@@ -111,6 +118,7 @@ sandbox *acquire(sandbox_pool *pool, const sandbox_lease *lease);
 /* Makes and destroys a few, so that the next like them is built from parts that were made ahead. */
 void warm_up(const sandbox_options *options);
 int destroy(sandbox *box);
+sandbox *newest_box(void); /* of those not destroyed, or NULL */
 uint64_t layers_of(sandbox *box);
 const char *workspace_of(sandbox *box);
 
@@ -133,7 +141,8 @@ bool is_locked(const char *path);
 void await_unlocked(const char *path);
 pid_t holder_of(const char *path);
 
-/* Above a command's main process stand its runner (1), init (2), keeper (3) and spawner (4). */
+/* Above a command's main process stand its runner (1), init (2), keeper (3) and spawner (4).
+ * Under a kernel of its own, 1 is the runtime. */
 pid_t ancestor_of(pid_t pid, int generations);
 
 /* Return a listening socket. A leading '@' names an abstract one. */
