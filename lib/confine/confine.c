@@ -45,11 +45,11 @@ int abx_empty_bounding_set(void)
     return errno == EINVAL && capability > CAP_SYS_ADMIN ? 0 : -1;
 }
 
-/* Outside a user namespace, init has already done what it could about the bounding set. */
+/* Outside a user namespace, and as a deputy, init has already seen to the bounding set. */
 static int drop_capabilities(const struct abx_confinement *plan, sandbox_error *err)
 {
     capng_clear(CAPNG_SELECT_CAPS);
-    if ((!plan->filter.in_place && abx_empty_bounding_set() < 0) ||
+    if ((!plan->filter.in_place && !plan->own_kernel && abx_empty_bounding_set() < 0) ||
         capng_apply(CAPNG_SELECT_CAPS) != 0 || abx_capabilities() != 0)
         return abx_fail_errno(err, "capabilities", "drop the guest's capabilities");
     return 0;

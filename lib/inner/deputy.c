@@ -1,7 +1,6 @@
 /* Looking and killing for the keeper, and holding the guest to its memory. */
 #include <fcntl.h>
 #include <signal.h>
-#include <stdio.h>
 
 #include "base/clock.h"
 #include "base/file.h"
@@ -78,23 +77,6 @@ static uint64_t kills_by_kernel(void)
                : 0;
 }
 
-/* A process whose first thread has exited shows its memory only through another. */
-static uint64_t weight_of(const struct abx_process *process)
-{
-    char text[1024];
-    struct abx_process thread = *process;
-    (void)snprintf(text, sizeof text, "%d/task", process->pid);
-    ABX_AUTO_DIR *threads =
-        process->resident == 0 ? abx_open_dir_at(office.guest.view.proc, text, 0) : NULL;
-    for (struct dirent *entry;
-         threads && thread.resident == 0 && (entry = abx_next_entry(threads));) {
-        (void)snprintf(text, sizeof text, "%s/stat", entry->d_name);
-        if (abx_read_text_at(dirfd(threads), text, text, sizeof text) == 0)
-            abx_process_parse(text, &thread);
-    }
-    return thread.resident;
-}
-
 static void guard_memory(struct abx_processes *all, uint64_t used, int newest)
 {
     uint64_t limit = office.guest.limits->memory;
@@ -103,8 +85,9 @@ static void guard_memory(struct abx_processes *all, uint64_t used, int newest)
         office.ranked_for = newest;
     if (used <= limit || abx_now() < office.respite)
         return;
+    /* One whose first thread has exited shows no memory, and is taken to have all of it. */
     for (size_t i = 0; i < all->count; i++)
-        all->list[i].weight = weight_of(&all->list[i]);
+        all->list[i].weight = all->list[i].resident ?: all->list[i].threads > 1 ? used : 0;
     office.kills += abx_shed_memory(&office.guest, all, newest, used - limit);
     office.respite = abx_after(RESPITE);
 }

@@ -26,9 +26,10 @@ static int take_ids(unsigned id)
 int abx_take_deputys_ids(bool gvisor, int bridge)
 {
     if (!gvisor)
-        return 0;
+        return abx_empty_bounding_set();
     ABX_TRY(unshare(CLONE_NEWUSER));
     ABX_TRY(abx_send_note(bridge, ABX_READY, NULL, 0));
+    ABX_TRY(abx_empty_bounding_set());
     ABX_TRY(abx_expect_note(bridge, ABX_MAPPED, NULL));
     return take_ids(HELPER_ID);
 }

@@ -9,6 +9,7 @@
 #define BOOT_TIME (120 * ABX_SECOND)
 #define PATIENCE (1 * ABX_SECOND)
 #define ROUND (100 * ABX_MILLISECOND)
+#define LONGEST_PAUSE (1 * ABX_SECOND)
 #define MOST_CPU (INT64_C(1) << 50)
 
 static struct abx_census census;
@@ -26,8 +27,11 @@ static void take_in(struct abx_keeper *keeper)
                                  .threads = census.branches[i].tasks,
                                  .cpu = ABX_MIN(ABX_MAX(census.branches[i].cpu, 0), MOST_CPU)};
     nesting->answered = census.number;
-    if (census.branch_count > 0)
+    if (census.branch_count > 0) { /* a costly count earns a longer pause */
         nesting->processes = (struct abx_processes){list, census.branch_count};
+        nesting->next_round =
+            abx_after(ABX_MIN(ROUND + (abx_now() - nesting->last_asked) * 4, LONGEST_PAUSE));
+    }
     nesting->memory = census.memory;
     nesting->scratch = census.scratch;
     nesting->limits_hit = census.limits_hit & (SANDBOX_LIMIT_SCRATCH_SIZE | SANDBOX_LIMIT_TMP_SIZE);
@@ -53,13 +57,10 @@ static bool hear(struct abx_keeper *keeper)
         take_in(keeper);
         return true;
     }
-    if (length >= 0 || errno != EAGAIN) {
+    if (length == 0) /* init is dying: that is the news for the host */
         abx_mute(keeper, &nesting->deputy);
-        abx_end_sandbox(keeper, SANDBOX_ERR_LOST, "init",
-                        abx_cgroup_read(&keeper->guest.cgroup, ABX_GAUGE_OOM_KILLS) > 0
-                            ? "the sandbox's kernel died after memory ran out; raise memory"
-                            : "the sandbox's kernel has crashed or been killed");
-    }
+    else if (length > 0 || errno != EAGAIN)
+        abx_end_sandbox(keeper, SANDBOX_ERR_LOST, "init", "the sandbox's kernel spoke out of turn");
     return false;
 }
 
@@ -82,8 +83,7 @@ static bool inquire(struct abx_keeper *keeper, struct abx_inquiry inquiry, int64
         abx_send(keeper->guest.channel, &inquiry, sizeof inquiry, NULL, MSG_DONTWAIT) < 0)
         return false;
     nesting->asked++;
-    if (!inquiry.brief)
-        nesting->next_round = abx_after(ROUND);
+    nesting->last_asked = abx_now();
     while (patience > 0 && nesting->answered != nesting->asked &&
            abx_poll_one(keeper->guest.channel, POLLIN, deadline) > 0 && hear(keeper))
         continue;
@@ -103,9 +103,9 @@ void abx_prompt_deputy(struct abx_keeper *keeper)
     bool urgent = guest->runtime->confines_itself &&
                   (!(guest->layers & SANDBOX_LAYER_CGROUP_MEMORY) ||
                    abx_cgroup_read(&guest->cgroup, ABX_GAUGE_MEMORY) > guest->limits->memory);
-    if (keeper->nesting.answered == keeper->nesting.asked &&
-        (urgent || abx_now() >= keeper->nesting.next_round))
-        inquire(keeper, (struct abx_inquiry){0}, 0);
+    bool due = abx_now() >= keeper->nesting.next_round;
+    if (keeper->nesting.answered == keeper->nesting.asked && (urgent || due))
+        inquire(keeper, (struct abx_inquiry){.brief = !due}, 0);
 }
 
 /* A runner's number is only what it said, and in the host's /proc could be anyone's. */

@@ -103,7 +103,8 @@ static void on_init_death(struct abx_keeper *keeper, struct abx_slot *unused)
     (void)unused;
     abx_end_sandbox(keeper, SANDBOX_ERR_LOST, "init",
                     kills > 0 ? "the sandbox's init died after memory ran out; raise memory"
-                              : "the sandbox's init was killed");
+                    : keeper->guest.runtime ? "the sandbox's init was killed, or its kernel crashed"
+                                            : "the sandbox's init was killed");
 }
 
 static int start_watching(struct abx_keeper *keeper, const struct abx_heritage *heritage,

@@ -12,8 +12,9 @@ static const char *need_of(uint64_t layer, const struct abx_guest *guest)
     case SANDBOX_LAYER_OWN_KERNEL:
         return "isolation=gvisor or microvm";
     case SANDBOX_LAYER_LANDLOCK:
-        return abx_level_of(guest) == SANDBOX_ISOLATION_GVISOR ? "another level than gvisor"
-                                                               : "a kernel with Landlock enabled";
+        return abx_level_of(guest) == SANDBOX_ISOLATION_GVISOR
+                   ? "another level than gvisor, whose runsc can't run under Landlock"
+                   : "a kernel with Landlock enabled";
     case SANDBOX_LAYER_WATCHDOG:
         return "there to be no memory cgroup";
     case SANDBOX_LAYER_OWN_USER:

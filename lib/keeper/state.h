@@ -100,7 +100,7 @@ struct abx_pooling {
 struct abx_nesting {
     struct abx_watch deputy;
     uint32_t asked, answered;
-    int64_t next_round;
+    int64_t last_asked, next_round;
     struct abx_processes processes;
     uint64_t memory, scratch, limits_hit;
 };

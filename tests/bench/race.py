@@ -11,6 +11,7 @@ import json
 import os
 import random
 import resource
+import shutil
 import statistics
 import subprocess
 import sys
@@ -106,7 +107,8 @@ def race(title, contestants, rounds, pause=PAUSE):
 
 
 def layers_at(level):
-    command = [KIT / "agentbox", "run", f"--isolation={level}", "--result=/dev/stdout", "true"]
+    command = [KIT / "agentbox", "run", f"--isolation={level}", "--data-folder=data"]
+    command += ["--result=/dev/stdout", "true"]
     report = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True).stdout
     return " ".join(json.loads(report)["layers"]) if report else None
 
@@ -314,6 +316,40 @@ def projects():
         race("listing changes", contestants, ROUNDS // 3)
 
 
+def gvisor():
+    with tempfile.TemporaryDirectory(dir="/var/tmp") as folder:
+        peers.make_bundle(Path(folder))
+        contestants = [
+            ("runsc", Worker("spawn", *peers.runsc(Path(folder))), ""),
+            ("libagentbox, gvisor level", Worker("cycle", "gvisor"), "to be within 1.2"),
+        ]
+        race("create + exec /bin/true + destroy", contestants, ROUNDS // 5 + 1, PAUSE * 5)
+
+    # Each turn makes a pool start another runsc, which the next contestant mustn't pay for.
+    for title, words in [("/bin/true", []), ("print(1)", ["print(1)"])]:
+        pool = Worker("pool", *words, BENCH_LEVEL="gvisor")
+        pool.time()
+        time.sleep(5)
+        contestants = [
+            ("python3 -c pass", Worker("spawn", "/usr/bin/python3", "-c", "pass"), ""),
+            ("a pool at the gvisor level", pool, "to be under 1"),
+        ]
+        race(f"{title}, spaced", contestants, ROUNDS // 10 + 1, 0.5)
+
+
+def machines():
+    with tempfile.TemporaryDirectory(dir="/var/tmp") as folder, contextlib.chdir(folder):
+        shutil.copytree(KIT / "kernel", "data/kernel", symlinks=True)
+        Path("data/kernel").chmod(0o700)
+        working = [level for level in ("microvm", "emulated") if layers_at(level)]
+        if "microvm" not in working:
+            print("\nThe microvm level doesn't start here; agentbox doctor says why.")
+        for title, kind in [("create", Creator), ("create + exec /bin/true + destroy", Worker)]:
+            levels = ["namespaces", *working]
+            contestants = [(level, kind("cycle", level), "") for level in levels]
+            race(title, contestants, ROUNDS // 30 + 1, PAUSE * 10)
+
+
 def memory_in_use():
     """In KiB: all of the machine's, but for the cache of files on disk."""
     facts = {
@@ -390,7 +426,9 @@ def main(*chosen):
         resource.RLIMIT_NOFILE, (4096, resource.getrlimit(resource.RLIMIT_NOFILE)[1])
     )
     print(f"\n== As user {os.geteuid()}")
-    for part in (life_cycle, sustained, live, first, snippets, service, projects, crowd, real_work):
+    parts = [life_cycle, sustained, live, first, snippets, service, projects]
+    parts += [gvisor, machines]
+    for part in (*parts, crowd, real_work):
         if not chosen or part.__name__ in chosen:
             part()
             sys.stdout.flush()

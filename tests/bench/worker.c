@@ -10,9 +10,9 @@
  *   worker spawn ARGV...      posix_spawn and wait; an argument "@" becomes a name of its own
  *
  * Each sandbox has $BENCH_MOUNT, $BENCH_IMAGE, $BENCH_HOST, $BENCH_AUDIT and $BENCH_TENANT, if they
- * are set. A request is a line: THREADS ROUNDS. The answer is a line with two times for each round,
- * in milliseconds: of the whole, and of its create. With 0 threads, a cycle's sandboxes are left
- * alive.
+ * are set, and a pool is at $BENCH_LEVEL. A request is a line: THREADS ROUNDS. The answer is a line
+ * with two times for each round, in milliseconds: of the whole, and of its create. With 0 threads,
+ * a cycle's sandboxes are left alive.
  */
 #include <agentbox.h>
 #include <fcntl.h>
@@ -187,8 +187,8 @@ int main(int argc, char **argv)
     options.state_folder = options.tenant ? "state" : NULL;
     mode = argv[1];
     arguments = (const char *const *)argv + 2;
-    if (strcmp(mode, "cycle") == 0)
-        check(sandbox_options_set(&options, "isolation", arguments[0], &err) == 0, "the level");
+    const char *level = strcmp(mode, "cycle") == 0 ? arguments[0] : getenv("BENCH_LEVEL");
+    check(!level || sandbox_options_set(&options, "isolation", level, &err) == 0, "the level");
     const sandbox_pool_options pooling = {sizeof pooling, 8, arguments[0] ? arguments + 1 : NULL};
     if (strcmp(mode, "pool") == 0)
         check(sandbox_pool_create(&options, &pooling, &pool, &err) == 0, "sandbox_pool_create");

@@ -107,10 +107,11 @@ Test(files, what_the_guest_planted_cannot_redirect_hang_or_exhaust)
     FAILS_WITH(sandbox_read_file(box, "fifo", NULL, &err), EINVAL);
     FAILS_WITH(sandbox_write_file(box, "fifo", "x", 1, &err), EINVAL);
     FAILS_WITH(sandbox_read_file(box, "endless", NULL, &err), EINVAL);
-    FAILS_WITH(sandbox_read_file(box, "exe", NULL, &err), EINVAL);
     FAILS_WITH(sandbox_read_file(box, "maps", NULL, &err), EINVAL);
     FAILS_WITH(sandbox_read_file(box, "sparse", NULL, &err), EFBIG);
     HAS(err.message, "raise max_size");
+    differs_if(in_gvisor(), "/proc and /sys");
+    FAILS_WITH(sandbox_read_file(box, "exe", NULL, &err), EINVAL);
 }
 
 Test(files, a_stalled_request_times_out)

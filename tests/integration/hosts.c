@@ -81,6 +81,7 @@ Test(hosts, that_is_first_in_line_for_the_oom_killer)
 
 Test(hosts, init_is_the_last_that_the_oom_killer_would_take)
 {
+    differs_if(nested(), "memory");
     pid_t guest = start_a_guest();
     SAME(on_host(
              text("cd /proc; [ $(cat %d/oom_score_adj) -lt $(cat %d/oom_score_adj) ] && echo yes",

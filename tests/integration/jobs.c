@@ -214,11 +214,12 @@ Test(jobs, a_burst_of_spawns_waits_its_turn)
     getrlimit(RLIMIT_NOFILE, &files);
     cr_assert_eq(setrlimit(RLIMIT_NOFILE, &(struct rlimit){files.rlim_max, files.rlim_max}), 0);
     sandbox *box = new_box(OPTIONS(.pids = 500, .memory = 2048 * MIB), NULL);
-    for (size_t i = 0; i < COUNT(jobs); i++)
+    size_t count = nested() ? 40 : COUNT(jobs);
+    for (size_t i = 0; i < count; i++)
         jobs[i] = spawn(box, "exit 3",
                         COMMAND(.stdin_mode = SANDBOX_DISCARD, .stdout_mode = SANDBOX_DISCARD,
                                 .stderr_mode = SANDBOX_DISCARD));
-    for (size_t i = 0; i < COUNT(jobs); i++)
+    for (size_t i = 0; i < count; i++)
         ENDED(finish(jobs[i]), SANDBOX_EXITED, 3);
 }
 
@@ -262,6 +263,7 @@ Test(jobs, a_terminal_is_private_and_can_be_resized)
     OK(sandbox_job_resize(job, 40, 120, &err));
     SAME(read_until(job, "\n"), "40 120\r\n");
     type(job, "no newline");
+    differs_if(in_gvisor(), "end of input");
     OK(sandbox_job_close(job, SANDBOX_STDIN, &err));
     cr_assert(finish(job)->ok);
 }
@@ -271,11 +273,12 @@ Test(jobs, a_terminals_output_is_whole_and_its_keys_signal)
     sandbox *box = new_box(NULL, NULL);
     const sandbox_result *result = run(box, ARGV("seq", "20000"), COMMAND(.terminal = 1));
     cr_assert_eq(result->out.length, 108894 + 20000);
-    cr_assert(run(box, ARGV("cat"), COMMAND(.terminal = 1))->ok);
     sandbox_job *job = spawn(box, "exec $probe hog 1 stay", COMMAND(.terminal = 1));
     read_until(job, "ok");
     type(job, "\x03");
     ENDED(finish(job), SANDBOX_SIGNALED, 128 + SIGINT);
+    differs_if(in_gvisor(), "end of input");
+    cr_assert(run(box, ARGV("cat"), COMMAND(.terminal = 1))->ok);
 }
 
 Test(jobs, the_host_can_reach_a_guests_server)

@@ -26,6 +26,7 @@ Test(layers, are_reported_and_can_be_required)
 Test(layers, every_namespace_is_new)
 {
     differs_in_place("what shows");
+    differs_if(nested(), "/proc and /sys");
     static const char *const kinds[] = {"user", "mnt", "pid", "net", "ipc", "uts", "cgroup"};
     sandbox *box = new_box(NULL, NULL);
     for (size_t i = 0; i < COUNT(kinds); i++) {
@@ -41,9 +42,12 @@ Test(layers, the_guest_has_a_small_tree_of_its_own)
 {
     differs_in_place("paths");
     sandbox *box = new_box(NULL, NULL);
-    SAME(inside(box, "ls -A /home /var /sys/devices; ls -A /usr/src /usr/local/etc /root /run "
-                     "/sys/fs 2>/dev/null | grep -v -e : -e '^$'"),
-         "/home:\nagent\n\n/sys/devices:\nsystem\n\n/var:\ntmp\n");
+    SAME(inside(box, "ls -A /home /var; ls -A /usr/src /usr/local/etc /root /run "
+                     "2>/dev/null | grep -v -e : -e '^$'"),
+         "/home:\nagent\n\n/var:\ntmp\n");
+    SAME(inside(box, "for d in / /etc /dev /home /sys; do touch $d/f; done 2>&1 | wc -l"), "5\n");
+    differs_if(nested(), "/proc and /sys");
+    SAME(inside(box, "ls -A /sys /sys/devices"), "/sys:\ndevices\n\n/sys/devices:\nsystem\n");
     SAME(inside(box,
                 "for d in / /etc /dev /home /sys; do touch $d/f; done 2>&1 | grep -c Read-only"),
          "5\n");

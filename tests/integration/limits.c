@@ -178,7 +178,7 @@ Test(limits, usage_and_results_measure_what_ran)
     cr_assert(result->cpu_time >= 0.3 && result->wall_time >= 0.8);
     cr_assert(result->peak_memory >= 24 * MIB && result->peak_memory < 48 * MIB);
     cr_assert_eq(result->peak_memory_exact != 0,
-                 (layers_of(box) & SANDBOX_LAYER_CGROUP_MEMORY) != 0);
+                 (layers_of(box) & SANDBOX_LAYER_CGROUP_MEMORY) && !nested());
 
     read_until(spawn(box, "head -c 8M /dev/zero > f; exec $probe hog 32 stay", NULL), "ok\n");
     OK(sandbox_get_usage(box, &usage, &err));

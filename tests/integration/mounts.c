@@ -110,6 +110,7 @@ Test(mounts, restrictions_hold_for_submounts)
     umount2(below, MNT_DETACH);
     HAS(inside(box, "touch /data/below/f"), "Read-only");
     HAS(inside(box, "head -c 1 /data/below/zero"), "Permission denied");
+    differs_if(nested(), "/proc and /sys");
     HAS(inside(box, "grep /data/below /proc/mounts"), "ro,nosuid,nodev");
 }
 
