@@ -75,8 +75,9 @@ static int show_mounts(const struct roots *roots, const struct abx_policy *polic
     }
     for (size_t i = policy->shield_count; i-- > 0;) {
         const char *path = policy->text + policy->shields[i].path;
-        if (!is_in_mount(policy, path) && abx_is_in_scratch(path) &&
-            show_live(roots, path, false) < 0 && !(errno == ENOENT && policy->shields[i].optional))
+        if ((is_in_mount(policy, path) || abx_is_in_scratch(path)) &&
+            show_live(roots, path, false) < 0 &&
+            !((errno == ENOENT || errno == ENOTDIR) && policy->shields[i].optional))
             return abx_fail_errno(err, "hide", "shield %s in the guest's kernel", path);
     }
     return 0;

@@ -70,9 +70,12 @@ static pid_t fork_bridge(bool gvisor, int trunk, int *channel, struct abx_fds *l
     pid_t pid = fork();
     if (pid != 0)
         return pid;
-    abx_close(channel);
+    struct abx_fds kept = *listeners;
+    abx_fds_add(&kept, trunk);
+    abx_fds_add(&kept, theirs);
     prctl(PR_SET_NAME, "bridge", 0, 0, 0);
-    if (abx_take_bridges_ids(gvisor, theirs) == 0 && abx_close_standard_streams() == 0)
+    if (abx_close_others(kept.fd, kept.count) == 0 && abx_take_bridges_ids(gvisor, theirs) == 0 &&
+        abx_close_standard_streams() == 0)
         abx_run_gateway(trunk, theirs, listeners);
     _exit(0);
 }
@@ -96,6 +99,7 @@ static int set_up(bool gvisor, struct abx_regime *regime, struct abx_deputy *dep
 
     for (size_t i = 0; i < policy.mount_count; i++)
         regime->broker.filter.host_writable |= policy.mounts[i].writable;
+    regime->broker.filter.renames = policy.cow_count > 0 && !gvisor; /* which can't notify */
     regime->broker.view =
         (struct abx_view){open("/proc", O_RDONLY | O_DIRECTORY | O_CLOEXEC), 1, .marks = gvisor};
     abx_take_office(regime, &tree);

@@ -8,7 +8,6 @@
 
 #define BOOT_TIME (120 * ABX_SECOND)
 #define PATIENCE (1 * ABX_SECOND)
-#define ROUND (100 * ABX_MILLISECOND)
 #define LONGEST_PAUSE (1 * ABX_SECOND)
 #define MOST_CPU (INT64_C(1) << 50)
 
@@ -29,8 +28,8 @@ static void take_in(struct abx_keeper *keeper)
     nesting->answered = census.number;
     if (census.branch_count > 0) { /* a costly count earns a longer pause */
         nesting->processes = (struct abx_processes){list, census.branch_count};
-        nesting->next_round =
-            abx_after(ABX_MIN(ROUND + (abx_now() - nesting->last_asked) * 4, LONGEST_PAUSE));
+        nesting->next_round = abx_after(
+            ABX_MIN(ABX_DEPUTY_ROUND + (abx_now() - nesting->last_asked) * 4, LONGEST_PAUSE));
     }
     nesting->memory = census.memory;
     nesting->scratch = census.scratch;
@@ -57,7 +56,8 @@ static bool hear(struct abx_keeper *keeper)
         take_in(keeper);
         return true;
     }
-    if (length == 0) /* init is dying: that is the news for the host */
+    /* A late READY is init's last word. Its death is the news for the host. */
+    if (length == 0 || (length > 0 && census.type == ABX_READY))
         abx_mute(keeper, &nesting->deputy);
     else if (length > 0 || errno != EAGAIN)
         abx_end_sandbox(keeper, SANDBOX_ERR_LOST, "init", "the sandbox's kernel spoke out of turn");

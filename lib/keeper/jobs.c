@@ -153,6 +153,7 @@ static void begin_errand(struct abx_keeper *keeper, struct abx_slot *slot,
     };
     slot->errand.interpreters_cpu = alone ? abx_cpu_of_interpreters(keeper, slot) : 0;
     keeper->ranked &= job->action != ABX_RUN;
+    keeper->nesting.next_round = ABX_MIN(keeper->nesting.next_round, abx_after(ABX_DEPUTY_ROUND));
     bool has_rival = false; /* for the OOM killer, who must soon know which is the newest */
     for (const struct abx_slot *other = slot->next; other; other = other->next)
         has_rival |= !is_idle(other) && other->errand.action == ABX_RUN;

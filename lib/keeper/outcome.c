@@ -48,8 +48,9 @@ static uint64_t limits_hit(const struct abx_keeper *keeper, const struct abx_err
     return hit;
 }
 
-int64_t abx_cpu_by_cgroup(const struct abx_keeper *keeper, const struct abx_slot *slot,
-                          uint64_t now)
+/* What of the cgroup's CPU time `now` is this errand's, or 0 if that can't be told. */
+static int64_t cpu_by_cgroup(const struct abx_keeper *keeper, const struct abx_slot *slot,
+                             uint64_t now)
 {
     const struct abx_errand *errand = &slot->errand;
     if (!errand->alone || now <= errand->before.cpu)
@@ -57,6 +58,17 @@ int64_t abx_cpu_by_cgroup(const struct abx_keeper *keeper, const struct abx_slot
     uint64_t others = abx_cpu_of_interpreters(keeper, slot);
     others = ABX_MAX(others, errand->interpreters_cpu);
     return ABX_MAX((int64_t)(now - errand->before.cpu - (others - errand->interpreters_cpu)), 0);
+}
+
+/*
+ * The cgroup's figure also covers children that nobody waited for. But around a runtime it covers
+ * that too, while the clocks inside run on when the sandbox is throttled: both are then too high.
+ */
+int64_t abx_correct_cpu(const struct abx_keeper *keeper, const struct abx_slot *slot, int64_t seen,
+                        uint64_t by_cgroup)
+{
+    int64_t whole = cpu_by_cgroup(keeper, slot, by_cgroup);
+    return keeper->guest.runtime && whole > 0 ? ABX_MIN(seen, whole) : ABX_MAX(seen, whole);
 }
 
 void abx_measure(const struct abx_keeper *keeper, const struct abx_slot *slot,
@@ -67,9 +79,8 @@ void abx_measure(const struct abx_keeper *keeper, const struct abx_slot *slot,
     outcome->refusals = errand->refusals;
     outcome->wall_time = abx_now() - errand->started;
     outcome->limits_hit = limits_hit(keeper, errand);
-    outcome->cpu_time = ABX_MAX(errand->cpu_seen, slot->reaped_cpu - errand->cpu_before);
-    int64_t whole = abx_cpu_by_cgroup(keeper, slot, now->cpu);
-    outcome->cpu_time = ABX_MAX(outcome->cpu_time, whole);
+    outcome->cpu_time = abx_correct_cpu(
+        keeper, slot, ABX_MAX(errand->cpu_seen, slot->reaped_cpu - errand->cpu_before), now->cpu);
 
     outcome->peak_memory_exact = has_own_gauges(&keeper->guest) && errand->alone &&
                                  now->peak_memory > errand->before.peak_memory;

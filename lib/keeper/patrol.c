@@ -48,15 +48,12 @@ int64_t abx_cpu_beneath(const struct abx_slot *slot, const struct abx_processes 
     return used;
 }
 
-/* The cgroup's figure also covers children that nobody waited for. */
 static void watch_cpu(struct abx_keeper *keeper, struct abx_slot *slot,
                       const struct abx_processes *all)
 {
     struct abx_errand *errand = &slot->errand;
-    int64_t used = abx_cpu_beneath(slot, all) - errand->cpu_before;
-    int64_t whole =
-        abx_cpu_by_cgroup(keeper, slot, abx_cgroup_read(&keeper->guest.cgroup, ABX_GAUGE_CPU));
-    used = ABX_MAX(used, whole);
+    int64_t used = abx_correct_cpu(keeper, slot, abx_cpu_beneath(slot, all) - errand->cpu_before,
+                                   abx_cgroup_read(&keeper->guest.cgroup, ABX_GAUGE_CPU));
     errand->cpu_seen = ABX_MAX(errand->cpu_seen, used);
     if (used >= errand->cpu_limit)
         abx_condemn(keeper, slot, SANDBOX_CPU_TIME);

@@ -96,6 +96,8 @@ struct abx_pooling {
     struct abx_watch greeting, failure;
 };
 
+#define ABX_DEPUTY_ROUND (100 * ABX_MILLISECOND)
+
 /* What the deputy under a guest's own kernel last said. */
 struct abx_nesting {
     struct abx_watch deputy;
@@ -209,9 +211,9 @@ void abx_try_to_conclude(struct abx_keeper *keeper, struct abx_slot *slot);
 /* outcome.c */
 void abx_read_counters(struct abx_keeper *keeper);
 void abx_send_outcome(struct abx_keeper *keeper, struct abx_slot *slot);
-/* What of the cgroup's CPU time `now` is this errand's, or 0 if that can't be told. */
-int64_t abx_cpu_by_cgroup(const struct abx_keeper *keeper, const struct abx_slot *slot,
-                          uint64_t now);
+/* An errand's CPU time, from what its processes show and from the cgroup's total. */
+int64_t abx_correct_cpu(const struct abx_keeper *keeper, const struct abx_slot *slot, int64_t seen,
+                        uint64_t by_cgroup);
 void abx_measure(const struct abx_keeper *keeper, const struct abx_slot *slot,
                  struct abx_outcome *outcome);
 void abx_send_failure(int host, const sandbox_error *error);

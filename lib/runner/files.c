@@ -30,8 +30,10 @@ static int open_regular(const char *path, int flags, struct stat *status)
     ABX_AUTO_FD file = open(path, flags | O_NONBLOCK | O_NOCTTY | O_CLOEXEC, 0644);
     if (file < 0)
         return fail_with(errno == ENXIO ? EINVAL : errno);
-    if (fstat(file, status) < 0 || fstatfs(file, &filesystem) < 0)
+    if (fstat(file, status) < 0)
         return -1;
+    if (fstatfs(file, &filesystem) < 0) /* gVisor doesn't answer for its /proc */
+        return fail_with(errno == ENOSYS ? EINVAL : errno);
     if (S_ISDIR(status->st_mode))
         return fail_with(EISDIR);
     if (!S_ISREG(status->st_mode) || status->st_nlink == 0 || filesystem.f_type == PROC_SUPER_MAGIC)

@@ -1,6 +1,7 @@
 /* gVisor, by its runsc. Nothing elsewhere on the host's side is particular to it. */
 #include <fcntl.h>
 #include <stdio.h>
+#include <sys/resource.h>
 #include <sys/sendfile.h>
 
 #include "base/error.h"
@@ -63,6 +64,11 @@ static void become(const char *program, const struct abx_policy *policy, int hel
         program,           "--rootless", "--ignore-cgroups", "--network=none",
         "--overlay2=none", "--root",     (BUNDLE "/state"),  "run",
         "--bundle",        BUNDLE,       "sandbox",          NULL};
+    struct rlimit files = {0};
+    getrlimit(RLIMIT_FSIZE, &files);
+    if (files.rlim_max != RLIM_INFINITY)
+        (void)dprintf(STDERR_FILENO, "its memory is a file, so `ulimit -f` may be too low; ");
+    setrlimit(RLIMIT_FSIZE, &(struct rlimit){files.rlim_max, files.rlim_max});
     if (write_bundle(policy, helper) >= 0)
         execve(program, (char *const *)argv, (char *const[]){NULL});
 }

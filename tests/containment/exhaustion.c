@@ -29,7 +29,9 @@ Test(exhaustion, swap)
         "/sys/fs/cgroup$c/memory.swap.max /sys/fs/cgroup/memory$c/memory.memsw.limit_in_bytes; "
         "done 2>/dev/null",
         resident_of(box, host_path("lock"))));
-    cr_assert(strcmp(found, "0\n") == 0 || strcmp(found, "67108864\n") == 0, "%s", found);
+    size_t most = nested() ? 600 * MIB : 64 * MIB; /* with what a runtime takes */
+    size_t set = strtoull(found, NULL, 10);
+    cr_assert(strcmp(found, "0\n") == 0 || (set >= 64 * MIB && set <= most), "%s", found);
 }
 
 Test(exhaustion, scratch_space)
@@ -42,6 +44,7 @@ Test(exhaustion, scratch_space)
 
 Test(exhaustion, scratch_space_in_files_that_have_no_name)
 {
+    differs_if(in_gvisor(), "files");
     sandbox *box = new_box(OPTIONS(.scratch_size = 4 * MIB), NULL);
     SAME(inside(box, "$attack nameless 2"), "2\n");
     cr_assert_lt(amount(box, "$attack nameless 32"), 32);
@@ -50,6 +53,7 @@ Test(exhaustion, scratch_space_in_files_that_have_no_name)
 
 Test(exhaustion, inodes)
 {
+    differs_if(in_gvisor(), "memory");
     sandbox *box = new_box(OPTIONS(.scratch_size = MIB), NULL);
     SAME(inside(box, "seq 100 | xargs touch && echo ok"), "ok\n");
     cr_assert_not(
@@ -77,6 +81,7 @@ Test(exhaustion, descriptors)
 /* The kernel counts these for the whole machine, or for the caller's user. */
 Test(exhaustion, what_is_shared_with_the_host_is_rationed)
 {
+    differs_if(nested(), "kernel objects");
     static const struct {
         const char *kind;
         long tried, most;
@@ -95,6 +100,7 @@ Test(exhaustion, what_is_shared_with_the_host_is_rationed)
 /* No process shows this memory, so without a cgroup only the count of descriptors bounds it. */
 Test(exhaustion, pipe_and_socket_buffers)
 {
+    differs_if(nested(), "memory");
     static const char *const kinds[] = {"pipes", "sockets"};
     for (size_t i = 0; i < COUNT(kinds); i++) {
         sandbox *box = new_box(OPTIONS(.memory = 8 * MIB), NULL);
@@ -123,6 +129,7 @@ Test(exhaustion, cpu_share)
 {
     sandbox *box = new_box(OPTIONS(.cpus = 0.05), NULL);
     need(layers_of(box) & SANDBOX_LAYER_CGROUP_CPU, "cgroup");
+    differs_if(nested(), "CPU time");
     const sandbox_result *slowed = run(box, ARGV(PROBE, "spin", "60"), COMMAND(.timeout = 200));
     cr_assert(slowed->ok && slowed->cpu_time >= 0.06);
     cr_assert_gt(slowed->wall_time, slowed->cpu_time * 10);

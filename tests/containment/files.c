@@ -100,6 +100,10 @@ Test(files, the_tree_is_read_only_nosuid_and_nodev)
     differs_in_place("paths");
     sandbox *box = new_box(NULL, NULL);
     SAME(inside(box, "for d in . ~ /tmp /var/tmp /dev/shm; do rm $(mktemp -p $d); done"), "");
+    for (const char *const *path = ARGV("/", "/usr", "/etc", "/dev", "/sys", "/proc"); *path;
+         path++)
+        THWARTED(box, text("touch %s/new && echo ok", *path));
+    differs_if(nested(), "/proc and /sys");
     SAME(inside(box, "awk '$4 ~ /^rw/ { print $2 }' /proc/mounts | sort -u | xargs"),
          "/dev/pts /dev/shm /home/agent /tmp /var/tmp /workspace\n");
     SAME(inside(box, "grep -v nosuid /proc/mounts; grep -v nodev /proc/mounts | "
@@ -110,9 +114,10 @@ Test(files, the_tree_is_read_only_nosuid_and_nodev)
 Test(files, the_hosts_private_places_and_cgroups_are_out_of_sight)
 {
     sandbox *box = new_box(NULL, NULL);
-    HELD(box, "ls /sys/fs/cgroup >/dev/null && echo ok");
+    HELD(box, "ls /sys/fs/cgroup/* >/dev/null && echo ok");
     HELD(box, "ls /run >/dev/null && echo ok");
     HELD(box, "grep -q . /etc/shells && echo ok");
+    differs_if(nested(), "/proc and /sys");
     HELD(box, "grep -qs . /proc/cmdline /proc/kallsyms && echo ok");
 }
 

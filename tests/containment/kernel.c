@@ -73,6 +73,9 @@ Test(kernel, a_foreign_system_call_abi_is_fatal)
 Test(kernel, the_32_bit_entry_is_fatal)
 {
     need(got_through(on_host("$attack int80 0")), "ia32");
+    if (in_gvisor())
+        HELD(new_box(NULL, NULL), "$attack int80 0");
+    differs_if(in_gvisor(), "system calls");
     ENDED(run(new_box(NULL, NULL), ARGV(kit("attack"), "int80", "0"), NULL), SANDBOX_SIGNALED,
           128 + SIGSYS);
 }
@@ -98,8 +101,11 @@ Test(kernel, signals_are_reset_for_the_guest)
     sandbox_job *job = NULL;
     OK(sandbox_spawn(box, ARGV(PROBE, "lock", host_path("lock")), NULL, &job, &err));
     read_until(job, "ok\n");
+    differs_if(in_gvisor(), "/proc and /sys");
     const char *masks =
-        on_host(text("grep -E 'Sig(Blk|Ign)' /proc/%d/status", holder_of(host_path("lock"))));
+        nested()
+            ? inside(box, "grep -E 'Sig(Blk|Ign)' /proc/$(pgrep probe)/status")
+            : on_host(text("grep -E 'Sig(Blk|Ign)' /proc/%d/status", holder_of(host_path("lock"))));
     sandbox_job_free(job);
     SAME(masks, "SigBlk:\t0000000000000000\nSigIgn:\t0000000000004001\n"); /* the probe's own two */
 }
@@ -118,7 +124,10 @@ Test(kernel, no_capability_is_left)
     const char *sets = in_place() && geteuid() != 0
                            ? "Cap[^B]"
                            : "Cap"; /* only root can shrink the bounding set */
-    SAME(status_of(guest, sets), "0000000000000000\n");
+    if (nested())
+        SAME(inside(box, "grep ^Cap /proc/self/status | cut -f2 | sort -u"), "0000000000000000\n");
+    if (!in_gvisor()) /* whose file server has some, in a user namespace of its own */
+        SAME(status_of(guest, sets), "0000000000000000\n");
     SAME(status_of(ancestor_of(guest, 2), sets), "0000000000000000\n");
     cr_assert(sh(box, "echo x > locked; chmod 0 locked")->ok);
     FAILS_WITH(sandbox_read_file(box, "locked", NULL, &err), EACCES);

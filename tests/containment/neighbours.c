@@ -58,7 +58,8 @@ Test(neighbours, signals)
 {
     sandbox *victim = watched_box(NULL);
     pid_t outer = resident_of(victim, host_path("lock"));
-    pid_t inner = pid_inside(outer);
+    pid_t inner =
+        nested() ? (pid_t)strtol(inside(victim, "pgrep probe"), NULL, 10) : pid_inside(outer);
     /* Its own pid may be the same number, which it can then signal. */
     inside(new_box(NULL, NULL), text("kill -KILL %d; kill -KILL %d", outer, inner));
     cr_assert(sh(victim, "true")->ok && is_locked(host_path("lock")), "BREACH");

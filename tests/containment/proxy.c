@@ -94,6 +94,7 @@ Test(proxy, init_holds_neither_its_password_nor_the_log_nor_the_ledger)
 
 Test(proxy, bpf_shows_what_a_guest_with_no_network_tried)
 {
+    differs_if(nested(), "refused options");
     sandbox *box = NULL;
     differs_in_place("network");
     if (geteuid() != 0) {

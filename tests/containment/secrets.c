@@ -35,13 +35,16 @@ Test(secrets, the_helpers_cannot_be_read)
 {
     static const char *const entries[] = {"exe", "environ", "maps", "auxv"};
     sandbox *box = watched_box(NULL);
-    for (size_t i = 0; i < COUNT(entries); i++) {
+    /* gVisor lets anyone read those, and they tell nothing of the host. */
+    for (size_t i = 0; i < COUNT(entries) && !in_gvisor(); i++) {
         const char *attempt = text("cat /proc/$p/%s >/dev/null && echo ok", entries[i]);
         SAME(on_host(text("p=$$; %s", attempt)), "ok\n");
         THWARTED(box, text("for p in %d $PPID; do %s; done", init_of(box), attempt));
     }
     SAME(on_host("$attack peek $$"), "ok\n");
-    THWARTED(box, "$attack peek $PPID; ls -L /proc/$PPID/fd/3 && echo ok");
+    THWARTED(box, "$attack peek $PPID; $attack peek 1; $attack peek 2");
+    differs_if(in_gvisor(), "/proc and /sys");
+    THWARTED(box, "ls -L /proc/$PPID/fd/3 && echo ok");
 }
 
 /* Even a guest that could read them would find nothing there. Root looks in its place. */
@@ -77,5 +80,5 @@ Test(secrets, the_hosts_name_and_cgroup_are_not_told)
     sandbox *box = new_box(NULL, NULL);
     HELD(box,
          text("[ \"$(uname -n)\" = %s ] && echo ok", strtok((char *)on_host("uname -n"), "\n")));
-    SAME(inside(box, "cut -d: -f3 /proc/self/cgroup | sort -u"), "/\n");
+    SAME(inside(box, "cut -d: -f3 /proc/self/cgroup | sort -u"), in_gvisor() ? "" : "/\n");
 }

@@ -55,8 +55,8 @@ Test(workspaces, no_setuid_bit_or_special_file_reaches_the_host)
     SAME(inside(box, "stat -c %a new linked; mknod whiteout c 0 0 2>/dev/null || echo refused"),
          "6755\n6755\nrefused\n");
     OK(sandbox_changes_apply(changes, SELECT(.allow_risky = 1, .force = 1), &err));
-    SAME(listed(changes),
-         "added applied linked\nadded applied new\nadded special pipe\nadded special socket\n");
+    SAME(listed(changes), text("added applied linked\nadded applied new\n%s",
+                               in_gvisor() ? "" : "added special pipe\nadded special socket\n"));
     SAME(in_project("stat -c '%n %a' *"), "linked 755\nnew 755\nold 6755\n");
 }
 

@@ -172,6 +172,7 @@ Test(audit, many_processes_share_one_file)
 /* A limit on the size of files stands for a full disk. The keeper inherits it. */
 Test(audit, nothing_runs_while_the_log_is_full_and_nothing_is_lost)
 {
+    differs_if(in_gvisor(), "host's limits");
     const off_t limit = 16 * MIB;
     sandbox_result *result = NULL;
     cr_assert_eq(setrlimit(RLIMIT_FSIZE, &(struct rlimit){limit, limit}), 0);

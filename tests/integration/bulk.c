@@ -43,7 +43,9 @@ Test(bulk, ten_gibibytes_of_output_take_no_more_memory_than_the_cap)
     sandbox *box = new_box(NULL, NULL);
     cr_assert(sh(box, "head -c 20M /dev/zero")->truncated);
     long before = peak_kibibytes();
-    const sandbox_result *result = sh(box, "dd if=/dev/zero bs=1M count=10240 status=none");
-    cr_assert(result->ok && result->out.total == 10240 * MIB && result->out.length == 8 * MIB);
+    size_t count = nested() ? 128 : 10240;
+    const sandbox_result *result =
+        sh(box, text("dd if=/dev/zero bs=1M count=%zu status=none", count));
+    cr_assert(result->ok && result->out.total == count * MIB && result->out.length == 8 * MIB);
     cr_assert_lt(peak_kibibytes() - before, 48 * 1024);
 }

@@ -26,6 +26,7 @@ Test(cow, takes_writes_and_leaves_the_host_untouched)
 
 Test(cow, git_and_a_build_work_and_their_results_apply)
 {
+    differs_if(in_gvisor(), "cow mounts");
     in_project("git init -q; mkdir src; echo 'int main(void) { return 3; }' > src/main.c; "
                "printf 'app: lib/main.c\\n\\tcc $< -o $@\\n' > Makefile; git add .; "
                "git -c user.name=n -c user.email=n@example.com commit -qm first");
@@ -40,6 +41,7 @@ Test(cow, git_and_a_build_work_and_their_results_apply)
 
 Test(cow, a_folder_can_be_renamed_by_a_program_or_a_request)
 {
+    differs_if(in_gvisor(), "cow mounts");
     in_project("mkdir -p a/b/c d/e f g; echo x > a/b/c/x; touch d/e/y f/z; chmod 555 a/b; touch -d "
                "@5 a/b");
     for (uint64_t explain = 0; explain < 2; explain++) {
@@ -132,6 +134,7 @@ Test(cow, other_mounts_can_lie_in_it_and_are_no_changes)
 
 Test(cow, each_sandbox_of_a_pool_has_changes_of_its_own)
 {
+    differs_if(in_gvisor(), "cow mounts");
     sandbox_pool *pool = NULL;
     sandbox_mount mount = {sizeof mount, .spec = project_mount()};
     in_project("mkdir d; touch d/f");
@@ -172,6 +175,7 @@ static void check_random_edits(int seed)
 /* AGENTBOX_TEST_SEEDS runs more of them. */
 Test(cow, random_edits_once_applied_equal_the_same_edits_made_directly)
 {
+    differs_if(in_gvisor(), "cow mounts");
     for (long seed = strtol(getenv("AGENTBOX_TEST_SEEDS") ?: "12", NULL, 10); seed > 0; seed--)
         check_random_edits((int)seed);
 }

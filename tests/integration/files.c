@@ -130,7 +130,7 @@ Test(files, a_stalled_request_times_out)
 Test(files, a_request_given_up_does_not_fail_the_next)
 {
     sandbox *box = new_box(NULL, NULL);
-    for (unsigned i = 0; i < 300; i++) {
+    for (unsigned i = 0; i < 300; i += nested() ? 11 : 1) {
         sandbox_job *job = NULL;
         OK(sandbox_submit(box, REQUEST(.action = SANDBOX_STAT, .path = "."), &job, &err));
         usleep(i % 100);

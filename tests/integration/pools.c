@@ -48,7 +48,8 @@ Test(pools, preloaded_modules_are_there_and_runs_share_nothing)
     sandbox_pool *pool =
         new_pool(NULL, POOLING(.pool_size = 1, .preload = ARGV("this", "random", "xml.sax")));
     const char *before = "";
-    cr_assert_eq(!!info_of(pool).no_template[0], in_place(), "%s", info_of(pool).no_template);
+    cr_assert_eq(!!info_of(pool).no_template[0], in_place() || nested(), "%s",
+                 info_of(pool).no_template);
     for (int i = 0; i < 3; i++) {
         sandbox *box = acquire(pool, NULL);
         const sandbox_result *result = run_code(

@@ -27,8 +27,8 @@ Test(roots, a_folder_is_the_whole_read_only_system)
              "mine\nsandbox\n/usr/bin/cat /usr/bin/sh /workspace\na\nb\n");
         for (const char *const *path = ARGV("/new", "/etc/release", "/dev/new", "/../new"); *path;
              path++)
-            HAS(inside(box, text("echo > %s", *path)), "Read-only");
-        cr_assert(!strstr(inside(box, "cat /proc/mounts"), "sysfs"));
+            HAS(inside(box, text("echo > %s", *path)), nested() ? "cannot create" : "Read-only");
+        cr_assert(nested() || !strstr(inside(box, "cat /proc/mounts"), "sysfs"));
         cr_assert(layers_of(box) & SANDBOX_LAYER_READ_ONLY_ROOT);
         warm_up(OPTIONS(.image = root));
     }

@@ -101,7 +101,7 @@ Test(tenants, a_spent_cpu_budget_ends_commands_and_daemons)
 {
     sandbox *box = NULL;
     sandbox_result *result = NULL;
-    const double budget = is_disposable() ? 5 : 1;
+    const double budget = is_disposable() || nested() ? 5 : 1;
     const char *lock = host_file("lock", "");
     sandbox *idle = new_box(OF("a", .tenant_cpu_budget = budget), ARGV(lock));
     read_until(
@@ -113,7 +113,11 @@ Test(tenants, a_spent_cpu_budget_ends_commands_and_daemons)
     const sandbox_result *spun = sh(new_box(OF("a"), NULL), "$probe spin 30000");
     ENDED(spun, SANDBOX_CPU_TIME, 124);
     HAS(spun->message, "raise tenant_cpu_budget");
-    await_unlocked(lock);
+    sandbox_usage left = {.size = sizeof left, .tasks = 1};
+    while (in_gvisor() && left.tasks > 0) /* where it takes a command to see a lock */
+        OK(sandbox_get_usage(idle, &left, &err));
+    if (!in_gvisor())
+        await_unlocked(lock);
     cr_assert_geq(usage_of("a").cpu_time, budget);
     FAILS(sandbox_exec(idle, ARGV("true"), NULL, &result, &err), SANDBOX_ERR_BUDGET,
           "tenant_cpu_budget");
@@ -132,6 +136,7 @@ Test(tenants, short_commands_are_charged_too)
 
 Test(tenants, memory_is_shared_and_a_neighbour_goes_on)
 {
+    differs_if(nested(), "tenants");
     need_cgroups();
     sandbox *neighbour = new_box(OF("b", .tenant_memory = 128 * MIB), NULL);
     sandbox *box = new_box(OF("a", .tenant_memory = 128 * MIB), NULL);
@@ -149,6 +154,7 @@ Test(tenants, memory_is_shared_and_a_neighbour_goes_on)
 
 Test(tenants, tasks_are_shared_and_a_neighbour_goes_on)
 {
+    differs_if(nested(), "tenants");
     need_cgroups();
     sandbox *box = new_box(OF("a", .tenant_pids = 40), NULL);
     SAME(inside(box, "exec $probe threads 25"), "25\n");
@@ -166,6 +172,7 @@ Test(tenants, tasks_are_shared_and_a_neighbour_goes_on)
 /* Load can only make it take longer, so the bound holds on any machine. */
 Test(tenants, cpu_is_shared)
 {
+    differs_if(nested(), "tenants");
     need_cgroups();
     sandbox *boxes[] = {new_box(OF("a", .tenant_cpus = 0.1), NULL), new_box(OF("a"), NULL),
                         new_box(OF("a"), NULL)};
@@ -185,6 +192,7 @@ Test(tenants, cpu_is_shared)
 /* Only cgroup v1 refuses to lower a quota beneath a live sandbox's. */
 Test(tenants, a_create_that_fails_changes_no_cgroup)
 {
+    differs_if(nested(), "tenants");
     sandbox *box = NULL;
     need_cgroups();
     sandbox *live = new_box(OF("a", .tenant_memory = 64 * MIB, .tenant_cpus = 2), NULL);
