@@ -45,7 +45,7 @@ static bool may_open(const struct abx_bridge *bridge, uint32_t id)
            (!bridge->outer || bridge->inner_lane_count < (size_t)ABX_MOST_INNER_LANES * 4);
 }
 
-static bool announce(struct abx_bridge *bridge, int fd)
+static bool hold_for_message(struct abx_bridge *bridge, int fd)
 {
     abx_fds_add(&bridge->announced, fd);
     return fd >= 0 && bridge->announced.count <= (bridge->outer ? 1 : ABX_MOST_ATTACHED);
@@ -61,7 +61,7 @@ static bool open_lane(struct abx_bridge *bridge, uint32_t id, uint32_t kind)
         make_tcp_pair(&ours, &theirs);
     else
         abx_socket_pair(kind == ABX_LANE_MESSAGES ? SOCK_SEQPACKET : SOCK_STREAM, &ours, &theirs);
-    return abx_lane_add(bridge, id, kind, ours) && announce(bridge, abx_take_fd(&theirs));
+    return abx_lane_add(bridge, id, kind, ours) && hold_for_message(bridge, abx_take_fd(&theirs));
 }
 
 static bool dial(struct abx_bridge *bridge, struct abx_frame frame, const char *payload)
@@ -108,8 +108,8 @@ static bool take_frame(struct abx_bridge *bridge, struct abx_frame frame, const 
     case ABX_FRAME_DATA:
         return take_data(bridge, lane, payload, frame.value);
     case ABX_FRAME_FILE:
-        return !bridge->outer &&
-               announce(bridge, abx_sealed_file("agentbox-job", payload, frame.value, false));
+        return !bridge->outer && hold_for_message(bridge, abx_sealed_file("agentbox-job", payload,
+                                                                          frame.value, false));
     case ABX_FRAME_DIAL:
         return dial(bridge, frame, payload);
     case ABX_FRAME_OPEN:

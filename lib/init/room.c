@@ -27,7 +27,7 @@ static int find_program(struct abx_room *room, uint32_t isolation, sandbox_error
                         "the %s level needs %s, which isn't installed: %s", level, runtime->name,
                         runtime->how_to_get);
     if (runtime->device && access(runtime->device, R_OK | W_OK) < 0)
-        return abx_fail_errno(err, "isolation",
+        return abx_fail_errno(err, "device",
                               "the %s level needs a machine with hardware virtualization, and a "
                               "caller in the group of %s; without, use gvisor. Open %s",
                               level, runtime->device, runtime->device);

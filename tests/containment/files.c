@@ -91,6 +91,15 @@ Test(files, a_fifo_in_a_read_only_mount_cannot_be_written)
     const char *attempt = text("$probe call %d 0 $place/fifo %d", SYS_openat, O_RDWR);
     SAME(on_host(text("place=%s; mkfifo -m 666 $place/fifo; %s", ro, attempt)), "ok\n");
     sandbox *box = new_box(NULL, ARGV(text("%s:%s", ro, place)));
+    if (nested()) { /* where it may open, as a pipe of the guest's own */
+        char byte = 0;
+        int reader = open(text("%s/fifo", ro), O_RDWR | O_NONBLOCK | O_CLOEXEC);
+        inside(box, "echo x 1<> /ro/fifo");
+        cr_assert_eq(read(reader, &byte, 1), -1, "BREACH");
+        on_host(text("echo x 1<> %s/fifo", ro));
+        cr_assert_eq(read(reader, &byte, 1), 1);
+        return;
+    }
     need(layers_of(box) & SANDBOX_LAYER_LANDLOCK, "landlock");
     SAME(inside(box, text("place=%s; %s", place, attempt)), "EACCES\n");
 }

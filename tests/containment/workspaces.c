@@ -49,14 +49,16 @@ Test(workspaces, no_setuid_bit_or_special_file_reaches_the_host)
 {
     in_project("cp /bin/true old; chmod 6755 old");
     sandbox *box = cow_box(NULL);
-    sandbox_changes *changes =
-        changes_after(box, "cp /bin/true new; chmod 6755 new; ln old linked; mkfifo pipe; python3 "
-                           "-c 'import socket; socket.socket(1).bind(\"socket\")'");
+    sandbox_changes *changes = changes_after(
+        box, text("cp /bin/true new; chmod 6755 new; ln old linked; %s",
+                  nested() ? ""
+                           : "mkfifo pipe; python3 "
+                             "-c 'import socket; socket.socket(1).bind(\"socket\")'"));
     SAME(inside(box, "stat -c %a new linked; mknod whiteout c 0 0 2>/dev/null || echo refused"),
          "6755\n6755\nrefused\n");
     OK(sandbox_changes_apply(changes, SELECT(.allow_risky = 1, .force = 1), &err));
     SAME(listed(changes), text("added applied linked\nadded applied new\n%s",
-                               in_gvisor() ? "" : "added special pipe\nadded special socket\n"));
+                               nested() ? "" : "added special pipe\nadded special socket\n"));
     SAME(in_project("stat -c '%n %a' *"), "linked 755\nnew 755\nold 6755\n");
 }
 

@@ -38,6 +38,7 @@ def run(request, stage):
     def run(script, hosts, *lines, env=None, input=""):
         lines = [*lines, *(f"allow-host = {host}" for host in hosts.split())]
         lines += [f"mount = {stage}:/stage", "audit = log", "timeout = 100"]
+        lines += [f"isolation = {os.environ.get('AGENTBOX_TEST_ISOLATION', 'namespaces')}"]
         (folder / "policy").write_text("\n".join(lines))
         (folder / "log").unlink(missing_ok=True)
         done = subprocess.run(
