@@ -78,9 +78,16 @@ target_link_libraries(agentbox-unpacker PRIVATE ${JANSSON} ${MD} ${CMAKE_DL_LIBS
 target_include_directories(agentbox-unpacker SYSTEM PRIVATE
   ${ARCHIVE_HEADERS} ${JANSSON_HEADERS} ${MD_HEADERS})
 
+sources_of(wasi_sources wasi)
+add_own_program(agentbox-wasi ${wasi_sources})
+target_link_libraries(agentbox-wasi PRIVATE ${CMAKE_DL_LIBS})
+add_carrier(wasi_carrier agentbox-wasi abx_wasi_image)
+configure_file(interpreter/pyodide.js pyodide.js COPYONLY)
+embed(pyodide_source ${CMAKE_CURRENT_BINARY_DIR}/pyodide.js abx_pyodide_source)
+
 # All that the library hands to guests.
 add_carrier(bundle agentbox-unpacker abx_unpacker_image)
-target_sources(bundle PRIVATE ${bundle_source} ${bundle})
+target_sources(bundle PRIVATE ${bundle_source} ${bundle} ${pyodide_source})
 
 add_library(host OBJECT ${host_sources})
 add_dependencies(host helper)
@@ -113,7 +120,8 @@ add_dependencies(policy_files private_inih)
 target_include_directories(policy_files SYSTEM PRIVATE ${INIH_HEADERS})
 
 set(objects $<TARGET_OBJECTS:host> $<TARGET_OBJECTS:common> $<TARGET_OBJECTS:carrier>
-            $<TARGET_OBJECTS:bundle>            $<TARGET_OBJECTS:policy_files> ${inih_object} ${sha256_object})
+            $<TARGET_OBJECTS:wasi_carrier>
+            $<TARGET_OBJECTS:bundle> $<TARGET_OBJECTS:policy_files> ${inih_object} ${sha256_object})
 add_library(agentbox SHARED ${objects})
 add_library(agentbox_static STATIC ${objects})
 set_target_properties(agentbox PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION 0

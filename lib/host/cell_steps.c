@@ -170,7 +170,8 @@ static void hear_interpreter(sandbox_cell *cell)
     struct abx_answers *answers = cell->account->answers;
     ABX_AUTO_FREE char *call = NULL;
     int errnum = abx_receive_frames(interpreter, answers, cell->tools.data, &call);
-    interpreter->listening |= answers->greeted;
+    /* Node would die of the signals. Pyodide watches for the frame instead. */
+    interpreter->listening |= answers->greeted && !cell->box->outlook.wasm;
     bool behind = abx_unsent(interpreter) > sizeof(struct abx_frame);
     if (errnum == EBADMSG || (errnum == 0 && (behind || (call && cell->owes_answer)))) {
         answers->garbled = true;

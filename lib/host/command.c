@@ -6,6 +6,7 @@
 #include "base/error.h"
 #include "host/job.h"
 #include "host/sandbox.h"
+#include "host/wasi.h"
 #include "policy/environment.h"
 #include "policy/options.h"
 #include "wire/strings.h"
@@ -158,7 +159,7 @@ static int start(sandbox *box, const char *const *argv, const sandbox_command *g
     ABX_TRY(pack(&strings, box, argv, &command, &asked->argument_count, err));
     if (box->audited)
         prepare_for_audit(*job, argv);
-    return abx_job_start(box, *job, &strings, err);
+    return (box->outlook.wasm ? abx_start_module : abx_job_start)(box, *job, &strings, err);
 }
 
 int sandbox_spawn(sandbox *box, const char *const *argv, const sandbox_command *command,

@@ -33,6 +33,11 @@ static void say_why_it_never_ran(struct sentence *sentence, const sandbox_job *j
     int errnum = job->outcome.errnum;
     if (job->outcome.stage == ABX_STAGE_CWD)
         say(sentence, "can't start in %.100s: %s", job->place, abx_errno_text(errnum));
+    else if (job->asked.refusal == ENOEXEC && errnum == ENOEXEC)
+        say(sentence,
+            "%.100s isn't a WASI module: the wasm level runs no native program, shell, script or "
+            "component; build it for wasm32-wasip1, or use run_code for Python",
+            job->subject);
     else if (job->outcome.stage != ABX_STAGE_EXEC || errnum != ENOENT)
         say(sentence, "can't start %.100s: %s", job->subject, abx_errno_text(errnum));
     else if (strchr(job->subject, '/'))

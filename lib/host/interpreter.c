@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/clock.h"
+#include "host/pyodide.h"
 #include "policy/environment.h"
 #include "wire/strings.h"
 
@@ -23,21 +24,27 @@ enum {
 __attribute__((visibility("hidden"))) extern const char abx_interpreter_source[],
     abx_interpreter_source_end[];
 
+static bool pack_python(struct abx_buffer *strings, const struct abx_outlook *outlook,
+                        bool in_place)
+{
+    const struct abx_buffer *environment =
+        in_place ? &outlook->environment_in_place : &outlook->environment;
+    return abx_strings_add(strings, "python3") && abx_strings_add(strings, "-uc") &&
+           abx_strings_add(strings, BOOT) &&
+           abx_buffer_add(strings, outlook->modules.data, outlook->modules.length) &&
+           abx_merge_environment(strings, environment, NULL, NULL) == 0;
+}
+
 static int pack(struct abx_buffer *strings, const sandbox *box, bool in_place, sandbox_error *err)
 {
     const struct abx_outlook *outlook = &box->outlook;
     size_t size =
         (size_t)((uintptr_t)abx_interpreter_source_end - (uintptr_t)abx_interpreter_source);
     bool packed = abx_strings_add(strings, abx_start_folder_of(box, in_place)) &&
-                  abx_strings_add(strings, "python3") && abx_strings_add(strings, "-uc") &&
-                  abx_strings_add(strings, BOOT) &&
-                  abx_buffer_add(strings, outlook->modules.data, outlook->modules.length);
-    if (packed)
-        ABX_TRY(abx_merge_environment(
-            strings, in_place ? &outlook->environment_in_place : &outlook->environment, NULL, err));
-    packed = packed && abx_buffer_add(strings, BUNDLE_VARIABLE "=", sizeof BUNDLE_VARIABLE) &&
-             abx_buffer_add(strings, abx_interpreter_source, size) &&
-             abx_buffer_add(strings, "", 1);
+                  (outlook->wasm ? abx_pack_pyodide(strings, outlook) : pack_python(strings, outlook, in_place)) &&
+                  abx_buffer_add(strings, BUNDLE_VARIABLE "=", sizeof BUNDLE_VARIABLE) &&
+                  abx_buffer_add(strings, abx_interpreter_source, size) &&
+                  abx_buffer_add(strings, "", 1);
     return packed ? 0 : abx_no_memory(err);
 }
 
@@ -73,10 +80,12 @@ static int start(sandbox *box, sandbox_job *job, sandbox_error *err)
 int abx_ensure_interpreter(sandbox *box, sandbox_error *err)
 {
     struct abx_interpreter *interpreter = &box->interpreter;
+    if (box->outlook.wasm && box->outlook.wasm->no_cells.kind)
+        return abx_relay_error(err, &box->outlook.wasm->no_cells);
     while (!interpreter->job || abx_poll_one(interpreter->job->status, POLLIN, 0) > 0) {
         bool anew = box->brought[0] < 0;
         abx_drop_interpreter(interpreter);
-        int status = abx_job_new(box, "python3", "", &interpreter->job, err)
+        int status = abx_job_new(box, box->outlook.wasm ? "node" : "python3", "", &interpreter->job, err)
                          ?: start(box, interpreter->job, err);
         if (status < 0)
             abx_drop_interpreter(interpreter);

@@ -5,6 +5,7 @@
 
 #include "base/clock.h"
 #include "base/error.h"
+#include "host/compilation.h"
 #include "host/forks.h"
 #include "host/sandbox.h"
 #include "wire/strings.h"
@@ -69,15 +70,24 @@ static int make_descriptors(sandbox_job *job, const struct abx_buffer *strings,
     return 0;
 }
 
+int abx_job_send(sandbox *box, sandbox_job *job, const struct abx_buffer *strings,
+                 const struct abx_fds *attachments, sandbox_error *err)
+{
+    ABX_AUTO_FDS theirs = {0};
+    if (make_descriptors(job, strings, &theirs) < 0)
+        return abx_fail_errno(err, "start", "make the descriptors for %s", job->subject);
+    struct abx_fds all = theirs;
+    for (size_t i = 0; attachments && i < attachments->count; i++)
+        abx_fds_add(&all, attachments->fd[i]);
+    return abx_sandbox_send(box, &job->asked, sizeof job->asked, &all, err);
+}
+
 int abx_job_start(sandbox *box, sandbox_job *job, const struct abx_buffer *strings,
                   sandbox_error *err)
 {
     ABX_HOLD_FORKS;
-    ABX_AUTO_FDS theirs = {0};
     job->asked.deadline = abx_after(job->asked.timeout);
-    if (make_descriptors(job, strings, &theirs) < 0)
-        return abx_fail_errno(err, "start", "make the descriptors for %s", job->subject);
-    return abx_sandbox_send(box, &job->asked, sizeof job->asked, &theirs, err);
+    return abx_job_send(box, job, strings, NULL, err);
 }
 
 int abx_job_order(sandbox_job *job, struct abx_order order, sandbox_error *err)
@@ -129,6 +139,7 @@ void sandbox_job_free(sandbox_job *job)
         abx_close(&job->streams[i].fd);
         abx_buffer_free(&job->streams[i].capture.kept);
     }
+    abx_end_compilation(job->compilation);
     abx_close(&job->status);
     abx_close(&job->socket);
     abx_close(&job->poller);

@@ -49,6 +49,7 @@ struct sandbox_job {
     unsigned polled;
     sandbox_result *result;
     bool replied;
+    struct abx_compilation *_Atomic compilation; /* of its module, for the cache */
     struct abx_answers *answers; /* if it stands for a cell; its result takes them */
 };
 
@@ -57,6 +58,10 @@ int abx_job_new(sandbox *box, const char *subject, const char *place, sandbox_jo
                 sandbox_error *err);
 int abx_job_start(sandbox *box, sandbox_job *job, const struct abx_buffer *strings,
                   sandbox_error *err);
+
+/* The same, for a caller that holds forks and has set the deadline. It borrows `attachments`. */
+int abx_job_send(sandbox *box, sandbox_job *job, const struct abx_buffer *strings,
+                 const struct abx_fds *attachments, sandbox_error *err);
 
 /* Moves captured bytes until the job is over. It fails if the sandbox did. */
 int abx_job_finish(sandbox_job *job, double wait, sandbox_error *err);

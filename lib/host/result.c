@@ -6,6 +6,7 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "call_names.h" /* made by libseccomp when the library is built */
+#include "host/compilation.h"
 #include "host/explain.h"
 #include "host/job.h"
 
@@ -133,6 +134,7 @@ int sandbox_job_wait(sandbox_job *job, double wait, sandbox_result **result, san
     if (job->asked.action != ABX_RUN)
         return abx_refuse(err, "wait", "this job is a request; use sandbox_job_reply");
     ABX_TRY(abx_job_finish(job, wait, err));
+    abx_end_compilation(atomic_exchange(&job->compilation, NULL));
     return abx_job_result(job, result, err);
 }
 

@@ -12,6 +12,7 @@
 #include "host/post.h"
 #include "image/image.h"
 #include "policy/labels.h"
+#include "policy/levels.h"
 #include "policy/options.h"
 #include "policy/policy.h"
 #include "policy/sized.h"
@@ -80,6 +81,7 @@ static int make_policy(sandbox *box, struct abx_policy *policy, struct abx_fds *
                        const sandbox_options *options, const sandbox_pool_options *pool,
                        sandbox_error *err)
 {
+    ABX_TRY(abx_check_level_options(options, err));
     if (!options->image)
         return abx_make_policy(policy, sources, &box->outlook, options, pool, NULL, &box->tag, err);
     if (options->python)

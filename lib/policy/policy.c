@@ -11,6 +11,7 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "policy/environment.h"
+#include "policy/levels.h"
 #include "policy/modules.h"
 #include "policy/network.h"
 #include "policy/options.h"
@@ -162,12 +163,15 @@ static int furnish(struct abx_policy *policy, struct abx_fds *sources, struct ab
                  : hide_project(policy, err));
     ABX_TRY(abx_add_mounts(policy, sources, options, err));
     ABX_TRY(abx_add_volumes(policy, sources, outlook, options, err));
+    ABX_TRY(abx_check_level_mounts(policy, err));
     ABX_TRY(abx_add_shields(policy, sources, options, err));
     if (options->workspace_link)
         ABX_TRY(add_workspace_link(policy, options->workspace_link, err));
     if (options->python)
         ABX_TRY(add_python(policy, sources, &python, options->python, err));
     ABX_TRY(list_mounts(policy, sources, outlook, err));
+    if (options->isolation == SANDBOX_ISOLATION_WASM)
+        ABX_TRY(abx_add_wasm(policy, sources, &outlook->wasm, &outlook->folders, options, err));
     ABX_TRY(root ? abx_make_image_environment(&outlook->environment, root->environment,
                                               options->env, err)
                  : abx_make_environment(&outlook->environment, &python, NULL, options->env, err));
@@ -187,7 +191,12 @@ static bool copy_buffer(struct abx_buffer *copy, const struct abx_buffer *buffer
 bool abx_outlook_copy(struct abx_outlook *copy, const struct abx_outlook *outlook)
 {
     copy->holds = abx_holds_share(outlook->holds);
+    if (outlook->wasm && !(copy->wasm = malloc(sizeof *copy->wasm)))
+        return false;
+    if (outlook->wasm)
+        *copy->wasm = *outlook->wasm;
     return copy_buffer(&copy->modules, &outlook->modules) &&
+           copy_buffer(&copy->folders, &outlook->folders) &&
            copy_buffer(&copy->start_folder, &outlook->start_folder) &&
            copy_buffer(&copy->mounts, &outlook->mounts) &&
            copy_buffer(&copy->environment, &outlook->environment) &&
@@ -204,6 +213,8 @@ void abx_outlook_free(struct abx_outlook *outlook)
     abx_buffer_free(&outlook->mounts);
     abx_buffer_free(&outlook->environment);
     abx_buffer_free(&outlook->environment_in_place);
+    abx_buffer_free(&outlook->folders);
+    free(outlook->wasm);
     free(outlook->workspace_in_place);
 }
 

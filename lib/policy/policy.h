@@ -5,6 +5,7 @@
 
 #include "base/buffer.h"
 #include "policy/holds.h"
+#include "policy/wasm.h"
 #include "wire/messages.h"
 
 /* How things look to the guest, which the host keeps. The last two are for the landlock level. */
@@ -13,6 +14,8 @@ struct abx_outlook {
     struct abx_buffer start_folder;  /* a string, if an image has one */
     struct abx_buffer modules;       /* see policy/modules.h */
     struct abx_buffer mounts; /* pairs of strings: the real path on the host, and the guest's */
+    struct abx_wasm *wasm;     /* at that level, or NULL */
+    struct abx_buffer folders; /* see policy/wasm.h */
     struct abx_buffer environment;
     struct abx_buffer environment_in_place;
     char *workspace_in_place;

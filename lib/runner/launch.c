@@ -55,6 +55,18 @@ static int confine_further(const struct launch *launch)
     return abx_send_note(launch->way_back, ABX_READY, &listener, 0);
 }
 
+/* By way of higher numbers, since one may lie where another is to go. */
+static int place_attachments(const struct abx_task *task)
+{
+    int moved[ABX_MAX_ATTACHMENTS];
+    for (size_t i = 0; i < task->attachment_count; i++)
+        ABX_TRY(moved[i] = fcntl(task->attachments[i], F_DUPFD_CLOEXEC,
+                                 ABX_FIRST_ATTACHMENT + ABX_MAX_ATTACHMENTS));
+    for (size_t i = 0; i < task->attachment_count; i++)
+        ABX_TRY(dup2(moved[i], ABX_FIRST_ATTACHMENT + (int)i));
+    return 0;
+}
+
 static int prepare(const struct launch *launch)
 {
     sigset_t none;
@@ -71,6 +83,7 @@ static int prepare(const struct launch *launch)
         ABX_TRY(dup2(launch->streams[ABX_ANSWERS], ABX_ANSWERS));
         ABX_TRY(fcntl(ABX_ANSWERS, F_SETFD, 0));
     }
+    ABX_TRY(place_attachments(launch->task));
     ABX_TRY(limit_resources(launch->task));
     return sigprocmask(SIG_SETMASK, &none, NULL);
 }
@@ -83,7 +96,12 @@ static void become_command(struct launch *launch)
         stage = ABX_STAGE_CWD;
         if (chdir(launch->folder) == 0) {
             stage = ABX_STAGE_EXEC;
-            execvp(launch->argv[0], launch->argv);
+            if (launch->task->job.refusal)
+                errno = launch->task->job.refusal;
+            else if (launch->task->attachment_count > 0)
+                fexecve(ABX_FIRST_ATTACHMENT, launch->argv, environ);
+            else
+                execvp(launch->argv[0], launch->argv);
         }
     }
     launch->errnum = errno;

@@ -74,6 +74,8 @@ static int unpack(struct abx_task *task, struct abx_fds *fds)
     for (size_t i = 0; i < ABX_COUNT(task->sockets); i++)
         if ((task->job.streams >> i & 1) && next < fds->count)
             task->sockets[i] = abx_take_fd(&fds->fd[next++]);
+    while (next < fds->count && task->attachment_count < ABX_MAX_ATTACHMENTS)
+        task->attachments[task->attachment_count++] = abx_take_fd(&fds->fd[next++]);
     ABX_TRY(abx_strings_read(fds->fd[0], &task->strings));
     abx_fds_close(fds);
     errno = ETIMEDOUT;
@@ -103,6 +105,8 @@ static void do_job(struct abx_task *task, struct abx_fds *fds, int signals)
 
     for (size_t i = 0; i < ABX_COUNT(task->sockets); i++)
         abx_close(&task->sockets[i]);
+    for (size_t i = 0; i < task->attachment_count; i++)
+        abx_close(&task->attachments[i]);
     abx_strings_free(&task->strings);
     if (!reported)
         abx_send_report(task->channel, report, socket);

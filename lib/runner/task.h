@@ -8,6 +8,8 @@ struct abx_task {
     struct abx_job job;
     struct abx_strings strings;
     int sockets[ABX_STREAMS]; /* to the host, or -1; whoever takes one sets it to -1 */
+    int attachments[ABX_MAX_ATTACHMENTS];
+    size_t attachment_count;
     const struct abx_regime *regime;
     int number; /* the runner's, in /proc */
     int channel;

@@ -308,7 +308,8 @@ static int settle(struct steward *steward, sandbox_error *err)
     commission->strings[0] = commission->sources.fd[--commission->sources.count];
     memcpy(commission->digits, commission->policy->text + abx_folder_digits(commission->policy),
            sizeof commission->digits);
-    commission->with_interpreter = commission->policy->preloads;
+    commission->with_interpreter =
+        commission->policy->preloads || commission->policy->isolation == SANDBOX_ISOLATION_WASM;
     if ((steward->signals = signalfd(-1, &child, SFD_CLOEXEC)) < 0 ||
         (commission->bell = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)) < 0 ||
         abx_stock_open(&steward->stock) < 0 || prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0) < 0)

@@ -20,6 +20,8 @@ static const char *obstacle_in(const struct abx_policy *policy)
 {
     if (policy->isolation == SANDBOX_ISOLATION_LANDLOCK)
         return "a process can't enter a sandbox at the landlock level";
+    if (policy->isolation == SANDBOX_ISOLATION_WASM)
+        return "Pyodide runs under Node, which can't be forked";
     if (policy->explain || policy->traced)
         return "a fork would escape explain and trace_network";
     if (policy->image)

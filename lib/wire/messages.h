@@ -289,13 +289,17 @@ struct abx_digest {
 #define ABX_ANSWERS 3
 #define ABX_STREAMS 4
 
+/* Descriptors that a command may be given after those. It is then the first of them that is run. */
+#define ABX_FIRST_ATTACHMENT ABX_STREAMS
+#define ABX_MAX_ATTACHMENTS 4
+
 /* Of an interpreter: python3, -c, its code, and the four lists of lib/interpreter. */
 #define ABX_INTERPRETER_ARGUMENTS 7
 
 /*
  * From the host it brings the job's own socket, then a sealed file of strings (wire/strings.h),
- * then a socket for each bit of `streams`. The keeper keeps the first and passes the rest on
- * unread.
+ * then a socket for each bit of `streams`, then any attachments. The keeper keeps the first and
+ * passes the rest on unread.
  */
 struct abx_job {
     uint32_t type;
@@ -305,6 +309,7 @@ struct abx_job {
     uint32_t interpreter; /* it isn't logged or charged as a command, but its cells are */
     uint32_t argument_count;
     uint32_t flags, mode, port;
+    int32_t refusal; /* an errno with which the exec is to fail, untried */
     int64_t mtime;
     uint64_t max_size;
     int64_t timeout, cpu_time;

@@ -12,16 +12,32 @@
 #define MFD_EXEC 0x10U
 #endif
 
+#define SEALS (F_SEAL_SEAL | F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_WRITE)
+
+int abx_memory_file(const char *name, bool executable)
+{
+    unsigned flags = MFD_CLOEXEC | MFD_ALLOW_SEALING;
+    int file = memfd_create(name, flags | (executable ? MFD_EXEC : MFD_NOEXEC_SEAL));
+    return file < 0 && errno == EINVAL ? memfd_create(name, flags) : file; /* before Linux 6.3 */
+}
+
+int abx_seal(int file)
+{
+    return fcntl(file, F_ADD_SEALS, SEALS);
+}
+
+bool abx_is_sealed(int file)
+{
+    int seals = fcntl(file, F_GET_SEALS);
+    return seals >= 0 && (seals & SEALS) == SEALS;
+}
+
 int abx_sealed_file(const char *name, const void *data, size_t length, bool executable)
 {
     if (abx_check_file_size(length) < 0)
         return -1;
-    unsigned flags = MFD_CLOEXEC | MFD_ALLOW_SEALING;
-    ABX_AUTO_FD file = memfd_create(name, flags | (executable ? MFD_EXEC : MFD_NOEXEC_SEAL));
-    if (file < 0 && errno == EINVAL) /* before Linux 6.3 */
-        file = memfd_create(name, flags);
-    if (file < 0 || abx_write_all(file, data, length) < 0 ||
-        fcntl(file, F_ADD_SEALS, F_SEAL_SEAL | F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_WRITE) < 0)
+    ABX_AUTO_FD file = abx_memory_file(name, executable);
+    if (file < 0 || abx_write_all(file, data, length) < 0 || abx_seal(file) < 0)
         return -1;
     return abx_take_fd(&file);
 }

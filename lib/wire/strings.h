@@ -23,6 +23,11 @@ static inline bool abx_strings_add(struct abx_buffer *packed, const char *string
     return abx_buffer_add(packed, string, __builtin_strlen(string) + 1);
 }
 
+/* Returns an empty memory file, which can be sealed against every change. */
+int abx_memory_file(const char *name, bool executable);
+int abx_seal(int file);
+bool abx_is_sealed(int file);
+
 /* Returns a memory file that holds `data` and that nobody can change. */
 int abx_sealed_file(const char *name, const void *data, size_t length, bool executable);
 

@@ -7,7 +7,8 @@ set(lib ${PROJECT_SOURCE_DIR}/lib)
 file(GLOB sources CONFIGURE_DEPENDS
      ${lib}/base/*.c ${lib}/wire/*.c ${lib}/net/*.c ${lib}/ledger/*.c ${lib}/policy/*.c
      ${lib}/store/*.c ${lib}/image/*.c ${lib}/changes/*.c ${lib}/host/*.c)
-add_library(named_calls MODULE ${sources} $<TARGET_OBJECTS:carrier> $<TARGET_OBJECTS:bundle>)
+add_library(named_calls MODULE ${sources} $<TARGET_OBJECTS:carrier> $<TARGET_OBJECTS:bundle>
+            $<TARGET_OBJECTS:wasi_carrier>)
 add_dependencies(named_calls agentbox)
 target_include_directories(named_calls PRIVATE
   ${PROJECT_SOURCE_DIR}/include ${lib} ${PROJECT_BINARY_DIR}/lib)

@@ -21,7 +21,8 @@ set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/kit)
 add_executable(witness witness.c)
 add_executable(fault allocations.c calls.c controls.c machine.c main.c registers.c scenario.c
                steps.c tracer.c verdict.c
-               $<TARGET_OBJECTS:host> $<TARGET_OBJECTS:bundle> $<TARGET_OBJECTS:common> $<TARGET_OBJECTS:fault_carrier>)
+               $<TARGET_OBJECTS:host> $<TARGET_OBJECTS:bundle> $<TARGET_OBJECTS:wasi_carrier>
+               $<TARGET_OBJECTS:common> $<TARGET_OBJECTS:fault_carrier>)
 target_link_libraries(fault PRIVATE ${PROJECT_BINARY_DIR}/lib/sha256.o)
 target_include_directories(fault PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 target_link_options(fault PRIVATE ${wrapped} -pthread)

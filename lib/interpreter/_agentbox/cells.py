@@ -192,11 +192,14 @@ class Session:
         self.sources.clear()
         del self.namespace["_"]
 
+    def listen(self) -> None:
+        _signal.signal(_signal.SIGINT, self.on_interrupt)
+        _signal.signal(INTERRUPT_SIGNAL, self.on_interrupt)
+
     def serve(self, channel: wire.Channel) -> None:
         self.channel = channel
         self.pid = os.getpid()
-        _signal.signal(_signal.SIGINT, self.on_interrupt)
-        _signal.signal(INTERRUPT_SIGNAL, self.on_interrupt)
+        self.listen()
         channel.outbox += wire.frame(wire.HELLO)
         while True:
             try:

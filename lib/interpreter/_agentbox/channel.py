@@ -26,6 +26,8 @@ class Channel:
     A signal handler of the user's may raise during any wait, so what is half done is kept here.
     """
 
+    first_read = 400
+
     def __init__(self) -> None:
         self.requests = os.dup(0)
         self.answers = 3
@@ -43,7 +45,7 @@ class Channel:
         inbox = self.inbox
         while len(inbox) < (end := HEADER + int.from_bytes(inbox[4:HEADER], sys.byteorder)):
             before = len(inbox)
-            inbox += os.read(self.requests, 1 << 16 if inbox else 400)
+            inbox += os.read(self.requests, 1 << 16 if inbox else self.first_read)
             if len(inbox) == before:
                 os._exit(0)
         received = int.from_bytes(inbox[:4], sys.byteorder), bytes(inbox[HEADER:end])

@@ -29,21 +29,28 @@ def preload(names: list[str]) -> None:
             os.close(copy)
 
 
+def begin(is_template: bool) -> tuple[Session, Channel | None]:
+    if sys.platform == "emscripten":
+        from _agentbox.pyodide import adapt
+
+        return adapt()
+    return Session(), None if is_template else Channel()
+
+
 def main() -> None:
+    is_template = bool(os.environ.pop("AGENTBOX_TEMPLATE", None))
+    session, channel = begin(is_template)
     allowed, blocked, restricted, modules = (text.split() for text in sys.argv[1:])
-    is_template = os.environ.pop("AGENTBOX_TEMPLATE", None)
     sys.argv[:] = [""]
     for stream in sys.stdout, sys.stderr:  # -u was for the C library's streams
         stream.reconfigure(  # type: ignore[union-attr]
             encoding="utf-8", errors="backslashreplace", line_buffering=True, write_through=False
         )
 
-    session = Session()
     if allowed or blocked or restricted:
         from _agentbox.guidance import guide
 
         guide(session.namespace, allowed, blocked, bool(restricted))
-    channel = None if is_template else Channel()
     if modules:
         preload(modules)
     if is_template:
@@ -51,6 +58,7 @@ def main() -> None:
 
         session.warm_up()
         serve_forks()
+    if is_template or sys.platform == "emscripten":
         session.warm_up()
     sys.path.insert(0, "")
     session.serve(channel or Channel())

@@ -1,0 +1,101 @@
+#include "host/compilation.h"
+
+#include <fcntl.h>
+#include <string.h>
+
+#include "base/clock.h"
+#include "store/code.h"
+#include "wire/strings.h"
+#include "wire/wasi.h"
+
+#define LONGEST_COMPILATION (600 * ABX_SECOND)
+
+struct abx_compilation {
+    sandbox *box;
+    sandbox_job *job;
+    int store, copy;
+    struct abx_code_key key;
+};
+
+struct abx_code_key abx_code_key_of(const struct abx_wasm *wasm, const sandbox_reply *module)
+{
+    struct abx_hasher hasher;
+    struct abx_code_key key;
+    abx_hasher_start(&hasher);
+    abx_hasher_add(&hasher, wasm->edition, sizeof wasm->edition);
+    abx_hasher_add(&hasher, wasm->tenant, strlen(wasm->tenant) + 1);
+    abx_hasher_add(&hasher, module->data, module->length);
+    struct abx_digest digest = abx_digest_so_far(hasher);
+    for (size_t i = 0; i < sizeof digest.bytes; i++)
+        (void)snprintf(key.text + 2 * i, 3, "%02x", digest.bytes[i]);
+    return key;
+}
+
+static const char *if_set(const char *text)
+{
+    return text[0] ? text : NULL;
+}
+
+/* It is the tenant's, or compiling would be a way round its caps and its budget of CPU time. */
+static int create(const sandbox *like, sandbox **box)
+{
+    const struct abx_wasm *wasm = like->outlook.wasm;
+    const uint64_t millicpus = like->limits.millicpus;
+    sandbox_mount library = {sizeof library, wasm->library, ABX_WASMTIME};
+    sandbox_options options = {
+        sizeof options,
+        .memory = like->limits.memory,
+        .cpus = millicpus == SANDBOX_UNLIMITED ? 1 : (double)millicpus / 1000,
+        .pids = 8,
+        .lifetime = abx_to_seconds(ABX_MIN(like->limits.lifetime, LONGEST_COMPILATION)),
+        .mounts = &library,
+        .mount_count = 1,
+        .cgroup_parent = if_set(wasm->cgroup_parent),
+        .tenant = if_set(wasm->tenant),
+        .state_folder = if_set(wasm->state_folder),
+    };
+    return sandbox_create(&options, box, NULL);
+}
+
+struct abx_compilation *abx_prepare_compilation(const sandbox *box, const sandbox_job *command,
+                                                int *store, const struct abx_code_key *key)
+{
+    struct abx_compilation *made = malloc(sizeof *made);
+    if (!made)
+        return NULL;
+    *made = (struct abx_compilation){
+        .store = abx_take_fd(store), .copy = abx_memory_file("agentbox-code", false), .key = *key};
+    if (made->copy < 0 || create(box, &made->box) < 0 ||
+        abx_job_new(made->box, ABX_WASI_PROGRAM, "/", &made->job, NULL) < 0) {
+        abx_end_compilation(made);
+        return NULL;
+    }
+    made->job->asked.interpreter = true; /* so that it isn't charged as a second command */
+    made->job->asked.argument_count = 1;
+    made->job->asked.timeout = command->asked.timeout;
+    made->job->asked.cpu_time = command->asked.cpu_time;
+    made->job->asked.deadline = command->asked.deadline;
+    return made;
+}
+
+void abx_start_compilation(struct abx_compilation *compilation, const struct abx_fds *files)
+{
+    char words[] = "/\0" ABX_WASI_PROGRAM;
+    const struct abx_buffer strings = {words, sizeof words};
+    struct abx_fds attachments = *files;
+    abx_fds_add(&attachments, compilation->copy);
+    abx_job_send(compilation->box, compilation->job, &strings, &attachments, NULL);
+}
+
+void abx_end_compilation(struct abx_compilation *compilation)
+{
+    if (!compilation)
+        return;
+    if (compilation->job && compilation->job->owner == getpid() && abx_is_sealed(compilation->copy))
+        abx_keep_code(compilation->store, compilation->key.text, compilation->copy);
+    sandbox_job_free(compilation->job);
+    sandbox_destroy(compilation->box, NULL);
+    abx_close(&compilation->store);
+    abx_close(&compilation->copy);
+    free(compilation);
+}

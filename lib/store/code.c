@@ -1,0 +1,110 @@
+#include "store/code.h"
+
+#include <fcntl.h>
+#include <string.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+
+#include "base/error.h"
+#include "base/file.h"
+#include "store/folder.h"
+
+#define DRAFT "draft"
+
+enum {
+    LARGEST_ENTRY = 256 << 20,
+    MOST_BYTES = 1 << 30,
+    MOST_ENTRIES = 1024
+};
+
+struct entry {
+    char name[NAME_MAX + 1];
+    struct timespec used;
+    off_t size;
+};
+
+int abx_open_code_store(const char *data_folder)
+{
+    return abx_open_store(data_folder, ABX_CODE_STORE, true, NULL);
+}
+
+bool abx_recall_code(int store, const char *key, struct abx_buffer *code)
+{
+    struct stat status;
+    ABX_AUTO_FD file = openat(store, key, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
+    if (file < 0 || fstat(file, &status) < 0 || status.st_size == 0 ||
+        status.st_size > LARGEST_ENTRY || !abx_buffer_reserve(code, (size_t)status.st_size) ||
+        pread(file, code->data, (size_t)status.st_size, 0) != status.st_size)
+        return false;
+    code->length = (size_t)status.st_size;
+    futimens(file, NULL);
+    return true;
+}
+
+static int latest_first(const void *one, const void *other)
+{
+    const struct timespec *a = &((const struct entry *)one)->used;
+    const struct timespec *b = &((const struct entry *)other)->used;
+    return a->tv_sec != b->tv_sec ? (a->tv_sec < b->tv_sec) - (a->tv_sec > b->tv_sec)
+                                  : (a->tv_nsec < b->tv_nsec) - (a->tv_nsec > b->tv_nsec);
+}
+
+static int list_entries(int store, struct abx_buffer *entries)
+{
+    ABX_AUTO_DIR *listing = abx_open_dir_at(store, ".", 0);
+    for (struct dirent *found; listing && (found = abx_next_entry(listing));) {
+        struct stat status;
+        if (fstatat(store, found->d_name, &status, AT_SYMLINK_NOFOLLOW) < 0)
+            continue;
+        struct entry entry = {.used = status.st_mtim, .size = status.st_size};
+        (void)snprintf(entry.name, sizeof entry.name, "%s", found->d_name);
+        if (!abx_buffer_add(entries, &entry, sizeof entry))
+            return -1;
+    }
+    return listing && errno == 0 ? 0 : -1;
+}
+
+static int make_room(int store, off_t size)
+{
+    ABX_AUTO_BUFFER listed = {0};
+    ABX_TRY(list_entries(store, &listed));
+    struct entry *entries = (struct entry *)(void *)listed.data;
+    size_t count = listed.length / sizeof *entries;
+    if (count > 0)
+        qsort(entries, count, sizeof *entries, latest_first);
+    for (size_t i = 0; i < count; i++) {
+        size += entries[i].size;
+        if (size > MOST_BYTES || i + 1 >= MOST_ENTRIES)
+            ABX_TRY(unlinkat(store, entries[i].name, 0));
+    }
+    return 0;
+}
+
+/* Synced, since after a crash half an entry would be run as it is. */
+static int write_draft(int store, int file, off_t size)
+{
+    char chunk[16 << 10];
+    ABX_TRY(abx_check_file_size((uint64_t)size));
+    ABX_AUTO_FD draft = openat(store, DRAFT, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+    ABX_TRY(draft);
+    for (off_t done = 0; done < size;) {
+        ssize_t length = pread(file, chunk, sizeof chunk, done);
+        ABX_TRY(length > 0 ? abx_write_all(draft, chunk, (size_t)length) : -1);
+        done += length;
+    }
+    return fsync(draft);
+}
+
+/* One writer at a time, or together they could pass the bound. The others don't wait. */
+void abx_keep_code(int store, const char *key, int file)
+{
+    struct stat status;
+    if (fstat(file, &status) < 0 || status.st_size > LARGEST_ENTRY ||
+        flock(store, LOCK_EX | LOCK_NB) < 0)
+        return;
+    unlinkat(store, DRAFT, 0);
+    if (make_room(store, status.st_size) < 0 || write_draft(store, file, status.st_size) < 0 ||
+        renameat(store, DRAFT, store, key) < 0)
+        unlinkat(store, DRAFT, 0);
+    flock(store, LOCK_UN);
+}
