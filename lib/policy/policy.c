@@ -11,6 +11,7 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "policy/environment.h"
+#include "policy/kernel.h"
 #include "policy/levels.h"
 #include "policy/modules.h"
 #include "policy/network.h"
@@ -172,6 +173,7 @@ static int furnish(struct abx_policy *policy, struct abx_fds *sources, struct ab
     ABX_TRY(list_mounts(policy, sources, outlook, err));
     if (options->isolation == SANDBOX_ISOLATION_WASM)
         ABX_TRY(abx_add_wasm(policy, sources, &outlook->wasm, &outlook->folders, options, err));
+    ABX_TRY(abx_add_kernel(policy, sources, outlook, options, err));
     ABX_TRY(root ? abx_make_image_environment(&outlook->environment, root->environment,
                                               options->env, err)
                  : abx_make_environment(&outlook->environment, &python, NULL, options->env, err));
