@@ -3,6 +3,7 @@
 "use strict";
 
 const fs = require("node:fs");
+const { Writable } = require("node:stream");
 
 const PYODIDE = "/.wasm/pyodide/"; // as in lib/wire/wasi.h
 const SIGINT = 2;
@@ -20,6 +21,14 @@ function readList(name) {
 function readEnvironment() {
   const pairs = readList("VARIABLE_").map((pair) => pair.match(/^([^=]*)=(.*)$/s).slice(1));
   return { ...Object.fromEntries(pairs), AGENTBOX_PY: process.env.AGENTBOX_PY };
+}
+
+// Node's own streams make their pipes non-blocking, and write only when Python yields, which is never.
+function replaceStreams() {
+  ["stdin", "stdout", "stderr"].forEach((name, fd) => {
+    const write = (chunk, _, done) => (fs.writeSync(fd, chunk), done());
+    Object.defineProperty(process, name, { value: Object.assign(new Writable({ write }), { fd }) });
+  });
 }
 
 // The host's frames. Python never yields to Node, so no event or signal would be seen.
@@ -108,6 +117,7 @@ function connect(pyodide, folders) {
 }
 
 async function main() {
+  replaceStreams();
   const { loadPyodide } = await import(PYODIDE + "pyodide.mjs");
   const pyodide = await loadPyodide({ indexURL: PYODIDE, env: readEnvironment() });
   connect(pyodide, readList("FOLDER_").map((folder) => folder.slice(1)));

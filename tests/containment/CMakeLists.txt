@@ -16,7 +16,7 @@ foreach(name abx_choose_ids abx_init_main abx_serve abx_shed_memory abx_write_te
 endforeach()
 add_carrier(rigged_carrier rigged-helper abx_helper_image)
 add_executable(rigged rig/pass_on.c rig/takeover.c)
-target_link_libraries(rigged PRIVATE attempts support host common bundle rigged_carrier
+target_link_libraries(rigged PRIVATE attempts support host common bundle wasi_carrier rigged_carrier
                       ${PROJECT_BINARY_DIR}/lib/sha256.o -pthread)
 target_link_options(rigged PRIVATE LINKER:--wrap=posix_spawn)
 
