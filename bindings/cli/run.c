@@ -137,6 +137,10 @@ static void await_output(struct session *session, int endings, int streams)
 
 static void check_level(struct session *session, const struct arguments *arguments, uint64_t level)
 {
+    if (level == SANDBOX_ISOLATION_WASM && arguments->port_count > 0) {
+        say("--publish can't be honoured at the wasm level: a WASI module has no sockets");
+        abandon(session, NULL);
+    }
     if (level != SANDBOX_ISOLATION_LANDLOCK)
         return;
     if (arguments->port_count > 0) {

@@ -12,6 +12,7 @@
 #define NUDGE_ROUND (100 * ABX_MILLISECOND)
 #define SHOVE_AFTER (500 * ABX_MILLISECOND)
 #define KILL_AFTER (2 * ABX_SECOND)
+#define LONGEST_START (30 * ABX_SECOND)
 #define DRAIN_TIME (1 * ABX_SECOND)
 
 enum {
@@ -104,6 +105,29 @@ static void send_code(sandbox_cell *cell)
     cell->source = NULL;
 }
 
+static void watch_start(const sandbox_cell *cell, struct pollfd watched[ABX_CELL_WATCHES])
+{
+    const sandbox_job *job = interpreter_of(cell)->job;
+    watched[ABX_ANSWERS] = (struct pollfd){job->streams[ABX_ANSWERS].fd, POLLIN, 0};
+    watched[ABX_STREAMS] = (struct pollfd){job->status, POLLIN, 0};
+}
+
+/* Pyodide takes seconds to start. If that counted, a cell with short limits could never run. */
+static bool awaits_start(sandbox_cell *cell)
+{
+    struct pollfd watched[ABX_CELL_WATCHES];
+    if (!cell->box->outlook.wasm || interpreter_of(cell)->has_state)
+        return false;
+    cell->starting_since = cell->starting_since ?: abx_now();
+    int64_t waited = abx_now() - cell->starting_since;
+    watch_start(cell, watched);
+    if (waited < LONGEST_START && abx_poll(watched + ABX_ANSWERS, 2, 0) <= 0)
+        return true;
+    cell->began += waited;
+    cell->deadline = cell->deadline > ABX_NEVER - waited ? ABX_NEVER : cell->deadline + waited;
+    return false;
+}
+
 static void await_turn(sandbox_cell *cell)
 {
     struct abx_interpreter *interpreter = interpreter_of(cell);
@@ -114,8 +138,11 @@ static void await_turn(sandbox_cell *cell)
         cell->verdict = SANDBOX_TIMEOUT;
     if (cell->verdict) {
         conclude(cell);
-    } else if (first && abx_ensure_interpreter(cell->box, &cell->error) < 0) {
+    } else if (first && !cell->starting_since &&
+               abx_ensure_interpreter(cell->box, &cell->error) < 0) {
         leave(cell);
+    } else if (first && awaits_start(cell)) {
+        return;
     } else if (first && (cell->box->watched || cell->order.cpu_time != ABX_NEVER)) {
         cell->phase = ABX_ASKING;
         tell_keeper(cell, ABX_CELL_ASK);
@@ -344,6 +371,10 @@ int64_t abx_cell_wants(const sandbox_cell *cell, struct pollfd watched[ABX_CELL_
     const struct abx_interpreter *interpreter = interpreter_of(cell);
     for (int i = 0; i < ABX_CELL_WATCHES; i++)
         watched[i] = (struct pollfd){-1, i == SANDBOX_STDIN ? POLLOUT : POLLIN, 0};
+    if (cell->phase == ABX_QUEUED && cell->starting_since && !cell->verdict) {
+        watch_start(cell, watched);
+        return cell->starting_since + LONGEST_START;
+    }
     if (cell->phase == ABX_QUEUED || cell->phase == ABX_OVER)
         return cell->phase == ABX_OVER || cell->verdict ? 0 : abx_after(QUEUE_ROUND);
     bool running = cell->phase == ABX_RUNNING;

@@ -4,13 +4,14 @@
 
 #include "base/error.h"
 #include "host/advice.h"
+#include "host/wasm_trial.h"
 #include "policy/options.h"
 #include "wire/messages.h"
 
 /* One row each. The first two need no runtime, and only they decide whether options make sense. */
 static const uint64_t levels[] = {
     SANDBOX_ISOLATION_NAMESPACES, SANDBOX_ISOLATION_LANDLOCK, SANDBOX_ISOLATION_GVISOR,
-    SANDBOX_ISOLATION_MICROVM,    SANDBOX_ISOLATION_EMULATED,
+    SANDBOX_ISOLATION_MICROVM,    SANDBOX_ISOLATION_EMULATED, SANDBOX_ISOLATION_WASM,
 };
 
 enum {
@@ -36,7 +37,7 @@ struct diagnosis {
 struct trial {
     bool works;
     int status; /* 0 also if it wasn't tried, and nothing is known against it */
-    sandbox_error error;
+    sandbox_error error; /* if it works, what it still lacks */
     sandbox_info info; /* its workspace is gone */
 };
 
@@ -53,14 +54,14 @@ static int run_command(sandbox *box, sandbox_error *err)
     return status;
 }
 
-static int try_options(const sandbox_options *options, sandbox_info *info, sandbox_error *err)
+static int try_options(const sandbox_options *options, bool asked, sandbox_info *info, sandbox_error *err)
 {
     sandbox *box = NULL;
     info->size = sizeof *info;
     ABX_TRY(sandbox_create(options, &box, err));
     int status = sandbox_get_info(box, info, err);
     if (status >= 0)
-        status = run_command(box, err);
+        status = info->isolation == SANDBOX_ISOLATION_WASM ? abx_try_wasm(box, asked, err) : run_command(box, err);
     int ending = sandbox_destroy(box, status < 0 ? NULL : err);
     return status < 0 ? status : ending;
 }
@@ -80,10 +81,13 @@ static void leave_no_trace(sandbox_options *options)
 /* Without `require`, which would turn one absent layer into a level that shows none. */
 static void try_level(struct trial *trial, sandbox_options options, uint64_t level)
 {
+    bool asked = level == options.isolation;
+    if (level == SANDBOX_ISOLATION_WASM && !asked) /* a binding's default for the other levels */
+        options.python = NULL;
     options.isolation = level;
     options.require = 0;
     leave_no_trace(&options);
-    trial->status = try_options(&options, &trial->info, &trial->error);
+    trial->status = try_options(&options, asked, &trial->info, &trial->error);
     trial->works = trial->status >= 0;
 }
 
@@ -143,7 +147,7 @@ static void list_levels(struct diagnosis *made, const struct trial *trials)
 {
     for (size_t i = 0; i < LEVELS; i++) {
         struct finding *level = &made->levels[i];
-        if (trials[i].status < 0)
+        if (trials[i].status < 0 || levels[i] == SANDBOX_ISOLATION_WASM)
             memcpy(level->fix.text, trials[i].error.message, sizeof trials[i].error.message);
         made->level_list[i] = publish(level, sandbox_isolation_name(levels[i]), trials[i].works);
     }
@@ -178,7 +182,7 @@ static void conclude(struct diagnosis *made, const sandbox_options *options,
     if (options->isolation != SANDBOX_ISOLATION_AUTO) {
         made->public.ok =
             found.isolation == options->isolation && !(options->require & ~found.layers);
-    } else if (chosen && try_options(options, &automatic, NULL) >= 0) {
+    } else if (chosen && try_options(options, true, &automatic, NULL) >= 0) {
         made->public.ok = true;
         found = automatic;
     }

@@ -21,11 +21,15 @@ static bool add_list(struct abx_buffer *strings, const char *name, const struct 
     return added;
 }
 
-/* Node's threads count against `pids`. */
+/*
+ * Node's threads count against `pids`. With its usual stack it would overflow, which is fatal,
+ * before Python raised RecursionError; this one leaves a margin in the 8 MiB that a command has.
+ */
 bool abx_pack_pyodide(struct abx_buffer *strings, const struct abx_outlook *outlook)
 {
     size_t size = (size_t)((uintptr_t)abx_pyodide_source_end - (uintptr_t)abx_pyodide_source);
-    return abx_strings_add(strings, outlook->wasm->node) && abx_strings_add(strings, "-e") &&
+    return abx_strings_add(strings, outlook->wasm->node) && abx_strings_add(strings, "--stack-size=7000") &&
+           abx_buffer_add(strings, "--eval=", strlen("--eval=")) &&
            abx_buffer_add(strings, abx_pyodide_source, size) && abx_strings_add(strings, "") &&
            abx_buffer_add(strings, outlook->modules.data, outlook->modules.length) &&
            abx_strings_add(strings, "NODE_OPTIONS=--v8-pool-size=1") &&

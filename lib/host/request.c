@@ -113,6 +113,10 @@ static int start(sandbox *box, const sandbox_request *given, sandbox_job **job, 
         return abx_fail(err, SANDBOX_ERR_UNAVAILABLE, ENOTSUP, "connect",
                         "connect: at the landlock level a guest has no network, and so no servers; "
                         "that takes isolation=namespaces");
+    if (request.action == SANDBOX_CONNECT && box->outlook.wasm)
+        return abx_fail(err, SANDBOX_ERR_UNAVAILABLE, ENOTSUP, "connect",
+                        "connect: at the wasm level a guest has no sockets, and so no servers; "
+                        "that takes isolation=namespaces");
     describe(*job, &request);
     if (!abx_strings_add(&strings, path) || !abx_strings_add(&strings, target))
         return abx_no_memory(err);

@@ -58,12 +58,12 @@ static bool wrap(struct abx_buffer *wrapped, const struct abx_buffer *strings,
 static int open_code(const sandbox *box, sandbox_job *job, const sandbox_reply *module)
 {
     const struct abx_wasm *wasm = box->outlook.wasm;
-    ABX_AUTO_BUFFER code = {0};
     ABX_AUTO_FD store = wasm->data_folder[0] ? abx_open_code_store(wasm->data_folder) : -1;
     if (store >= 0) {
         struct abx_code_key key = abx_code_key_of(wasm, module);
-        if (abx_recall_code(store, key.text, &code))
-            return abx_sealed_file("agentbox-code", code.data, code.length, false);
+        ABX_AUTO_FD code = abx_memory_file("agentbox-code", false);
+        if (code >= 0 && abx_recall_code(store, key.text, code) && abx_seal(code) == 0)
+            return abx_take_fd(&code);
         job->compilation = abx_prepare_compilation(box, job, &store, &key);
     }
     return abx_memory_file("agentbox-code", false);

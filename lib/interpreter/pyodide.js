@@ -6,7 +6,7 @@ const fs = require("node:fs");
 const { Writable } = require("node:stream");
 
 const PYODIDE = "/.wasm/pyodide/"; // as in lib/wire/wasi.h
-const SIGINT = 2;
+const INTERRUPT_SIGNAL = 63; // as in cells.py
 const ANSWERS = 3;
 const GLANCE_MS = 5; // between two looks for the host's request to stop
 const EXIT_NO_RUNTIME = 126;
@@ -67,8 +67,6 @@ class Link {
 
   sleep(milliseconds) {
     Atomics.wait(this.asleep, 0, 0, milliseconds);
-    this.lastGlance = 0;
-    this.countdown = 0;
   }
 
   // CPython reads this every few instructions, and takes it for a signal that has come.
@@ -79,7 +77,7 @@ class Link {
     const now = Date.now();
     if (Math.abs(now - this.lastGlance) < GLANCE_MS) return 0;
     this.lastGlance = now;
-    return this.hasRequest() ? SIGINT : 0;
+    return this.hasRequest() ? INTERRUPT_SIGNAL : 0;
   }
   set 0(_) {}
 }
@@ -95,7 +93,7 @@ function addChannel(FS, link) {
   FS.mkdev("/dev/agentbox", 0o600, device);
 }
 
-function connect(pyodide, folders) {
+function connect(pyodide, folders, variables) {
   const link = new Link();
   for (const folder of folders) {
     pyodide.FS.mkdirTree(folder);
@@ -112,6 +110,7 @@ function connect(pyodide, folders) {
     sleep: (milliseconds) => link.sleep(milliseconds),
     leave: (status) => process.reallyExit(status),
     cpu_time: () => Object.values(process.cpuUsage()).reduce((a, b) => a + b),
+    variables: JSON.stringify(variables),
     lists: JSON.stringify(process.argv.slice(1)),
   });
 }
@@ -119,8 +118,10 @@ function connect(pyodide, folders) {
 async function main() {
   replaceStreams();
   const { loadPyodide } = await import(PYODIDE + "pyodide.mjs");
-  const pyodide = await loadPyodide({ indexURL: PYODIDE, env: readEnvironment() });
-  connect(pyodide, readList("FOLDER_").map((folder) => folder.slice(1)));
+  const env = readEnvironment();
+  const names = Object.keys(env);
+  const pyodide = await loadPyodide({ indexURL: PYODIDE, env, jsglobals: Object.create(null) });
+  connect(pyodide, readList("FOLDER_").map((folder) => folder.slice(1)), names);
   return pyodide;
 }
 

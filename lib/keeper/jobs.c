@@ -227,6 +227,8 @@ static int start_command(struct abx_keeper *keeper, struct abx_job *job, struct 
                          sandbox_error *err)
 {
     ABX_TRY(abx_admit_command(keeper, job, err));
+    if (keeper->guest.policy->isolation == SANDBOX_ISOLATION_WASM)
+        abx_ring_steward(keeper, ABX_NEWS_MODULE);
     int status = start(keeper, job, fds, err);
     if (status < 0) {
         abx_refund_exec(keeper);

@@ -19,6 +19,7 @@ struct abx_commission {
 
 enum abx_news {
     ABX_NEWS_LEASED = 1,
+    ABX_NEWS_MODULE = 1 << 15,     /* a command was started at the wasm level */
     ABX_NEWS_COLD_START = 1 << 30, /* a cell had to wait for its interpreter */
 };
 

@@ -38,6 +38,7 @@ struct steward {
     int64_t next_start, last_lease, mold_expiry;
     bool open;      /* the host has been told that the pool is ready */
     bool faltering; /* the last sandbox failed, so they are tried one at a time */
+    bool has_cells; /* it was made for them, or one has had to wait */
     bool crashed;
     sandbox_error why; /* it is ending */
 };
@@ -208,8 +209,10 @@ static void hear_bell(struct steward *steward)
 {
     eventfd_t news = 0;
     eventfd_read(steward->commission.bell, &news);
-    steward->commission.with_interpreter |= news >= ABX_NEWS_COLD_START;
-    if (news % ABX_NEWS_COLD_START == 0)
+    steward->has_cells |= news >= ABX_NEWS_COLD_START;
+    if (news >= ABX_NEWS_MODULE)
+        steward->commission.with_interpreter = steward->has_cells;
+    if (news % ABX_NEWS_MODULE == 0)
         return;
     int64_t gap = abx_now() - steward->last_lease;
     steward->last_lease += gap;
@@ -308,8 +311,10 @@ static int settle(struct steward *steward, sandbox_error *err)
     commission->strings[0] = commission->sources.fd[--commission->sources.count];
     memcpy(commission->digits, commission->policy->text + abx_folder_digits(commission->policy),
            sizeof commission->digits);
+    steward->has_cells = commission->policy->preloads;
+    /* No cell should wait seconds for Pyodide, so it is started until a module is run instead. */
     commission->with_interpreter =
-        commission->policy->preloads || commission->policy->isolation == SANDBOX_ISOLATION_WASM;
+        steward->has_cells || commission->policy->isolation == SANDBOX_ISOLATION_WASM;
     if ((steward->signals = signalfd(-1, &child, SFD_CLOEXEC)) < 0 ||
         (commission->bell = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)) < 0 ||
         abx_stock_open(&steward->stock) < 0 || prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0) < 0)

@@ -3,8 +3,10 @@
 #include <fcntl.h>
 #include <string.h>
 #include <sys/file.h>
+#include <sys/sendfile.h>
 #include <sys/stat.h>
 
+#include "base/buffer.h"
 #include "base/error.h"
 #include "base/file.h"
 #include "store/folder.h"
@@ -28,16 +30,23 @@ int abx_open_code_store(const char *data_folder)
     return abx_open_store(data_folder, ABX_CODE_STORE, true, NULL);
 }
 
-bool abx_recall_code(int store, const char *key, struct abx_buffer *code)
+static int copy(int from, int to, off_t size)
+{
+    ABX_TRY(abx_check_file_size((uint64_t)size));
+    for (off_t done = 0; done < size;)
+        if (sendfile(to, from, &done, (size_t)(size - done)) <= 0)
+            return -1;
+    return 0;
+}
+
+bool abx_recall_code(int store, const char *key, int file)
 {
     struct stat status;
-    ABX_AUTO_FD file = openat(store, key, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
-    if (file < 0 || fstat(file, &status) < 0 || status.st_size == 0 ||
-        status.st_size > LARGEST_ENTRY || !abx_buffer_reserve(code, (size_t)status.st_size) ||
-        pread(file, code->data, (size_t)status.st_size, 0) != status.st_size)
+    ABX_AUTO_FD entry = openat(store, key, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
+    if (entry < 0 || fstat(entry, &status) < 0 || status.st_size == 0 ||
+        status.st_size > LARGEST_ENTRY || copy(entry, file, status.st_size) < 0)
         return false;
-    code->length = (size_t)status.st_size;
-    futimens(file, NULL);
+    futimens(entry, NULL);
     return true;
 }
 
@@ -83,15 +92,9 @@ static int make_room(int store, off_t size)
 /* Synced, since after a crash half an entry would be run as it is. */
 static int write_draft(int store, int file, off_t size)
 {
-    char chunk[16 << 10];
-    ABX_TRY(abx_check_file_size((uint64_t)size));
     ABX_AUTO_FD draft = openat(store, DRAFT, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
     ABX_TRY(draft);
-    for (off_t done = 0; done < size;) {
-        ssize_t length = pread(file, chunk, sizeof chunk, done);
-        ABX_TRY(length > 0 ? abx_write_all(draft, chunk, (size_t)length) : -1);
-        done += length;
-    }
+    ABX_TRY(copy(file, draft, size));
     return fsync(draft);
 }
 

@@ -39,7 +39,10 @@ void *abx_load_module(void *engine)
 {
     void *module = NULL;
     flock(ABX_WASI_CODE, LOCK_SH);
-    struct abx_vector code = map(ABX_WASI_CODE);
+    if (abx_is_sealed(ABX_WASI_CODE) &&
+        !abx_api.wasmtime_module_deserialize_file(engine, abx_link_to(ABX_WASI_CODE).text, &module))
+        return module;
+    struct abx_vector code = map(ABX_WASI_CODE); /* with no /proc, it has to be copied */
     if (code.size == 0)
         return compile(engine);
     void *error = abx_api.wasmtime_module_deserialize(engine, code.data, code.size, &module);

@@ -156,5 +156,5 @@ Test(guest_kernel, no_mount_can_stand_in_for_it)
 {
     HAS(shell("make 6.1; kernel tree; $agentbox run --data-folder data --isolation emulated "
               "--mount tree/boot/vmlinuz-6.1:/sys/kernel/kernel -- true"),
-        "/sys can't be replaced");
+        "makes its own /sys");
 }

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import _signal  # type: ignore[import-not-found]
 import asyncio
+import errno
 import json
 import os
 import sys
@@ -37,8 +38,8 @@ class NodeChannel(Channel):
 
 class PyodideSession(Session):
     def listen(self) -> None:
-        """pyodide.js raises SIGINT while a frame is waiting, in place of the host's signal."""
-        _signal.signal(_signal.SIGINT, lambda _, frame: self.on_interrupt(INTERRUPT_SIGNAL, frame))
+        """pyodide.js raises the host's signal for it, while a frame is waiting."""
+        super().listen()
         node.listen()
 
 
@@ -49,6 +50,13 @@ def sleep(seconds: float) -> None:
     end = time.monotonic() + seconds
     while (left := end - time.monotonic()) > 0:
         node.sleep(min(left, LONGEST_NAP) * 1000)
+        if node.has_request():  # Python looks for signals only every so many instructions
+            _signal.getsignal(INTERRUPT_SIGNAL)(INTERRUPT_SIGNAL, None)
+
+
+def system(command: object) -> int:
+    """Pyodide's own has Node start a native shell. This fails as `subprocess` does."""
+    raise OSError(errno.ENOTSUP, "emscripten does not support processes.")
 
 
 class Loop(asyncio.BaseEventLoop):
@@ -82,7 +90,9 @@ def adapt() -> tuple[Session, Channel]:
     """Makes this Python as the native one is when it starts."""
     sys.argv[1:] = json.loads(node.lists)
     sys.path[:] = filter(None, sys.path)
-    vars(os)["_exit"] = node.leave
+    for name in set(os.environ) - set(json.loads(node.variables)):
+        del os.environ[name]
+    vars(os).update(_exit=node.leave, system=system)
     vars(time).update(
         sleep=sleep,
         process_time=lambda: node.cpu_time() / 1e6,
