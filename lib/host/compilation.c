@@ -13,18 +13,36 @@
 struct abx_compilation {
     sandbox *box;
     sandbox_job *job;
-    int store, copy;
+    int store, module, copy;
     struct abx_code_key key;
 };
+
+/* SHA-256 would take longer than all the rest of a large module's start. A collision here only
+ * costs a miss, since the store compares the modules themselves. */
+static uint64_t checksum(const char *data, size_t length)
+{
+    uint64_t sum = 0;
+    for (size_t at = 0; at < length; at += sizeof sum) {
+        uint64_t word = 0;
+        if (length - at >= sizeof word)
+            memcpy(&word, data + at, sizeof word);
+        else
+            memcpy(&word, data + at, length - at);
+        sum = (sum ^ word) * UINT64_C(0x9e3779b97f4a7c15);
+        sum ^= sum >> 32;
+    }
+    return sum;
+}
 
 struct abx_code_key abx_code_key_of(const struct abx_wasm *wasm, const sandbox_reply *module)
 {
     struct abx_hasher hasher;
     struct abx_code_key key;
+    const uint64_t marks[] = {module->length, checksum(module->data, module->length)};
     abx_hasher_start(&hasher);
     abx_hasher_add(&hasher, wasm->edition, sizeof wasm->edition);
     abx_hasher_add(&hasher, wasm->tenant, strlen(wasm->tenant) + 1);
-    abx_hasher_add(&hasher, module->data, module->length);
+    abx_hasher_add(&hasher, marks, sizeof marks);
     struct abx_digest digest = abx_digest_so_far(hasher);
     for (size_t i = 0; i < sizeof digest.bytes; i++)
         (void)snprintf(key.text + 2 * i, 3, "%02x", digest.bytes[i]);
@@ -64,7 +82,7 @@ struct abx_compilation *abx_prepare_compilation(const sandbox *box, const sandbo
     if (!made)
         return NULL;
     *made = (struct abx_compilation){
-        .store = abx_take_fd(store), .copy = abx_memory_file("agentbox-code", false), .key = *key};
+        .store = abx_take_fd(store), .module = -1, .copy = abx_memory_file("agentbox-code", false), .key = *key};
     if (made->copy < 0 || create(box, &made->box) < 0 ||
         abx_job_new(made->box, ABX_WASI_PROGRAM, "/", &made->job, NULL) < 0) {
         abx_end_compilation(made);
@@ -83,6 +101,7 @@ void abx_start_compilation(struct abx_compilation *compilation, const struct abx
     char words[] = "/\0" ABX_WASI_PROGRAM;
     const struct abx_buffer strings = {words, sizeof words};
     struct abx_fds attachments = *files;
+    compilation->module = fcntl(files->fd[ABX_WASI_MODULE - ABX_FIRST_ATTACHMENT], F_DUPFD_CLOEXEC, 0);
     abx_fds_add(&attachments, compilation->copy);
     abx_job_send(compilation->box, compilation->job, &strings, &attachments, NULL);
 }
@@ -92,10 +111,11 @@ void abx_end_compilation(struct abx_compilation *compilation)
     if (!compilation)
         return;
     if (compilation->job && compilation->job->owner == getpid() && abx_is_sealed(compilation->copy))
-        abx_keep_code(compilation->store, compilation->key.text, compilation->copy);
+        abx_keep_code(compilation->store, compilation->key.text, compilation->module, compilation->copy);
     sandbox_job_free(compilation->job);
     sandbox_destroy(compilation->box, NULL);
     abx_close(&compilation->store);
+    abx_close(&compilation->module);
     abx_close(&compilation->copy);
     free(compilation);
 }

@@ -1,6 +1,6 @@
 /*
  * Compiling a module for the cache. Code that a guest could have touched must never get there, so
- * it is made in a fresh sandbox that holds nothing but the module. The host names the entry, from
+ * it is made in a fresh sandbox that holds nothing but the module. The host files the code under
  * bytes that it has read itself: a module that subverts the compiler spoils only its own.
  */
 #pragma once

@@ -62,7 +62,7 @@ static int open_code(const sandbox *box, sandbox_job *job, const sandbox_reply *
     if (store >= 0) {
         struct abx_code_key key = abx_code_key_of(wasm, module);
         ABX_AUTO_FD code = abx_memory_file("agentbox-code", false);
-        if (code >= 0 && abx_recall_code(store, key.text, code) && abx_seal(code) == 0)
+        if (code >= 0 && abx_recall_code(store, key.text, module->data, module->length, code) && abx_seal(code) == 0)
             return abx_take_fd(&code);
         job->compilation = abx_prepare_compilation(box, job, &store, &key);
     }

@@ -1,12 +1,15 @@
 #include "host/wasm_trial.h"
 
+#include <string.h>
+
 #include "base/error.h"
 #include "host/sandbox.h"
 
 #define MODULE "/var/tmp/agentbox-trial.wasm"
 
 enum {
-    TRIAL_SECONDS = 10
+    TRIAL_SECONDS = 10,
+    LONGEST_REASON = 300
 };
 
 /* (module (func (export "_start"))), a section to a line. */
@@ -18,10 +21,11 @@ static const char idle_module[] = "\0asm\1\0\0\0"
 
 static int judge(sandbox_result *result, const char *what, sandbox_error *err)
 {
+    const char *why = result->err.length ? result->err.data : result->message;
+    int length = (int)ABX_MIN(strcspn(why, "\n"), LONGEST_REASON);
     int status = result->ok ? 0
                             : abx_fail(err, SANDBOX_ERR_UNAVAILABLE, 0, "exec",
-                                       "a sandbox starts, but %s fails in it: %.300s", what,
-                                       result->err.length ? result->err.data : result->message);
+                                       "a sandbox starts, but %s fails in it: %.*s", what, length, why);
     sandbox_result_free(result);
     return status;
 }

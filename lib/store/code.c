@@ -30,21 +30,34 @@ int abx_open_code_store(const char *data_folder)
     return abx_open_store(data_folder, ABX_CODE_STORE, true, NULL);
 }
 
-static int copy(int from, int to, off_t size)
+static int copy(int from, off_t start, off_t end, int to)
 {
-    ABX_TRY(abx_check_file_size((uint64_t)size));
-    for (off_t done = 0; done < size;)
-        if (sendfile(to, from, &done, (size_t)(size - done)) <= 0)
+    while (start < end)
+        if (sendfile(to, from, &start, (size_t)(end - start)) <= 0)
             return -1;
     return 0;
 }
 
-bool abx_recall_code(int store, const char *key, int file)
+static bool begins_with(int entry, const char *module, size_t length)
+{
+    char chunk[16 << 10];
+    for (size_t done = 0; done < length;) {
+        ssize_t got = pread(entry, chunk, ABX_MIN(sizeof chunk, length - done), (off_t)done);
+        if (got <= 0 || memcmp(chunk, module + done, (size_t)got) != 0)
+            return false;
+        done += (size_t)got;
+    }
+    return true;
+}
+
+bool abx_recall_code(int store, const char *key, const void *module, size_t length, int file)
 {
     struct stat status;
     ABX_AUTO_FD entry = openat(store, key, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
-    if (entry < 0 || fstat(entry, &status) < 0 || status.st_size == 0 ||
-        status.st_size > LARGEST_ENTRY || copy(entry, file, status.st_size) < 0)
+    if (entry < 0 || fstat(entry, &status) < 0 || status.st_size <= (off_t)length ||
+        status.st_size > LARGEST_ENTRY || !begins_with(entry, module, length) ||
+        abx_check_file_size((uint64_t)status.st_size) < 0 ||
+        copy(entry, (off_t)length, status.st_size, file) < 0)
         return false;
     futimens(entry, NULL);
     return true;
@@ -90,23 +103,28 @@ static int make_room(int store, off_t size)
 }
 
 /* Synced, since after a crash half an entry would be run as it is. */
-static int write_draft(int store, int file, off_t size)
+static int write_draft(int store, int module, off_t module_size, int code, off_t code_size)
 {
     ABX_AUTO_FD draft = openat(store, DRAFT, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
     ABX_TRY(draft);
-    ABX_TRY(copy(file, draft, size));
+    ABX_TRY(copy(module, 0, module_size, draft));
+    ABX_TRY(copy(code, 0, code_size, draft));
     return fsync(draft);
 }
 
 /* One writer at a time, or together they could pass the bound. The others don't wait. */
-void abx_keep_code(int store, const char *key, int file)
+void abx_keep_code(int store, const char *key, int module, int code)
 {
-    struct stat status;
-    if (fstat(file, &status) < 0 || status.st_size > LARGEST_ENTRY ||
-        flock(store, LOCK_EX | LOCK_NB) < 0)
+    struct stat first;
+    struct stat second;
+    if (fstat(module, &first) < 0 || fstat(code, &second) < 0 || second.st_size > LARGEST_ENTRY - first.st_size)
+        return;
+    off_t size = first.st_size + second.st_size;
+    if (abx_check_file_size((uint64_t)size) < 0 || flock(store, LOCK_EX | LOCK_NB) < 0)
         return;
     unlinkat(store, DRAFT, 0);
-    if (make_room(store, status.st_size) < 0 || write_draft(store, file, status.st_size) < 0 ||
+    if (make_room(store, size) < 0 ||
+        write_draft(store, module, first.st_size, code, second.st_size) < 0 ||
         renameat(store, DRAFT, store, key) < 0)
         unlinkat(store, DRAFT, 0);
     flock(store, LOCK_UN);

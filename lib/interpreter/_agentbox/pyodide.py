@@ -90,6 +90,7 @@ def adapt() -> tuple[Session, Channel]:
     """Makes this Python as the native one is when it starts."""
     sys.argv[1:] = json.loads(node.lists)
     sys.path[:] = filter(None, sys.path)
+    sys.path_importer_cache.clear()  # it has looked at PYTHONPATH before the mounts were there
     for name in set(os.environ) - set(json.loads(node.variables)):
         del os.environ[name]
     vars(os).update(_exit=node.leave, system=system)
