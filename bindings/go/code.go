@@ -98,12 +98,18 @@ func (r *cellRun) start(source string, options *CodeOptions) error {
 	return err
 }
 
+// The library's clock stands still while Pyodide starts, and a context's doesn't. So a cell that is
+// this far past its context's deadline is cancelled.
+const overdue = 100 * time.Millisecond
+
 // follow handles the cell's events until it is over, and frees it.
 func (r *cellRun) follow(output *relay) (Cell, error) {
 	defer r.free()
 	unwatch := context.AfterFunc(r.ctx, func() {
 		if !expired(r.ctx) { // the library has the deadline, and will call it a timeout
 			r.cancel()
+		} else if r.box.info.Isolation == IsolationWasm {
+			time.AfterFunc(overdue, r.cancel)
 		}
 	})
 	defer unwatch()

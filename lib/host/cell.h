@@ -31,8 +31,8 @@ struct sandbox_cell {
     char *source; /* until it has been sent */
     int64_t began, deadline;
     int64_t starting_since; /* it is first in the queue, and waits there for Pyodide; or 0 */
-    bool known;       /* to the keeper */
-    uint32_t verdict; /* timeout or cancelled, once it is being stopped */
+    bool known;             /* to the keeper */
+    uint32_t verdict;       /* timeout or cancelled, once it is being stopped */
     int64_t stopping_since, next_nudge;
     bool shoved, killed, died;
     bool ended[ABX_STREAMS];

@@ -81,8 +81,10 @@ struct abx_compilation *abx_prepare_compilation(const sandbox *box, const sandbo
     struct abx_compilation *made = malloc(sizeof *made);
     if (!made)
         return NULL;
-    *made = (struct abx_compilation){
-        .store = abx_take_fd(store), .module = -1, .copy = abx_memory_file("agentbox-code", false), .key = *key};
+    *made = (struct abx_compilation){.store = abx_take_fd(store),
+                                     .module = -1,
+                                     .copy = abx_memory_file("agentbox-code", false),
+                                     .key = *key};
     if (made->copy < 0 || create(box, &made->box) < 0 ||
         abx_job_new(made->box, ABX_WASI_PROGRAM, "/", &made->job, NULL) < 0) {
         abx_end_compilation(made);
@@ -101,7 +103,8 @@ void abx_start_compilation(struct abx_compilation *compilation, const struct abx
     char words[] = "/\0" ABX_WASI_PROGRAM;
     const struct abx_buffer strings = {words, sizeof words};
     struct abx_fds attachments = *files;
-    compilation->module = fcntl(files->fd[ABX_WASI_MODULE - ABX_FIRST_ATTACHMENT], F_DUPFD_CLOEXEC, 0);
+    compilation->module =
+        fcntl(files->fd[ABX_WASI_MODULE - ABX_FIRST_ATTACHMENT], F_DUPFD_CLOEXEC, 0);
     abx_fds_add(&attachments, compilation->copy);
     abx_job_send(compilation->box, compilation->job, &strings, &attachments, NULL);
 }
@@ -111,7 +114,8 @@ void abx_end_compilation(struct abx_compilation *compilation)
     if (!compilation)
         return;
     if (compilation->job && compilation->job->owner == getpid() && abx_is_sealed(compilation->copy))
-        abx_keep_code(compilation->store, compilation->key.text, compilation->module, compilation->copy);
+        abx_keep_code(compilation->store, compilation->key.text, compilation->module,
+                      compilation->copy);
     sandbox_job_free(compilation->job);
     sandbox_destroy(compilation->box, NULL);
     abx_close(&compilation->store);

@@ -36,9 +36,9 @@ struct diagnosis {
 
 struct trial {
     bool works;
-    int status; /* 0 also if it wasn't tried, and nothing is known against it */
+    int status;          /* 0 also if it wasn't tried, and nothing is known against it */
     sandbox_error error; /* if it works, what it still lacks */
-    sandbox_info info; /* its workspace is gone */
+    sandbox_info info;   /* its workspace is gone */
 };
 
 static int run_command(sandbox *box, sandbox_error *err)
@@ -54,14 +54,16 @@ static int run_command(sandbox *box, sandbox_error *err)
     return status;
 }
 
-static int try_options(const sandbox_options *options, bool asked, sandbox_info *info, sandbox_error *err)
+static int try_options(const sandbox_options *options, bool asked, sandbox_info *info,
+                       sandbox_error *err)
 {
     sandbox *box = NULL;
     info->size = sizeof *info;
     ABX_TRY(sandbox_create(options, &box, err));
     int status = sandbox_get_info(box, info, err);
     if (status >= 0)
-        status = info->isolation == SANDBOX_ISOLATION_WASM ? abx_try_wasm(box, asked, err) : run_command(box, err);
+        status = info->isolation == SANDBOX_ISOLATION_WASM ? abx_try_wasm(box, asked, err)
+                                                           : run_command(box, err);
     int ending = sandbox_destroy(box, status < 0 ? NULL : err);
     return status < 0 ? status : ending;
 }

@@ -41,7 +41,8 @@ static int pack(struct abx_buffer *strings, const sandbox *box, bool in_place, s
     size_t size =
         (size_t)((uintptr_t)abx_interpreter_source_end - (uintptr_t)abx_interpreter_source);
     bool packed = abx_strings_add(strings, abx_start_folder_of(box, in_place)) &&
-                  (outlook->wasm ? abx_pack_pyodide(strings, outlook) : pack_python(strings, outlook, in_place)) &&
+                  (outlook->wasm ? abx_pack_pyodide(strings, outlook)
+                                 : pack_python(strings, outlook, in_place)) &&
                   abx_buffer_add(strings, BUNDLE_VARIABLE "=", sizeof BUNDLE_VARIABLE) &&
                   abx_buffer_add(strings, abx_interpreter_source, size) &&
                   abx_buffer_add(strings, "", 1);
@@ -85,8 +86,9 @@ int abx_ensure_interpreter(sandbox *box, sandbox_error *err)
     while (!interpreter->job || abx_poll_one(interpreter->job->status, POLLIN, 0) > 0) {
         bool anew = box->brought[0] < 0;
         abx_drop_interpreter(interpreter);
-        int status = abx_job_new(box, box->outlook.wasm ? "node" : "python3", "", &interpreter->job, err)
-                         ?: start(box, interpreter->job, err);
+        int status =
+            abx_job_new(box, box->outlook.wasm ? "node" : "python3", "", &interpreter->job, err)
+                ?: start(box, interpreter->job, err);
         if (status < 0)
             abx_drop_interpreter(interpreter);
         if (status < 0 || anew)

@@ -28,7 +28,8 @@ static bool add_list(struct abx_buffer *strings, const char *name, const struct 
 bool abx_pack_pyodide(struct abx_buffer *strings, const struct abx_outlook *outlook)
 {
     size_t size = (size_t)((uintptr_t)abx_pyodide_source_end - (uintptr_t)abx_pyodide_source);
-    return abx_strings_add(strings, outlook->wasm->node) && abx_strings_add(strings, "--stack-size=7000") &&
+    return abx_strings_add(strings, outlook->wasm->node) &&
+           abx_strings_add(strings, "--stack-size=7000") &&
            abx_buffer_add(strings, "--eval=", strlen("--eval=")) &&
            abx_buffer_add(strings, abx_pyodide_source, size) && abx_strings_add(strings, "") &&
            abx_buffer_add(strings, outlook->modules.data, outlook->modules.length) &&

@@ -1,4 +1,5 @@
-/* The command that starts an interpreter at the wasm level: Node, with lib/interpreter/pyodide.js. */
+/* The command that starts an interpreter at the wasm level: Node, with lib/interpreter/pyodide.js.
+ */
 #pragma once
 
 #include "policy/policy.h"

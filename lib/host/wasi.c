@@ -62,7 +62,8 @@ static int open_code(const sandbox *box, sandbox_job *job, const sandbox_reply *
     if (store >= 0) {
         struct abx_code_key key = abx_code_key_of(wasm, module);
         ABX_AUTO_FD code = abx_memory_file("agentbox-code", false);
-        if (code >= 0 && abx_recall_code(store, key.text, module->data, module->length, code) && abx_seal(code) == 0)
+        if (code >= 0 && abx_recall_code(store, key.text, module->data, module->length, code) &&
+            abx_seal(code) == 0)
             return abx_take_fd(&code);
         job->compilation = abx_prepare_compilation(box, job, &store, &key);
     }
@@ -112,8 +113,9 @@ int abx_start_module(sandbox *box, sandbox_job *job, const struct abx_buffer *st
         return abx_relay_error(err, &box->outlook.wasm->no_modules);
     asked->deadline = abx_after(asked->timeout);
     const char *cwd = strings->data;
-    int status = abx_read_module(box, cwd + strlen(cwd) + 1, cwd,
-                                 path_in(strings, asked->argument_count), asked->deadline, &module, err);
+    int status =
+        abx_read_module(box, cwd + strlen(cwd) + 1, cwd, path_in(strings, asked->argument_count),
+                        asked->deadline, &module, err);
     asked->refusal = ABX_MAX(status, 0); /* it still goes to the keeper, to be logged and charged */
     if (status == 0 && make_files(&files, box, job, module) < 0)
         status = abx_fail_errno(err, "start", "make the memory files that run %s", job->subject);

@@ -23,9 +23,10 @@ static int judge(sandbox_result *result, const char *what, sandbox_error *err)
 {
     const char *why = result->err.length ? result->err.data : result->message;
     int length = (int)ABX_MIN(strcspn(why, "\n"), LONGEST_REASON);
-    int status = result->ok ? 0
-                            : abx_fail(err, SANDBOX_ERR_UNAVAILABLE, 0, "exec",
-                                       "a sandbox starts, but %s fails in it: %.*s", what, length, why);
+    int status = result->ok
+                     ? 0
+                     : abx_fail(err, SANDBOX_ERR_UNAVAILABLE, 0, "exec",
+                                "a sandbox starts, but %s fails in it: %.*s", what, length, why);
     sandbox_result_free(result);
     return status;
 }

@@ -13,7 +13,7 @@ struct abx_outlook {
     struct abx_holds *_Atomic holds; /* or NULL */
     struct abx_buffer start_folder;  /* a string, if an image has one */
     struct abx_buffer modules;       /* see policy/modules.h */
-    struct abx_buffer mounts; /* pairs of strings: the real path on the host, and the guest's */
+    struct abx_buffer mounts;  /* pairs of strings: the real path on the host, and the guest's */
     struct abx_wasm *wasm;     /* at that level, or NULL */
     struct abx_buffer folders; /* see policy/wasm.h */
     struct abx_buffer environment;

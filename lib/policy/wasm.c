@@ -44,9 +44,11 @@ static bool is_covered(const struct abx_buffer *all, const char *path)
 
 static bool holds_writable(const struct abx_policy *policy, const char *path)
 {
-    bool found = policy->workspace_link && abx_path_within(policy->text + policy->workspace_link, path);
+    bool found =
+        policy->workspace_link && abx_path_within(policy->text + policy->workspace_link, path);
     for (size_t i = 0; i < ABX_COUNT(scratch_folders); i++)
-        found |= abx_path_within(scratch_folders[i], path) || abx_path_within(path, scratch_folders[i]);
+        found |=
+            abx_path_within(scratch_folders[i], path) || abx_path_within(path, scratch_folders[i]);
     for (size_t i = 0; i < policy->mount_count; i++)
         found |= (policy->mounts[i].writable || policy->mounts[i].cow) &&
                  abx_path_within(policy->text + policy->mounts[i].guest, path);
@@ -70,7 +72,8 @@ static int list_folders(struct abx_buffer *folders, const struct abx_policy *pol
                         const struct abx_fds *sources, sandbox_error *err)
 {
     ABX_AUTO_BUFFER all = {0};
-    bool added = !policy->workspace_link || abx_strings_add(&all, policy->text + policy->workspace_link);
+    bool added =
+        !policy->workspace_link || abx_strings_add(&all, policy->text + policy->workspace_link);
     for (size_t i = 0; i < ABX_COUNT(scratch_folders); i++)
         added &= abx_strings_add(&all, scratch_folders[i]);
     for (size_t i = 0; i < policy->mount_count; i++)
@@ -117,7 +120,8 @@ static int add_wasmtime(struct abx_wasm *wasm, struct abx_policy *policy, struct
                         sandbox_error *err)
 {
     struct stat file;
-    if (abx_find_runtime(ABX_PART_WASMTIME, wasm->data_folder, wasm->library, &wasm->no_modules) < 0)
+    if (abx_find_runtime(ABX_PART_WASMTIME, wasm->data_folder, wasm->library, &wasm->no_modules) <
+        0)
         return 0;
     if (stat(wasm->library, &file) < 0)
         return abx_fail_errno(err, "isolation", "look at %s", wasm->library);
@@ -137,7 +141,8 @@ static int add_pyodide(struct abx_wasm *wasm, struct abx_policy *policy, struct 
         memcpy(wasm->node, ABX_NODE, sizeof ABX_NODE); /* so a pool's attempts fail at once */
         return 0;
     }
-    if (!abx_path_within(wasm->node, "/usr/bin") && !abx_path_within(wasm->node, "/usr/local/bin")) {
+    if (!abx_path_within(wasm->node, "/usr/bin") &&
+        !abx_path_within(wasm->node, "/usr/local/bin")) {
         ABX_TRY(add_runtime(policy, sources, wasm->node, ABX_NODE, err));
         memcpy(wasm->node, ABX_NODE, sizeof ABX_NODE);
     }

@@ -117,7 +117,8 @@ void abx_keep_code(int store, const char *key, int module, int code)
 {
     struct stat first;
     struct stat second;
-    if (fstat(module, &first) < 0 || fstat(code, &second) < 0 || second.st_size > LARGEST_ENTRY - first.st_size)
+    if (fstat(module, &first) < 0 || fstat(code, &second) < 0 ||
+        second.st_size > LARGEST_ENTRY - first.st_size)
         return;
     off_t size = first.st_size + second.st_size;
     if (abx_check_file_size((uint64_t)size) < 0 || flock(store, LOCK_EX | LOCK_NB) < 0)

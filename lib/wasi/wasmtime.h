@@ -33,7 +33,7 @@ typedef void *abx_host_function(void *data, void *caller, void *values, size_t c
     F(void *, wasmtime_module_new, (void *, const void *, size_t, void **))                        \
     F(void *, wasmtime_module_serialize, (void *, struct abx_vector *))                            \
     F(void *, wasmtime_module_deserialize, (void *, const void *, size_t, void **))                \
-    F(void *, wasmtime_module_deserialize_file, (void *, const char *, void **)) \
+    F(void *, wasmtime_module_deserialize_file, (void *, const char *, void **))                   \
     F(void *, wasi_config_new, (void))                                                             \
     F(bool, wasi_config_set_argv, (void *, size_t, char **))                                       \
     F(bool, wasi_config_set_env, (void *, size_t, char **, char **))                               \

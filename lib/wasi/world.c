@@ -17,7 +17,8 @@ static bool takes_switch(void)
     return abx_api.wasi_config_preopen_dir(abx_api.wasi_config_new(), ".", ".", 1, SIZE_MAX);
 }
 
-/* The kernel keeps a mount read-only in any case, but WASI can only call its refusal an I/O error. */
+/* The kernel keeps a mount read-only in any case, but WASI can only call its refusal an I/O error.
+ */
 static void open_folder(void *config, const char *path, char mark, bool by_switch)
 {
     enum {

@@ -314,6 +314,36 @@ def projects():
         race("listing changes", contestants, ROUNDS // 3)
 
 
+def wasm():
+    def worker(*words):
+        return Worker(*words, BENCH_LEVEL="wasm", BENCH_MOUNT=f"{KIT}/wasm:/m")
+
+    def bare():
+        return ("python3 -c pass", Worker("spawn", "/usr/bin/python3", "-c", "pass"), "")
+
+    def warmed(contestants):
+        for _, contestant, _ in contestants:
+            contestant.time()
+        return contestants
+
+    with tempfile.TemporaryDirectory(dir="/var/tmp") as folder, contextlib.chdir(folder):
+        Path("data").mkdir()
+        Path("data/wasm").symlink_to(KIT / "wasm")
+        modules = [bare()]
+        for name, path in ("C", "/m/tool.wasm"), ("Go", "/m/hello.wasm"):
+            size = f"{(KIT / 'wasm' / Path(path).name).stat().st_size // 1000} kB"
+            modules.append(
+                (f"{name}: create + exec + destroy", worker("cycle", "wasm", path), size)
+            )
+            modules.append((f"{name}: in a live sandbox", worker("inside", path), ""))
+        race("a cached WASI module", warmed(modules), ROUNDS)
+        # The pause lets the pool replace the interpreter that was used.
+        pooled = [bare(), ("acquire + cell + destroy", worker("pool", "print(1)"), "")]
+        race("print(1) in a pool's Pyodide", warmed(pooled), ROUNDS // 15 + 1, pause=2.5)
+        cold = [bare(), ("create + cell + destroy", worker("fresh", "print(1)"), "")]
+        race("print(1) in a fresh Pyodide", cold, ROUNDS // 60 + 1)
+
+
 def memory_in_use():
     """In KiB: all of the machine's, but for the cache of files on disk."""
     facts = {
@@ -390,7 +420,8 @@ def main(*chosen):
         resource.RLIMIT_NOFILE, (4096, resource.getrlimit(resource.RLIMIT_NOFILE)[1])
     )
     print(f"\n== As user {os.geteuid()}")
-    for part in (life_cycle, sustained, live, first, snippets, service, projects, crowd, real_work):
+    parts = life_cycle, sustained, live, first, snippets, service, projects, wasm, crowd, real_work
+    for part in parts:
         if not chosen or part.__name__ in chosen:
             part()
             sys.stdout.flush()

@@ -1,7 +1,8 @@
 /*
  * One contestant of race.py, which does its work when asked and says how long it took.
  *
- *   worker cycle LEVEL        create + exec /bin/true + destroy
+ *   worker cycle LEVEL        create + exec /bin/true + destroy; more arguments replace the command
+ *   worker fresh CODE         create + a cell + destroy
  *   worker inside ARGV...     a command in a live sandbox
  *   worker cell CODE          a cell in a live interpreter
  *   worker pool               /bin/true in a pool's sandbox, which is then destroyed
@@ -12,7 +13,7 @@
  * Each sandbox has $BENCH_MOUNT, $BENCH_IMAGE, $BENCH_HOST, $BENCH_AUDIT and $BENCH_TENANT, if they
  * are set. A request is a line: THREADS ROUNDS. The answer is a line with two times for each round,
  * in milliseconds: of the whole, and of its create. With 0 threads, a cycle's sandboxes are left
- * alive.
+ * alive. $BENCH_LEVEL is the level of the other modes.
  */
 #include <agentbox.h>
 #include <fcntl.h>
@@ -132,7 +133,10 @@ static struct times work(void)
     } else {
         check(sandbox_create(&options, &box, &err) == 0, "sandbox_create");
         created = now();
-        run_in(box, true_argv);
+        if (strcmp(mode, "fresh") == 0)
+            run_cell_in(box);
+        else
+            run_in(box, arguments[1] ? arguments + 1 : true_argv);
         check(crowding || sandbox_destroy(box, &err) == 0, "sandbox_destroy");
     }
     return (struct times){now() - began, created - began};
@@ -187,8 +191,9 @@ int main(int argc, char **argv)
     options.state_folder = options.tenant ? "state" : NULL;
     mode = argv[1];
     arguments = (const char *const *)argv + 2;
-    if (strcmp(mode, "cycle") == 0)
-        check(sandbox_options_set(&options, "isolation", arguments[0], &err) == 0, "the level");
+    const char *level = strcmp(mode, "cycle") == 0 ? arguments[0] : getenv("BENCH_LEVEL");
+    if (level)
+        check(sandbox_options_set(&options, "isolation", level, &err) == 0, "the level");
     const sandbox_pool_options pooling = {sizeof pooling, 8, arguments[0] ? arguments + 1 : NULL};
     if (strcmp(mode, "pool") == 0)
         check(sandbox_pool_create(&options, &pooling, &pool, &err) == 0, "sandbox_pool_create");

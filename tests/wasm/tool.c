@@ -77,8 +77,10 @@ int main(int argc, char **argv)
     static const struct {
         const char *name;
         int (*act)(char **);
-    } acts[] = {{"echo", list},  {"env", show_environment}, {"cat", cat},   {"put", put},
-                {"exit", leave}, {"trap", trap},            {"spin", spin}, {"fill", fill}};
+    } acts[] = {{"echo", list},  {"env", show_environment},
+                {"cat", cat},    {"put", put},
+                {"exit", leave}, {"trap", trap},
+                {"spin", spin},  {"fill", fill}};
     for (size_t i = 0; argc > 1 && i < sizeof acts / sizeof *acts; i++)
         if (strcmp(argv[1], acts[i].name) == 0)
             return acts[i].act(argv + 2);

@@ -390,7 +390,9 @@ class Settings:
             elif value is not None and name != "policy":
                 self._apply(name, value)
         # The host's interpreter needs the host's libraries, so an image brings its own.
-        brings_own = self.options.image or lib.sandbox_isolation_name(self.options.isolation) == b"wasm"
+        brings_own = (
+            self.options.image or lib.sandbox_isolation_name(self.options.isolation) == b"wasm"
+        )
         if given.get("python") is None and self.options.python is None and not brings_own:
             self._apply("python", True)
 
