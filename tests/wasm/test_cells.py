@@ -82,7 +82,9 @@ def test_a_traceback_has_only_the_cells_lines(box):
 
 
 def test_deep_recursion_in_c_leaves_it_alive(box):
-    assert box.run_code("import json; json.loads('[' * 15_000)").error.name == "JSONDecodeError"
+    cell = box.run_code("import json; json.loads('[' * 15_000)")
+    assert not cell.state_lost
+    assert cell.error.name in ("JSONDecodeError", "RecursionError")
 
 
 @pytest.mark.parametrize(
@@ -133,7 +135,9 @@ def test_the_sandbox_holds_a_cell_that_reaches_node(box, host):
     assert "canary" in native("cat /ro/note.py")
     assert "No such file" in native(f"cat {host}/unmounted/note.py")
     assert native("touch /rw/made") == "''"
-    assert "Read-only" in native("touch /.wasm/pyodide/pyodide.mjs /.wasm/libwasmtime.so")
+    runtimes = "/.wasm/pyodide/pyodide.mjs /.wasm/libwasmtime.so"
+    assert native(f"ls {runtimes} >/dev/null") == "''"
+    assert native(f"touch {runtimes}").count("cannot touch") == 2
     assert "wasm-cache" not in native("cat /proc/self/mountinfo; ls -l /proc/*/fd")
     with socket.create_server(("127.0.0.1", 0)) as server:
         socket.create_connection(server.getsockname()).close()

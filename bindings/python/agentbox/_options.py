@@ -389,10 +389,10 @@ class Settings:
                 _set(lib.sandbox_options_set, self.options, name, "")  # C says what there is.
             elif value is not None and name != "policy":
                 self._apply(name, value)
-        # The host's interpreter needs the host's libraries, so an image brings its own.
-        brings_own = (
-            self.options.image or lib.sandbox_isolation_name(self.options.isolation) == b"wasm"
-        )
+        # The host's interpreter needs the host's libraries, so an image brings its own, as does
+        # the wasm level.
+        level = lib.sandbox_isolation_name(self.options.isolation)
+        brings_own = self.options.image or level == b"wasm"
         if given.get("python") is None and self.options.python is None and not brings_own:
             self._apply("python", True)
 
