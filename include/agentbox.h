@@ -478,7 +478,8 @@ typedef struct sandbox_diagnosis {
  * error. Options that every level refuses are an error. `require` hides nothing: it only decides
  * `ok`, and makes any absent layer that it names a gap. The log, the tenant, volumes and
  * `changes` are left out. The emulated level, which takes seconds, starts only if it is the one
- * asked for; otherwise its `fix` names what is missing, or is empty.
+ * asked for; otherwise its `fix` names what is missing, or is empty. The wasm level works with
+ * either of its runtimes, and its `fix` then names the other.
  */
 int sandbox_diagnose(const sandbox_options *options, sandbox_diagnosis **diagnosis,
                      sandbox_error *err);
@@ -500,6 +501,8 @@ enum sandbox_stream {
  *
  * As with a pipe, a command blocks once about 256 KiB of output is waiting. Streamed output moves
  * when you read it; captured output and `input` move during sandbox_job_wait.
+ *
+ * At the wasm level it does wait while the module is read, for 10 s at most.
  */
 int sandbox_spawn(sandbox *box, const char *const *argv, const sandbox_command *command,
                   sandbox_job **job, sandbox_error *err);

@@ -10,6 +10,14 @@ const INTERRUPT_SIGNAL = 63; // as in cells.py
 const ANSWERS = 3;
 const GLANCE_MS = 5; // between two looks for the host's request to stop
 const EXIT_NO_RUNTIME = 126;
+const BOOT = `
+import os, sys
+try:
+    exec(os.environ["AGENTBOX_PY"].partition("\\f")[0])
+except SystemExit as leaving:
+    print(leaving, file=sys.stderr, flush=True)
+    os._exit(1)
+`;
 
 // As lib/host/pyodide.c packs it.
 function readList(name) {
@@ -133,7 +141,7 @@ function fail(status, what, error) {
 main().then(
   (pyodide) => {
     try {
-      pyodide.runPython("import os;exec(os.environ['AGENTBOX_PY'].partition('\\f')[0])");
+      pyodide.runPython(BOOT);
     } catch (error) {
       fail(1, "Pyodide has failed", error);
     }

@@ -3,6 +3,7 @@
 #include <dlfcn.h>
 #include <stdarg.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "wire/wasi.h"
@@ -69,6 +70,8 @@ static void load_library(void)
 
 void *abx_start_wasmtime(void)
 {
+    /* Else WASI starts a thread for each of the host's CPUs, which on a large one passes `pids`. */
+    setenv("TOKIO_WORKER_THREADS", "1", 1);
     load_library();
     void *config = abx_api.wasm_config_new();
     /* Threads would count against `pids`, and the other two pay off only for many instances or for

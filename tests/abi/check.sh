@@ -46,12 +46,15 @@ declare -A may_include=(
     [tracer]="base wire net sentry"
     [broker]="base wire confine"
     [runner]="base wire confine broker"
-    [init]="base wire net confine broker runner"
-    [keeper]="base wire audit ledger cgroup confine init clerk"
+    [bridge]="base wire net"
+    [runtime]="base wire"
+    [init]="base wire net confine broker runner bridge runtime"
+    [keeper]="base wire audit ledger cgroup confine init clerk runtime"
+    [inner]="base wire net confine runner bridge init keeper"
     [template]="base wire runner"
     [mold]="base wire keeper init"
     [steward]="base wire keeper init mold"
-    [spawner]="base wire keeper mold steward"
+    [spawner]="base wire keeper mold steward inner"
 )
 for path in lib/*/; do
     folder=$(basename "$path")

@@ -172,6 +172,11 @@ def test_a_pool_has_fresh_interpreters_ready():
         assert value(pool, code, files={"a": "1"}) != first
 
 
+def test_a_preload_that_fails_is_named():
+    with pytest.raises(agentbox.PolicyError, match="importing absent raised ModuleNotFoundError"):
+        agentbox.Pool(1, isolation="wasm", preload=["absent"])
+
+
 def test_a_pool_starts_pyodide_until_it_is_used_for_modules(tools):
     with agentbox.Pool(1, isolation="wasm", mounts=[tools]) as pool:
         deadline = time.monotonic() + 30

@@ -73,6 +73,10 @@ def test_memory_is_bounded(make):
     assert box.exec([TOOL, "fill", "16"]).ok
 
 
+def test_its_threads_do_not_grow_with_the_hosts_cpus(make):
+    assert make(pids=3).exec([TOOL, "put", "a", "b"]).ok
+
+
 def test_files_are_shared_with_the_host_and_later_commands(box):
     assert box.exec([TOOL, "put", "a", "one"]).ok
     assert box.read_file("a") == b"one"
