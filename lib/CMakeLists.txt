@@ -104,7 +104,7 @@ function(take_in name archive)
   endforeach()
   set(object ${CMAKE_CURRENT_BINARY_DIR}/${name}.o)
   add_custom_command(OUTPUT ${object} DEPENDS ${archive} VERBATIM
-    COMMAND ${CMAKE_LINKER} -r ${wanted} ${archive} -o ${object}
+    COMMAND ${CMAKE_C_COMPILER} -nostdlib -r ${wanted} ${archive} -o ${object}
     COMMAND ${CMAKE_OBJCOPY} ${kept} ${object} # apart: GNU and LLVM order these differently
     COMMAND ${CMAKE_OBJCOPY} ${renamed} ${object})
   add_custom_target(private_${name} DEPENDS ${object})
