@@ -5,8 +5,6 @@
 #include <string.h>
 #include <unistd.h>
 
-extern char **environ;
-
 static int complain(const char *path)
 {
     (void)fprintf(stderr, "%s: %s\n", path, strerror(errno));
