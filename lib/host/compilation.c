@@ -2,6 +2,11 @@
 
 #include <fcntl.h>
 #include <string.h>
+#if defined(__x86_64__)
+#include <cpuid.h>
+#else
+#include <sys/auxv.h>
+#endif
 
 #include "base/clock.h"
 #include "store/code.h"
@@ -34,11 +39,26 @@ static uint64_t checksum(const char *data, size_t length)
     return sum;
 }
 
+/* Else a disk that has moved to a lesser processor would hold entries that never load again. */
+static uint64_t processor_features(void)
+{
+#if defined(__x86_64__)
+    unsigned basic[4] = {0};
+    unsigned extended[4] = {0};
+    __cpuid(1, basic[0], basic[1], basic[2], basic[3]);
+    __get_cpuid_count(7, 0, &extended[0], &extended[1], &extended[2], &extended[3]);
+    return (uint64_t)basic[2] << 32 | extended[1];
+#else
+    return getauxval(AT_HWCAP);
+#endif
+}
+
 struct abx_code_key abx_code_key_of(const struct abx_wasm *wasm, const sandbox_reply *module)
 {
     struct abx_hasher hasher;
     struct abx_code_key key;
-    const uint64_t marks[] = {module->length, checksum(module->data, module->length)};
+    const uint64_t marks[] = {module->length, checksum(module->data, module->length),
+                              processor_features()};
     abx_hasher_start(&hasher);
     abx_hasher_add(&hasher, wasm->edition, sizeof wasm->edition);
     abx_hasher_add(&hasher, wasm->tenant, strlen(wasm->tenant) + 1);
