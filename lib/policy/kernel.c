@@ -4,7 +4,6 @@
 #include <sys/file.h>
 
 #include "base/file.h"
-#include "base/text.h"
 #include "policy/rules.h"
 #include "store/folder.h"
 
@@ -39,23 +38,12 @@ int abx_hold_kernel(const char *data_folder, sandbox_error *err)
     return folder < 0 ? abx_fail_errno(err, "isolation", "open the guest kernel") : folder;
 }
 
-/* One there could stand in for the kernel, and would be covered in any case. */
-static int keep_sys_free(const struct abx_policy *policy, sandbox_error *err)
-{
-    for (size_t i = 0; i < policy->mount_count; i++)
-        if (abx_path_within(policy->text + policy->mounts[i].guest, "/sys"))
-            return abx_refuse(err, "mount", "mount %s: a virtual machine's /sys can't be replaced",
-                              policy->text + policy->mounts[i].host);
-    return 0;
-}
-
 int abx_add_kernel(struct abx_policy *policy, struct abx_fds *sources, struct abx_outlook *outlook,
                    const sandbox_options *options, sandbox_error *err)
 {
     if (!abx_is_virtual(options->isolation))
         return 0;
     struct abx_mount mount = {.guest = ABX_KERNEL_FOLDER, .exact = true};
-    ABX_TRY(keep_sys_free(policy, err));
     int folder = abx_hold_kernel(options->data_folder, err);
     ABX_TRY(folder);
     if (!abx_holds_add(&outlook->holds, folder))

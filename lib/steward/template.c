@@ -22,6 +22,8 @@ static const char *obstacle_in(const struct abx_policy *policy)
         return "a process can't enter a sandbox at the landlock level";
     if (abx_is_nested(policy->isolation))
         return "a process can't be forked into another kernel";
+    if (policy->isolation == SANDBOX_ISOLATION_WASM)
+        return "Pyodide runs under Node, which can't be forked";
     if (policy->explain || policy->traced)
         return "a fork would escape explain and trace_network";
     if (policy->image)

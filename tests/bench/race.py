@@ -344,10 +344,39 @@ def machines():
         working = [level for level in ("microvm", "emulated") if layers_at(level)]
         if "microvm" not in working:
             print("\nThe microvm level doesn't start here; agentbox doctor says why.")
-        for title, kind in [("create", Creator), ("create + exec /bin/true + destroy", Worker)]:
-            levels = ["namespaces", *working]
-            contestants = [(level, kind("cycle", level), "") for level in levels]
-            race(title, contestants, ROUNDS // 30 + 1, PAUSE * 10)
+        levels = ["namespaces", *filter(layers_at, ("landlock", "gvisor")), *working]
+        contestants = [(level, Worker("cycle", level), "") for level in levels]
+        race("create + exec /bin/true + destroy", contestants, ROUNDS // 30 + 1, PAUSE * 10)
+
+
+def wasm():
+    def worker(*words):
+        return Worker(*words, BENCH_LEVEL="wasm", BENCH_MOUNT=f"{KIT}/wasm:/m")
+
+    def bare():
+        return ("python3 -c pass", Worker("spawn", "/usr/bin/python3", "-c", "pass"), "")
+
+    def warmed(contestants):
+        for _, contestant, _ in contestants:
+            contestant.time()
+        return contestants
+
+    with tempfile.TemporaryDirectory(dir="/var/tmp") as folder, contextlib.chdir(folder):
+        Path("data").mkdir()
+        Path("data/wasm").symlink_to(KIT / "wasm")
+        modules = [bare()]
+        for name, path in ("C", "/m/tool.wasm"), ("Go", "/m/hello.wasm"):
+            size = f"{(KIT / 'wasm' / Path(path).name).stat().st_size // 1000} kB"
+            modules.append(
+                (f"{name}: create + exec + destroy", worker("cycle", "wasm", path), size)
+            )
+            modules.append((f"{name}: in a live sandbox", worker("inside", path), ""))
+        race("a cached WASI module", warmed(modules), ROUNDS)
+        # The pause lets the pool replace the interpreter that was used.
+        pooled = [bare(), ("acquire + cell + destroy", worker("pool", "print(1)"), "")]
+        race("print(1) in a pool's Pyodide", warmed(pooled), ROUNDS // 15 + 1, pause=2.5)
+        cold = [bare(), ("create + cell + destroy", worker("fresh", "print(1)"), "")]
+        race("print(1) in a fresh Pyodide", cold, ROUNDS // 60 + 1)
 
 
 def memory_in_use():
@@ -427,7 +456,7 @@ def main(*chosen):
     )
     print(f"\n== As user {os.geteuid()}")
     parts = [life_cycle, sustained, live, first, snippets, service, projects]
-    parts += [gvisor, machines]
+    parts += [gvisor, machines, wasm]
     for part in (*parts, crowd, real_work):
         if not chosen or part.__name__ in chosen:
             part()
