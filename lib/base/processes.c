@@ -15,6 +15,7 @@
 enum {
     PARENT = 4,
     GROUP,
+    FLAGS = 9,
     USER_TIME = 14,
     SYSTEM_TIME,
     REAPED_USER_TIME,
@@ -23,6 +24,8 @@ enum {
     STARTED = 22,
     RESIDENT = 24
 };
+
+#define KERNEL_THREAD 0x00200000 /* PF_KTHREAD */
 
 bool abx_process_parse(const char *line, struct abx_process *process)
 {
@@ -49,6 +52,7 @@ bool abx_process_parse(const char *line, struct abx_process *process)
         .started = field[STARTED],
         /* A main thread that has exited looks like a zombie while its other threads run on. */
         .alive = (state != 'Z' && state != 'X') || field[THREADS] > 1,
+        .of_kernel = field[FLAGS] & KERNEL_THREAD,
         .threads = field[THREADS],
         .resident = field[RESIDENT] * (uint64_t)getpagesize(),
         .cpu = (int64_t)((field[USER_TIME] + field[SYSTEM_TIME]) * tick),
@@ -85,7 +89,7 @@ static int add_process(struct abx_buffer *found, int proc, long pid)
     (void)snprintf(path, sizeof path, "%ld/stat", pid);
     if (abx_read_text_at(proc, path, line, sizeof line) < 0)
         return abx_is_shortage(errno) ? -1 : 0;
-    if (!abx_process_parse(line, &process))
+    if (!abx_process_parse(line, &process) || process.of_kernel)
         return 0;
     return abx_buffer_add(found, &process, sizeof process) ? 0 : -1;
 }

@@ -25,8 +25,9 @@ struct abx_view {
 struct abx_process {
     int pid, parent, group;
     uint64_t started;
-    int branch; /* the child of init that it is or descends from; 0 if a race hid the line */
-    bool alive; /* not merely waiting to be reaped */
+    int branch;     /* the child of init that it is or descends from; 0 if a race hid the line */
+    bool alive;     /* not merely waiting to be reaped */
+    bool of_kernel; /* a virtual machine's /proc shows such threads too */
     uint64_t threads;
     uint64_t resident;  /* bytes, shared pages included */
     uint64_t weight;    /* 0; the watchdog adds up its share of memory here */
@@ -35,7 +36,7 @@ struct abx_process {
 };
 
 struct abx_processes {
-    struct abx_process *list; /* by pid; init is left out */
+    struct abx_process *list; /* by pid; init and the kernel's threads are left out */
     size_t count;
 };
 

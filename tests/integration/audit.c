@@ -86,7 +86,8 @@ Test(audit, a_large_policy_is_spread_over_lines_that_a_pipe_keeps_whole)
                              .labels = ARGV(text("a=%0470d", 0))),
                       &box, &err));
     OK(sandbox_destroy(box, &err));
-    SAME(in_log("len({m['host'] for r in R[:-1] for m in r['policy']['mounts']})"), "100");
+    SAME(in_log("len({m['host'] for r in R[:-1] for m in r['policy']['mounts']})"),
+         in_machine() ? "101" : "100"); /* with its kernel */
     cr_assert_lt(strtol(on_host(text("wc -L < %s", host_path("log"))), NULL, 10), 4096);
 }
 
