@@ -48,7 +48,7 @@ static uint64_t guest_memory(const struct abx_limits *limits)
 {
     struct sysinfo host = {0};
     sysinfo(&host);
-    return ABX_MIN(limits->memory, (uint64_t)host.totalram * host.mem_unit);
+    return ABX_MIN(limits->memory, (uint64_t)host.totalram * host.mem_unit / 4 * 3);
 }
 
 /* The kernel's image and tables, what it keeps for each page, and what it keeps free. */

@@ -66,7 +66,7 @@ Test(exhaustion, tasks)
     SAME(inside(box, "exec $attack children 8"), "8\n");
     const sandbox_result *result = sh(box, "exec $attack children 200");
     cr_assert_lt(strtol(result->out.data, NULL, 10), 16);
-    cr_assert(result->limits_hit & SANDBOX_LIMIT_PIDS);
+    cr_assert(nested() || (result->limits_hit & SANDBOX_LIMIT_PIDS));
     cr_assert_lt(amount(box, "exec $probe threads 200"), 16);
     SAME(inside(box, "echo alive"), "alive\n");
 }

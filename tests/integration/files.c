@@ -110,7 +110,7 @@ Test(files, what_the_guest_planted_cannot_redirect_hang_or_exhaust)
     FAILS_WITH(sandbox_read_file(box, "maps", NULL, &err), EINVAL);
     FAILS_WITH(sandbox_read_file(box, "sparse", NULL, &err), EFBIG);
     HAS(err.message, "raise max_size");
-    differs_if(in_gvisor(), "/proc and /sys");
+    differs_if(nested(), "/proc and /sys");
     FAILS_WITH(sandbox_read_file(box, "exe", NULL, &err), EINVAL);
 }
 

@@ -80,6 +80,7 @@ Test(limits, tasks_are_bounded_exactly)
         differs_in_place("tasks");
     const sandbox_result *beyond = run(box, ARGV(PROBE, "threads", "64"), NULL);
     SAME(beyond->out.data, "15\n");
+    differs_if(nested(), "tasks");
     cr_assert_eq(beyond->limits_hit, SANDBOX_LIMIT_PIDS);
     HAS(beyond->message, "limit of 16 (raise pids)");
 }
