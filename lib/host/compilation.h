@@ -11,9 +11,7 @@ struct abx_code_key {
     char text[65];
 };
 
-/* Of the module, the library, the processor, and the tenant, who so can't learn from a hit what
- * others have run.
- */
+/* Of the module, library and processor, and of the tenant, or a hit would tell what others ran. */
 struct abx_code_key abx_code_key_of(const struct abx_wasm *wasm, const sandbox_reply *module);
 
 /*
