@@ -249,6 +249,20 @@ int abx_kill_descendants(const struct abx_view *view, int branch)
     return alive;
 }
 
+/* Each as soon as it is found, with its group: whatever still spins slows the search for the rest.
+ */
+void abx_thin_out_marked(const struct abx_view *view, int branch)
+{
+    ABX_AUTO_DIR *listing = abx_open_dir_at(view->proc, ".", 0);
+    for (struct dirent *entry; listing && (entry = abx_next_entry(listing));) {
+        int pid = (int)strtol(entry->d_name, NULL, 10);
+        pid_t group =
+            pid > 1 && pid != branch && marked_branch(view, pid) == branch ? getpgid(pid) : 0;
+        if (group > 1)
+            kill(-group, SIGKILL);
+    }
+}
+
 bool abx_has_marked(const struct abx_view *view, int branch)
 {
     ABX_AUTO_DIR *listing = abx_open_dir_at(view->proc, ".", 0);

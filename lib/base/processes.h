@@ -68,6 +68,9 @@ int abx_process_stamp_out(const struct abx_view *view, const struct abx_process 
 /* Kills the descendants of `branch`, and returns how many were still alive, or -1. */
 int abx_kill_descendants(const struct abx_view *view, int branch);
 
+/* A first, quick pass at killing those with its mark. */
+void abx_thin_out_marked(const struct abx_view *view, int branch);
+
 /* Whether any process with its mark is alive, or may be. */
 bool abx_has_marked(const struct abx_view *view, int branch);
 

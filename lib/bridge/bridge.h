@@ -22,7 +22,7 @@ struct abx_bridge {
     void (*at_gate)(struct abx_bridge *bridge, size_t index);
 
     struct abx_lane *lanes;
-    size_t lane_count, inner_lane_count;
+    size_t lane_count, inner_lane_count, dialled_count;
     uint32_t last_id[2]; /* of the inner side's, which are even, and the outer's */
     struct abx_buffer incoming, outgoing;
     struct abx_fds announced; /* for the next message that arrives */

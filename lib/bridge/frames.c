@@ -42,7 +42,8 @@ static int make_tcp_pair(int *ours, int *theirs)
 static bool may_open(const struct abx_bridge *bridge, uint32_t id)
 {
     return id % 2 != bridge->outer && id > bridge->last_id[id % 2] &&
-           (!bridge->outer || bridge->inner_lane_count < (size_t)ABX_MOST_INNER_LANES * 4);
+           (!bridge->outer ||
+            bridge->inner_lane_count < (size_t)(ABX_MOST_DIALLED + ABX_MOST_CONNECTED) * 2);
 }
 
 static bool hold_for_message(struct abx_bridge *bridge, int fd)

@@ -8,8 +8,10 @@
 #define ABX_LARGEST_PIECE (64U << 10)
 #define ABX_MOST_ATTACHED (1 + ABX_STREAMS)
 
-/* Of the lanes that the inner side has opened, at one time. */
-#define ABX_MOST_INNER_LANES 512
+/* The lanes that the inner side opens, at one time: the guest's connections, and the host's to it.
+ */
+#define ABX_MOST_DIALLED 256
+#define ABX_MOST_CONNECTED 512
 
 enum abx_frame_kind {
     /* `value` bytes follow these. */
@@ -38,6 +40,7 @@ struct abx_lane {
     struct abx_lane *next;
     uint32_t id, kind;
     int socket;
+    bool dialled;
 
     /* From the socket to the trunk. */
     uint64_t taken, credited;

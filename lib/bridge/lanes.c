@@ -56,6 +56,7 @@ void abx_lanes_sweep(struct abx_bridge *bridge)
         *link = lane->next;
         bridge->lane_count--;
         bridge->inner_lane_count -= lane->id % 2 == 0;
+        bridge->dialled_count -= lane->dialled;
         bridge->broken |= lane->id == ABX_INIT_LANE;
         abx_close(&lane->socket);
         abx_buffer_free(&lane->queue);
@@ -68,12 +69,14 @@ void abx_bridge_attach(struct abx_bridge *bridge, uint32_t lane, int socket)
     abx_lane_add(bridge, lane, ABX_LANE_MESSAGES, socket);
 }
 
-/* Half of the lanes are left for the host's own connections. */
 void abx_bridge_dial(struct abx_bridge *bridge, int socket, struct abx_endpoint endpoint)
 {
     uint32_t id = bridge->last_id[0] + 2;
-    if (bridge->inner_lane_count >= ABX_MOST_INNER_LANES / 2)
+    if (bridge->dialled_count >= ABX_MOST_DIALLED) {
         close(socket);
-    else if (abx_lane_add(bridge, id, ABX_LANE_TCP, socket))
+    } else if (abx_lane_add(bridge, id, ABX_LANE_TCP, socket)) {
+        bridge->lanes->dialled = true;
+        bridge->dialled_count++;
         abx_put_frame(bridge, (struct abx_frame){ABX_FRAME_DIAL, id, sizeof endpoint}, &endpoint);
+    }
 }

@@ -7,6 +7,7 @@
 
 static union {
     struct abx_job job;
+    struct abx_report report;
     char bytes[ABX_LARGEST_PIECE];
 } piece;
 
@@ -76,9 +77,11 @@ static void announce(struct abx_bridge *bridge, int *fd, bool answers)
                                              : ABX_LANE_STREAM;
     if (type == 0)
         announce_file(bridge, *fd);
-    else if (bridge->outer || bridge->inner_lane_count < ABX_MOST_INNER_LANES)
-        if (abx_lane_add(bridge, id, kind, abx_take_fd(fd)))
-            abx_put_frame(bridge, (struct abx_frame){ABX_FRAME_OPEN, id, kind}, NULL);
+    else if (!bridge->outer &&
+             bridge->inner_lane_count - bridge->dialled_count >= ABX_MOST_CONNECTED)
+        piece.report.errnum = EMFILE; /* only a CONNECT's brings a socket out */
+    else if (abx_lane_add(bridge, id, kind, abx_take_fd(fd)))
+        abx_put_frame(bridge, (struct abx_frame){ABX_FRAME_OPEN, id, kind}, NULL);
 }
 
 static ssize_t take_message(struct abx_bridge *bridge, struct abx_lane *lane)

@@ -12,6 +12,7 @@
 #include "bridge/bridge.h"
 #include "init/room.h"
 #include "net/address.h"
+#include "runner/cpus.h"
 
 /* It has capabilities only over what it makes: the room's mounts come to it locked. */
 static int become_root_of_nothing(const struct abx_confinement *plan)
@@ -39,6 +40,9 @@ static int prepare(const struct abx_blueprint *blueprint, const struct abx_confi
     tasks.rlim_cur = tasks.rlim_max =
         ABX_MIN(tasks.rlim_max, room->runtime->tasks(&blueprint->policy->limits));
     ABX_TRY(setrlimit(RLIMIT_NPROC, &tasks));
+    cpu_set_t cpus;
+    if (room->unmetered && abx_choose_cpus(&blueprint->policy->limits, &cpus))
+        ABX_TRY(sched_setaffinity(0, sizeof cpus, &cpus));
     ABX_TRY(sigprocmask(SIG_SETMASK, &none, NULL));
     return room->runtime->confines_itself ? become_root_of_nothing(plan) : 0;
 }

@@ -4,9 +4,10 @@
 #include "runtime/runtime.h"
 #include "wire/messages.h"
 
-/* Where the guest has a kernel of its own. All but `runtime` is filled in by init. */
+/* Where the guest has a kernel of its own. From `program` on, init fills it in. */
 struct abx_room {
     const struct abx_runtime *runtime; /* or NULL */
+    bool unmetered;                    /* no cgroup limits its CPU */
     const char *program;
     int root, helper, trunk, log;
 };

@@ -40,8 +40,20 @@ int abx_mount_memory(const char *path, uint64_t size, mode_t mode)
     return abx_mount("tmpfs", path, "tmpfs", MS_NOSUID | MS_NODEV, options);
 }
 
-int abx_add_scratch(struct abx_tree *tree, const struct abx_limits *limits, bool sized)
+static bool is_beneath_mount(const struct abx_policy *policy, const char *folder)
 {
+    bool beneath = false;
+    for (size_t i = policy->image != 0; i < policy->mount_count; i++) {
+        const char *place = policy->text + policy->mounts[i].guest + 1;
+        beneath |= abx_path_within(folder, place) && strcmp(folder, place) != 0;
+    }
+    return beneath;
+}
+
+int abx_add_scratch(struct abx_tree *tree, const struct abx_policy *policy, bool inner)
+{
+    const struct abx_limits *limits = &policy->limits;
+    bool sized = inner || !abx_is_nested(policy->isolation);
     uint64_t extra = sized ? ABX_SIZE_FILES * (uint64_t)getpagesize() : 0;
     ABX_TRY(abx_mount_memory(ABX_BACKSTAGE, limits->scratch_size + extra, 0755));
     ABX_AUTO_FD stage = open(ABX_BACKSTAGE, O_PATH | O_CLOEXEC);
@@ -49,6 +61,8 @@ int abx_add_scratch(struct abx_tree *tree, const struct abx_limits *limits, bool
     ABX_TRY(sized ? abx_show_own_size(limits) : 0);
     for (size_t i = 0; i < ABX_SCRATCH_FOLDERS; i++) {
         const char *path = scratch_folders[i].path;
+        if (inner && is_beneath_mount(policy, path))
+            continue;
         if (i == TMP_INDEX && limits->tmp_size) {
             ABX_TRY(abx_mount_memory(path, limits->tmp_size, scratch_folders[i].mode));
         } else {

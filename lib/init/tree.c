@@ -144,7 +144,7 @@ int abx_furnish_tree(struct abx_tree *tree, struct abx_blueprint *blueprint, san
     if (policy->python && abx_link_python(&ABX_PYTHON_LINKS[1], policy->text + policy->python) < 0)
         return abx_fail_errno(err, "tree", "link the guest's python3");
     ABX_TRY(abx_hide_project(policy, err));
-    ABX_AUTO_FD stage = abx_add_scratch(tree, &policy->limits, !abx_is_nested(policy->isolation));
+    ABX_AUTO_FD stage = abx_add_scratch(tree, policy, false);
     if (stage < 0)
         return abx_fail_errno(err, "scratch_size", "mount the guest's scratch space");
     if (policy->start_folder) /* which the scratch space may just have covered */

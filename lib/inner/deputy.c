@@ -41,6 +41,8 @@ static uint32_t hunt(int runner)
 {
     const struct abx_view *view = &office.guest.view;
     size_t last = SIZE_MAX;
+    if (view->marks)
+        abx_thin_out_marked(view, runner);
     for (int64_t deadline = abx_after(LONGEST_HUNT);;) {
         ABX_AUTO_PROCESSES all = {0};
         uint32_t alive = abx_processes_read(view, &all) < 0;

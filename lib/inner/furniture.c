@@ -76,8 +76,8 @@ static int show_mounts(const struct roots *roots, const struct abx_policy *polic
     for (size_t i = policy->shield_count; i-- > 0;) {
         const char *path = policy->text + policy->shields[i].path;
         if ((is_in_mount(policy, path) || abx_is_in_scratch(path)) &&
-            show_live(roots, path, false) < 0 &&
-            !((errno == ENOENT || errno == ENOTDIR) && policy->shields[i].optional))
+            show_live(roots, path, false) < 0 && errno != ENOENT &&
+            errno != ENOTDIR) /* optional, or beneath a hidden one */
             return abx_fail_errno(err, "hide", "shield %s in the guest's kernel", path);
     }
     return 0;
@@ -110,7 +110,7 @@ int abx_furnish_kernel(struct abx_tree *tree, const struct abx_policy *policy, i
         setfsgid(ABX_GUEST_ID);
         setfsuid(ABX_GUEST_ID);
     }
-    ABX_AUTO_FD stage = chdir("/") < 0 ? -1 : abx_add_scratch(tree, &policy->limits, true);
+    ABX_AUTO_FD stage = chdir("/") < 0 ? -1 : abx_add_scratch(tree, policy, true);
     if (stage < 0)
         return abx_fail_errno(err, "scratch_size", "mount the guest's scratch space");
     if (policy->start_folder && abx_is_in_scratch(policy->text + policy->start_folder))

@@ -8,6 +8,7 @@
 #include <linux/securebits.h>
 #include <sched.h>
 #include <sys/prctl.h>
+#include <sys/resource.h>
 
 #include "base/file.h"
 #include "inner/inner.h"
@@ -58,6 +59,7 @@ int abx_become_guest(const struct abx_regime *regime)
     uint64_t layers = 0;
     sandbox_error err;
     ABX_TRY(marks ? 0 : abx_write_text_at(AT_FDCWD, "/proc/self/oom_score_adj", "0"));
+    ABX_TRY(marks ? 0 : setpriority(PRIO_PROCESS, 0, 0));
     ABX_TRY(setgroups(marks, &mark));
     ABX_TRY(marks ? 0 : prctl(PR_SET_SECUREBITS, SECBIT_NO_SETUID_FIXUP, 0, 0, 0));
     ABX_TRY(take_ids(ABX_GUEST_ID));

@@ -51,11 +51,12 @@ static int settle(void)
     return prctl(PR_SET_NAME, "init", 0, 0, 0);
 }
 
-/* The kernel must never take init or the bridge when memory is short. */
+/* The kernel must neither starve init and the bridge, nor take them when memory is short. */
 static int tune_machine(sandbox_error *err)
 {
     ABX_TRY(abx_start_network(err));
-    if (abx_write_text_at(AT_FDCWD, "/proc/self/oom_score_adj", "-1000") < 0 ||
+    if (setpriority(PRIO_PROCESS, 0, PRIO_MIN) < 0 ||
+        abx_write_text_at(AT_FDCWD, "/proc/self/oom_score_adj", "-1000") < 0 ||
         abx_write_text_at(AT_FDCWD, "/proc/sys/vm/overcommit_memory", "1") < 0 ||
         abx_write_text_at(AT_FDCWD, "/proc/sys/kernel/threads-max", "4194304") < 0 ||
         abx_write_text_at(AT_FDCWD, "/proc/sys/net/ipv4/ip_unprivileged_port_start", "0") < 0)

@@ -8,6 +8,7 @@
 
 #define BOOT_TIME (120 * ABX_SECOND)
 #define PATIENCE (1 * ABX_SECOND)
+#define ROUND (100 * ABX_MILLISECOND)
 #define LONGEST_PAUSE (1 * ABX_SECOND)
 #define MOST_CPU (INT64_C(1) << 50)
 
@@ -28,8 +29,8 @@ static void take_in(struct abx_keeper *keeper)
     nesting->answered = census.number;
     if (census.branch_count > 0) { /* a costly count earns a longer pause */
         nesting->processes = (struct abx_processes){list, census.branch_count};
-        nesting->next_round = abx_after(
-            ABX_MIN(ABX_DEPUTY_ROUND + (abx_now() - nesting->last_asked) * 4, LONGEST_PAUSE));
+        nesting->next_round =
+            abx_after(ABX_MIN(ROUND + (abx_now() - nesting->last_asked) * 4, LONGEST_PAUSE));
     }
     nesting->memory = census.memory;
     nesting->scratch = census.scratch;
@@ -41,8 +42,12 @@ static void take_in(struct abx_keeper *keeper)
     peak = ABX_MIN(peak, keeper->guest.limits->memory);
     counters->peak_memory = ABX_MAX(counters->peak_memory, peak);
     counters->oom_kills = ABX_MAX(counters->oom_kills, census.oom_kills);
-    for (struct abx_slot *slot = keeper->slots; slot; slot = slot->next)
-        slot->errand.limits_hit |= abx_has_errand(slot) ? nesting->limits_hit : 0;
+    for (struct abx_slot *slot = keeper->slots; slot; slot = slot->next) {
+        struct abx_errand *errand = &slot->errand;
+        errand->limits_hit |= nesting->limits_hit;
+        errand->cleared |= errand->verdict && errand->condemned <= nesting->last_asked &&
+                           slot->pid != 0 && slot->pid == nesting->doomed && census.survivors == 0;
+    }
 }
 
 /* Only an answer is welcome, so the deputy can't flood the keeper. Returns whether one came. */
@@ -70,30 +75,37 @@ static void on_deputy(struct abx_keeper *keeper, struct abx_slot *unused)
     hear(keeper);
 }
 
-/* Returns whether the answer came in time. */
-static bool inquire(struct abx_keeper *keeper, struct abx_inquiry inquiry, int64_t patience)
+/* However many ask, a silent deputy costs the keeper its patience only once. */
+static bool await_answer(struct abx_keeper *keeper)
+{
+    const struct abx_nesting *nesting = &keeper->nesting;
+    if (nesting->answered != nesting->asked &&
+        abx_poll_one(keeper->guest.channel, POLLIN, nesting->last_asked + PATIENCE) > 0)
+        hear(keeper);
+    return nesting->answered == nesting->asked;
+}
+
+/* One at a time, or a slow deputy would never catch up. Returns whether it was sent. */
+static bool inquire(struct abx_keeper *keeper, struct abx_inquiry inquiry)
 {
     struct abx_nesting *nesting = &keeper->nesting;
     const struct abx_slot *newest = abx_newest_command(keeper);
-    int64_t deadline = abx_after(patience);
     inquiry.type = ABX_INQUIRY;
     inquiry.number = nesting->asked + 1;
     inquiry.newest = newest ? newest->pid : 0;
-    if (keeper->ending ||
+    if (keeper->ending || !await_answer(keeper) ||
         abx_send(keeper->guest.channel, &inquiry, sizeof inquiry, NULL, MSG_DONTWAIT) < 0)
         return false;
     nesting->asked++;
+    nesting->doomed = inquiry.doomed;
     nesting->last_asked = abx_now();
-    while (patience > 0 && nesting->answered != nesting->asked &&
-           abx_poll_one(keeper->guest.channel, POLLIN, deadline) > 0 && hear(keeper))
-        continue;
-    return nesting->answered == nesting->asked;
+    return true;
 }
 
 void abx_consult_deputy(struct abx_keeper *keeper, bool brief)
 {
-    if (keeper->guest.runtime)
-        inquire(keeper, (struct abx_inquiry){.brief = brief}, PATIENCE);
+    if (keeper->guest.runtime && inquire(keeper, (struct abx_inquiry){.brief = brief}))
+        await_answer(keeper);
 }
 
 /* gVisor has no limit of its own, so its deputy looks at every round while memory may be short. */
@@ -104,8 +116,11 @@ void abx_prompt_deputy(struct abx_keeper *keeper)
                   (!(guest->layers & SANDBOX_LAYER_CGROUP_MEMORY) ||
                    abx_cgroup_read(&guest->cgroup, ABX_GAUGE_MEMORY) > guest->limits->memory);
     bool due = abx_now() >= keeper->nesting.next_round;
-    if (keeper->nesting.answered == keeper->nesting.asked && (urgent || due))
-        inquire(keeper, (struct abx_inquiry){.brief = !due}, 0);
+    bool free = keeper->nesting.answered == keeper->nesting.asked;
+    for (const struct abx_slot *slot = keeper->slots; slot; slot = slot->next) /* kills go first */
+        free &= !(abx_has_errand(slot) && slot->errand.verdict && !slot->errand.cleared);
+    if (free && (urgent || due))
+        inquire(keeper, (struct abx_inquiry){.brief = !due});
 }
 
 /* A runner's number is only what it said, and in the host's /proc could be anyone's. */
@@ -118,16 +133,32 @@ static void kill_runner(const struct abx_view *view, int number)
             abx_process_kill(view, &all.list[i]);
 }
 
-bool abx_kill_branch(struct abx_keeper *keeper, int runner, bool runner_too)
+bool abx_kill_branch(struct abx_keeper *keeper, struct abx_slot *slot, bool runner_too)
 {
-    if (keeper->guest.runtime)
-        return inquire(keeper, (struct abx_inquiry){.doomed = runner, .runner_too = runner_too},
-                       PATIENCE) &&
-               census.survivors == 0;
-    bool gone = abx_kill_descendants(&keeper->guest.view, runner) == 0;
-    if (runner_too)
-        kill_runner(&keeper->guest.view, runner);
-    return gone;
+    if (!keeper->guest.runtime) {
+        bool gone = abx_kill_descendants(&keeper->guest.view, slot->pid) == 0;
+        if (runner_too)
+            kill_runner(&keeper->guest.view, slot->pid);
+        slot->killed |= runner_too;
+        return gone;
+    }
+    bool done = abx_has_errand(slot) && slot->errand.cleared && (!runner_too || slot->killed);
+    if (!done &&
+        inquire(keeper, (struct abx_inquiry){.doomed = slot->pid, .runner_too = runner_too})) {
+        slot->killed |= runner_too;
+        await_answer(keeper);
+    }
+    return slot->errand.cleared;
+}
+
+/* What its last job left in the census isn't the next one's. */
+void abx_expect_job(struct abx_keeper *keeper, const struct abx_slot *slot)
+{
+    struct abx_nesting *nesting = &keeper->nesting;
+    for (size_t i = 0; i < nesting->processes.count; i++)
+        if (nesting->processes.list[i].branch == slot->pid)
+            nesting->processes.list[i].cpu = 0;
+    nesting->next_round = ABX_MIN(nesting->next_round, abx_after(ROUND));
 }
 
 /* It starts at full speed, since no guest runs before the CPU limit is in force. */

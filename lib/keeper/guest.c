@@ -180,6 +180,7 @@ int abx_guest_start(struct abx_guest *guest, bool in_place, const struct abx_fds
     ABX_TRY(abx_vet_sources(guest->policy, sources, err));
     ABX_TRY(prepare(guest, &blueprint, sources, err));
     guest->runtime = blueprint.room.runtime = abx_runtime_of(guest->policy->isolation);
+    blueprint.room.unmetered = home->version == 0 || home->folder_of[ABX_CG_CPU] < 0;
     bool lent = lend_device(guest->runtime);
     int status = abx_bear_init(guest, &blueprint, NULL, err);
     if (lent)

@@ -153,7 +153,8 @@ static void begin_errand(struct abx_keeper *keeper, struct abx_slot *slot,
     };
     slot->errand.interpreters_cpu = alone ? abx_cpu_of_interpreters(keeper, slot) : 0;
     keeper->ranked &= job->action != ABX_RUN;
-    keeper->nesting.next_round = ABX_MIN(keeper->nesting.next_round, abx_after(ABX_DEPUTY_ROUND));
+    keeper->overdrawn = job->action == ABX_RUN ? 0 : keeper->overdrawn;
+    abx_expect_job(keeper, slot);
     bool has_rival = false; /* for the OOM killer, who must soon know which is the newest */
     for (const struct abx_slot *other = slot->next; other; other = other->next)
         has_rival |= !is_idle(other) && other->errand.action == ABX_RUN;
@@ -318,7 +319,7 @@ void abx_try_to_conclude(struct abx_keeper *keeper, struct abx_slot *slot)
 {
     if (!abx_has_errand(slot) || !slot->errand.reported)
         return;
-    if (!slot->errand.verdict || abx_kill_branch(keeper, slot->pid, false))
+    if (!slot->errand.verdict || abx_kill_branch(keeper, slot, false))
         conclude(keeper, slot);
 }
 

@@ -59,14 +59,19 @@ static void watch_cpu(struct abx_keeper *keeper, struct abx_slot *slot,
         abx_condemn(keeper, slot, SANDBOX_CPU_TIME);
 }
 
+static int64_t last_grace(const struct abx_keeper *keeper)
+{
+    uint64_t slowness = ABX_MAX(1000 / keeper->guest.limits->millicpus, 1);
+    if (keeper->guest.runtime)
+        slowness *= abx_level_of(&keeper->guest) == SANDBOX_ISOLATION_EMULATED ? 10 : 3;
+    return LAST_GRACE * (int64_t)ABX_MIN(slowness, 10);
+}
+
 /* The guest can stop or starve a runner, so a kill never depends on one. */
 static void enforce_verdict(struct abx_keeper *keeper, struct abx_slot *slot)
 {
     int64_t waited = abx_now() - slot->errand.condemned;
-    int64_t slowness = (int64_t)ABX_MIN(ABX_MAX(1000 / keeper->guest.limits->millicpus, 1), 10);
-    if (abx_level_of(&keeper->guest) == SANDBOX_ISOLATION_EMULATED)
-        slowness = 10;
-    if (waited >= LAST_GRACE * slowness)
+    if (waited >= last_grace(keeper))
         abx_end_sandbox(keeper, SANDBOX_ERR_LOST, "kill",
                         "a command wouldn't die, so the whole sandbox was killed");
     if (slot->pid == 0 && waited >= RUNNER_GRACE) { /* one that is born later finds no channel */
@@ -74,8 +79,7 @@ static void enforce_verdict(struct abx_keeper *keeper, struct abx_slot *slot)
         return;
     }
     bool runner_too = slot->pid != 0 && (waited >= RUNNER_GRACE || slot->errand.action != ABX_RUN);
-    abx_kill_branch(keeper, slot->pid, runner_too);
-    slot->killed |= runner_too;
+    abx_kill_branch(keeper, slot, runner_too);
     abx_try_to_conclude(keeper, slot);
 }
 
@@ -94,15 +98,21 @@ static void visit_errand(struct abx_keeper *keeper, struct abx_slot *slot,
 /* The files stay, and can still be read. */
 static void stop_all_commands(struct abx_keeper *keeper)
 {
+    int64_t since = keeper->overdrawn ?: abx_now();
+    keeper->overdrawn = 0;
     for (struct abx_slot *slot = keeper->slots; slot; slot = slot->next) {
         if (!abx_has_errand(slot) && slot->busy) {
-            abx_kill_branch(keeper, slot->pid, false);
+            keeper->overdrawn = keeper->guest.runtime ? since : 0; /* whose deputy may not obey */
+            abx_kill_branch(keeper, slot, false);
         } else if (abx_has_errand(slot) && slot->errand.action == ABX_RUN &&
                    !slot->errand.verdict) {
             slot->errand.limits_hit |= SANDBOX_LIMIT_TENANT_CPU_BUDGET;
             abx_condemn(keeper, slot, SANDBOX_CPU_TIME);
         }
     }
+    if (keeper->overdrawn && abx_now() - since >= last_grace(keeper))
+        abx_end_sandbox(keeper, SANDBOX_ERR_LOST, "kill",
+                        "a daemon wouldn't die, so the whole sandbox was killed");
 }
 
 static int64_t time_to_next_round(const struct abx_keeper *keeper)
@@ -155,6 +165,8 @@ void abx_patrol(struct abx_keeper *keeper)
 
     if (abx_charge_cpu(keeper, &all))
         stop_all_commands(keeper);
+    else
+        keeper->overdrawn = 0;
     if (abx_log_flush(&keeper->chronicle.log, 0) < 0)
         abx_plan_patrol(keeper, errno == EAGAIN ? ROUND : SLOW_ROUND);
     abx_request_forks(keeper);

@@ -32,6 +32,7 @@ struct abx_errand {
     uint64_t limits_hit;
     uint32_t verdict; /* the reason for which the keeper is killing it, or 0 */
     int64_t condemned;
+    bool cleared; /* since then, a deputy has seen nothing of it left */
     bool reported;
     struct abx_report report;
     int socket;
@@ -96,12 +97,11 @@ struct abx_pooling {
     struct abx_watch greeting, failure;
 };
 
-#define ABX_DEPUTY_ROUND (100 * ABX_MILLISECOND)
-
 /* What the deputy under a guest's own kernel last said. */
 struct abx_nesting {
     struct abx_watch deputy;
     uint32_t asked, answered;
+    int doomed; /* by the last inquiry */
     int64_t last_asked, next_round;
     struct abx_processes processes;
     uint64_t memory, scratch, limits_hit;
@@ -122,6 +122,7 @@ struct abx_keeper {
     int64_t retired_cpu;
     int64_t born, expiry, next_patrol, next_balance, next_file_count, next_survey;
     uint64_t in_open_files, in_nameless_files;
+    int64_t overdrawn;      /* since when something has run on a spent CPU budget, or 0 */
     int unfinished_surveys; /* in a row */
     int changes;            /* the folder, or -1 */
     int64_t since;          /* as in a file of changes */
@@ -183,7 +184,8 @@ int abx_await_kernel(struct abx_keeper *keeper, sandbox_error *err);
 void abx_consult_deputy(struct abx_keeper *keeper, bool brief); /* and wait a while to hear */
 void abx_prompt_deputy(struct abx_keeper *keeper);              /* if it is time */
 /* Kills all beneath a runner, and returns whether it saw nothing left alive. */
-bool abx_kill_branch(struct abx_keeper *keeper, int runner, bool runner_too);
+bool abx_kill_branch(struct abx_keeper *keeper, struct abx_slot *slot, bool runner_too);
+void abx_expect_job(struct abx_keeper *keeper, const struct abx_slot *slot);
 
 /* The processes of commands, where `all` is those in the keeper's view. */
 static inline const struct abx_processes *abx_commands_in(const struct abx_keeper *keeper,

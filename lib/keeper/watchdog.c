@@ -1,6 +1,7 @@
 /* The limits that no cgroup, rlimit or tmpfs holds: the keeper measures, and kills when one is
  * passed. */
 #include "base/clock.h"
+#include "base/file.h"
 #include "keeper/memory.h"
 #include "keeper/scratch.h"
 #include "keeper/state.h"
@@ -35,10 +36,22 @@ static void count_open_files(struct abx_keeper *keeper, struct abx_processes *al
     keeper->next_file_count = abx_after(FILE_COUNT_ROUND + (abx_now() - began) * 4);
 }
 
+/* In a machine room no process is a mere helper. Returns what init, the bridge, has queued. */
+static uint64_t count_in_room(const struct abx_guest *guest, struct abx_processes *all)
+{
+    char text[2048];
+    for (size_t i = 0; i < all->count; i++)
+        all->list[i].branch = -1;
+    abx_read_text_at(guest->view.proc, "1/status", text, sizeof text);
+    return abx_number_after(text, "RssAnon:") * 1024;
+}
+
 static void watch_memory(struct abx_keeper *keeper, struct abx_processes *all)
 {
     const struct abx_guest *guest = &keeper->guest;
     uint64_t limit = guest->whole.memory;
+    if (guest->runtime)
+        limit -= ABX_MIN(limit, count_in_room(guest, all));
     uint64_t used = abx_memory_used(guest, all, keeper->in_open_files, limit);
     if (used > limit || abx_now() >= keeper->next_file_count) { /* nobody dies by an old figure */
         count_open_files(keeper, all);

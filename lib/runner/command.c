@@ -52,6 +52,8 @@ static void reap(struct command *command)
 static void kill_everything(struct command *command)
 {
     const struct abx_task *task = command->task;
+    if (task->regime->deputy && command->main > 0) /* where a search is slow among busy processes */
+        kill(-command->main, SIGKILL);
     while (command->has_children) {
         if (abx_kill_descendants(&task->regime->broker.view, task->number) == 0)
             reap(command);

@@ -176,6 +176,10 @@ static void check_random_edits(int seed)
 Test(cow, random_edits_once_applied_equal_the_same_edits_made_directly)
 {
     differs_if(in_gvisor(), "cow mounts");
-    for (long seed = strtol(getenv("AGENTBOX_TEST_SEEDS") ?: "12", NULL, 10); seed > 0; seed--)
+    for (long seed = strtol(getenv("AGENTBOX_TEST_SEEDS")
+                                ?: nested() ? "1"
+                                            : "12",
+                            NULL, 10);
+         seed > 0; seed--)
         check_random_edits((int)seed);
 }

@@ -137,3 +137,47 @@ Test(runtimes, the_whole_is_held_to_its_cpus)
     cr_assert_gt(after.cpu_time, before.cpu_time);
     cr_assert_lt(after.cpu_time - before.cpu_time, (after.age - before.age) * 0.25 + 0.15);
 }
+
+Test(runtimes, a_crowd_of_busy_processes_dies_and_leaves_the_sandbox)
+{
+    sandbox *box = new_box(NULL, NULL);
+    sandbox_job *job = spawn(box,
+                             "echo kept > f; exec 3<&0; for i in $(seq 48); do (read x <&3; exec "
+                             "setsid $probe spin 20000) & done; echo ready; wait",
+                             NULL);
+    read_until(job, "ready\n");
+    OK(sandbox_job_close(job, SANDBOX_STDIN, &err));
+    cr_assert_eq(sandbox_job_wait(job, 2, NULL, &err), SANDBOX_ERR_AGAIN);
+    OK(sandbox_job_cancel(job, &err));
+    ENDED(finish(job), SANDBOX_CANCELLED, 137);
+    SAME(inside(box, "cat f"), "kept\n");
+}
+
+Test(runtimes, a_command_is_not_charged_for_the_last_ones_orphans)
+{
+    sandbox *box = new_box(NULL, NULL);
+    spawn(box, "exec cat", NULL); /* beside which the cgroup's figure is no help */
+    cr_assert(sh(box, "($probe spin 1200 &) | cat")->ok);
+    ENDED(run(box, ARGV("sleep", "0.3"), COMMAND(.cpu_time = 0.8)), SANDBOX_EXITED, 0);
+}
+
+Test(runtimes, a_mount_can_cover_a_scratch_folder)
+{
+    host_folder("homes");
+    host_folder("homes/agent");
+    host_file("homes/agent/f", "theirs\n");
+    sandbox *box = new_box(
+        NULL, ARGV(text("%s:/home", host_path("homes")), text("%s:/data", host_folder("data"))));
+    SAME(inside(box, "cat /home/agent/f"), "theirs\n");
+    SAME(inside(new_box(NULL, ARGV(text("%s:/home", host_path("data")))), "ls /home"), "");
+}
+
+Test(runtimes, without_a_cgroup_one_is_pinned_to_its_cpus)
+{
+    sandbox *box = NULL;
+    sandbox_job *job = NULL;
+    pid_t server = start_resident(&box, &job);
+    const char *allowed = on_host(text("taskset -pc %d | grep -c '[0-9][,-][0-9]'", server));
+    need(strtol(on_host("nproc"), NULL, 10) >= 2, "two CPUs");
+    SAME(allowed, layers_of(box) & SANDBOX_LAYER_CGROUP_CPU ? "1\n" : "0\n");
+}

@@ -222,6 +222,7 @@ Test(tenants, the_cgroup_has_the_requests_and_goes_with_the_last_sandbox)
 
 Test(tenants, a_cap_that_cannot_be_held_is_an_error)
 {
+    differs_if(nested(), "tenants");
     sandbox *box = NULL;
     if (layers_of(new_box(NULL, NULL)) & SANDBOX_LAYER_CGROUP_MEMORY)
         OK(try_box(OF("a", .tenant_memory = 64 * MIB), NULL, &box));
