@@ -46,8 +46,8 @@ static bool is_at(const struct runtime *runtime, const char *folder, const char 
 {
     char joined[PATH_MAX];
     struct stat status;
-    if (snprintf(joined, sizeof joined, "%s%s%s", folder, name[0] ? "/" : "", name) >= PATH_MAX ||
-        stat(joined, &status) < 0 || !realpath(joined, path))
+    if (snprintf(path, PATH_MAX, "%s%s%s", folder, name[0] ? "/" : "", name) >= PATH_MAX ||
+        stat(path, &status) < 0)
         return false;
     if (!runtime->landmark)
         return S_ISREG(status.st_mode);

@@ -13,8 +13,8 @@ enum abx_wasm_part {
 };
 
 /*
- * Writes its real path, or fails with how to get it. `data_folder` may be empty. Pyodide's is a
- * folder, and the others' are files.
+ * Writes its path, with any links still in it, or fails with how to get it. `data_folder` may be
+ * empty. Pyodide's is a folder, and the others' are files.
  */
 int abx_find_runtime(enum abx_wasm_part part, const char *data_folder, char path[PATH_MAX],
                      sandbox_error *err);

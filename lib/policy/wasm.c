@@ -11,6 +11,8 @@
 #include "wire/strings.h"
 #include "wire/wasi.h"
 
+#define MOST_LINKS 40
+
 static const char *const scratch_folders[] = {ABX_WORKSPACE, ABX_GUEST_HOME, "/tmp", "/var/tmp"};
 
 /* A file is shown by way of its folder. These two would show /proc and the devices with it. */
@@ -105,14 +107,45 @@ static int place_cache(struct abx_wasm *wasm, const struct abx_policy *policy,
     return abx_keep_way_from_guest(policy, sources, "data_folder", path, err);
 }
 
-/* A guest that could rewrite a runtime would run natively, in every later sandbox. */
+/* If `path` is a link, it becomes the link's target. */
+static bool follow_link(char path[PATH_MAX])
+{
+    char target[PATH_MAX];
+    ssize_t length = readlink(path, target, sizeof target - 1);
+    if (length <= 0)
+        return false;
+    target[length] = '\0';
+    const char *slash = strrchr(path, '/');
+    size_t kept = target[0] != '/' && slash ? (size_t)(slash + 1 - path) : 0;
+    (void)snprintf(path + kept, PATH_MAX - kept, "%s", target);
+    return true;
+}
+
+/*
+ * Makes `path` real. A guest that could rewrite a runtime would run natively in every later
+ * sandbox, and one that could leave a link on the way to it would be shown any file of the host's.
+ */
+static int resolve_runtime(const struct abx_policy *policy, const struct abx_fds *sources,
+                           char path[PATH_MAX], sandbox_error *err)
+{
+    char way[PATH_MAX];
+    (void)snprintf(way, sizeof way, "%s", path);
+    if (!realpath(way, path))
+        return abx_fail_errno(err, "isolation", "look at %s", way);
+    ABX_TRY(abx_keep_from_guest(policy, sources, "mount", path, false, err));
+    int links = 0;
+    do
+        ABX_TRY(abx_keep_way_from_guest(policy, sources, "mount", way, err));
+    while (links++ < MOST_LINKS && follow_link(way));
+    return 0;
+}
+
 static int add_runtime(struct abx_policy *policy, struct abx_fds *sources, const char *host,
                        const char *guest, sandbox_error *err)
 {
     struct abx_mount mount = {.exact = true};
     (void)snprintf(mount.host, sizeof mount.host, "%s", host);
     (void)snprintf(mount.guest, sizeof mount.guest, "%s", guest);
-    ABX_TRY(abx_keep_from_guest(policy, sources, "mount", host, false, err));
     return abx_add_mount(policy, sources, &mount, err);
 }
 
@@ -123,6 +156,7 @@ static int add_wasmtime(struct abx_wasm *wasm, struct abx_policy *policy, struct
     if (abx_find_runtime(ABX_PART_WASMTIME, wasm->data_folder, wasm->library, &wasm->no_modules) <
         0)
         return 0;
+    ABX_TRY(resolve_runtime(policy, sources, wasm->library, err));
     if (stat(wasm->library, &file) < 0)
         return abx_fail_errno(err, "isolation", "look at %s", wasm->library);
     const uint64_t edition[] = {file.st_dev, file.st_ino, (uint64_t)file.st_size,
@@ -141,6 +175,8 @@ static int add_pyodide(struct abx_wasm *wasm, struct abx_policy *policy, struct 
         memcpy(wasm->node, ABX_NODE, sizeof ABX_NODE); /* so a pool's attempts fail at once */
         return 0;
     }
+    ABX_TRY(resolve_runtime(policy, sources, wasm->node, err));
+    ABX_TRY(resolve_runtime(policy, sources, folder, err));
     if (!abx_path_within(wasm->node, "/usr/bin") &&
         !abx_path_within(wasm->node, "/usr/local/bin")) {
         ABX_TRY(add_runtime(policy, sources, wasm->node, ABX_NODE, err));

@@ -85,3 +85,16 @@ def test_no_mount_lets_a_guest_rewrite_a_runtime(make, monkeypatch, folder):
     assert make([f"{folder}:/data"]).isolation == "wasm"
     with pytest.raises(agentbox.PolicyError, match="the guest could"):
         make([f"{folder}:/data:rw"])
+
+
+@pytest.mark.parametrize("prefix", ["project", "outside"])
+def test_no_link_that_a_guest_can_leave_is_taken_for_a_runtime(make, monkeypatch, folder, prefix):
+    project = folder / "project"
+    for name, target in ("project", folder / "note"), ("outside", "../../project/bin/node"):
+        (folder / name / "bin").mkdir(parents=True)
+        (folder / name / "bin/node").symlink_to(target)
+    monkeypatch.delenv("AGENTBOX_NODE", raising=False)
+    monkeypatch.setenv("PATH", f"{folder}/{prefix}/bin")
+    assert make([f"{project}:/data"]).read_file("/.wasm/node") == b"canary"
+    with pytest.raises(agentbox.PolicyError, match="the guest could"):
+        make([f"{project}:/data:rw"])
