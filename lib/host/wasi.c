@@ -36,7 +36,11 @@ static const char *path_in(const struct abx_buffer *strings, size_t argument_cou
     return "";
 }
 
-/* From the module's own folder, argv and environment, to those of the program that runs it. */
+#define VARIABLE_PREFIX "MODULE_" /* as in lib/wasi/main.c */
+
+/* From the module's own folder, argv and environment, to those of the program that runs it. The
+ * variables are renamed, so that none steers the loader or Wasmtime. They can't go as arguments,
+ * which every user of the host can read. */
 static bool wrap(struct abx_buffer *wrapped, const struct abx_buffer *strings,
                  const struct abx_buffer *folders, uint32_t *argument_count)
 {
@@ -47,9 +51,13 @@ static bool wrap(struct abx_buffer *wrapped, const struct abx_buffer *strings,
     bool done = abx_strings_add(wrapped, strings->data) &&
                 abx_strings_add(wrapped, ABX_WASI_PROGRAM) && abx_strings_add(wrapped, counts[0]) &&
                 abx_strings_add(wrapped, counts[1]) &&
-                abx_buffer_add(wrapped, folders->data, folders->length) &&
-                abx_buffer_add(wrapped, strings->data + cwd, strings->length - cwd);
-    *argument_count = (uint32_t)count_strings(wrapped) - 1;
+                abx_buffer_add(wrapped, folders->data, folders->length);
+    for (size_t at = cwd, i = 0; done && at < strings->length;
+         at += strlen(strings->data + at) + 1, i++)
+        done = (i < *argument_count ||
+                abx_buffer_add(wrapped, VARIABLE_PREFIX, strlen(VARIABLE_PREFIX))) &&
+               abx_strings_add(wrapped, strings->data + at);
+    *argument_count += (uint32_t)(1 + ABX_COUNT(counts) + count_strings(folders));
     return done;
 }
 

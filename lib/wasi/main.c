@@ -10,17 +10,30 @@
 #include "wire/wasi.h"
 
 #define WORD(text) text, sizeof(text) - 1
+#define VARIABLE_PREFIX "MODULE_" /* as in lib/host/wasi.c */
+
+static struct abx_words read_variables(char **given)
+{
+    size_t count = 0;
+    while (given[count])
+        count++;
+    struct abx_words variables = {(char **)calloc(count + 1, sizeof *given), 0};
+    if (!variables.list)
+        abx_give_up("out of memory");
+    for (; *given; given++)
+        if (strncmp(*given, WORD(VARIABLE_PREFIX)) == 0)
+            variables.list[variables.count++] = *given + strlen(VARIABLE_PREFIX);
+    return variables;
+}
 
 static struct abx_world read_arguments(size_t count, char **words)
 {
     size_t folders = count < 2 ? 0 : strtoull(words[0], NULL, 10);
     size_t arguments = count < 2 ? 0 : strtoull(words[1], NULL, 10);
-    if (count < 2 || folders > count - 2 || arguments > count - 2 - folders)
+    if (count < 2 || folders > count - 2 || arguments != count - 2 - folders)
         abx_give_up("this program is only for the library to start");
-    char **rest = words + 2 + folders;
-    return (struct abx_world){{words + 2, folders},
-                              {rest, arguments},
-                              {rest + arguments, count - 2 - folders - arguments}};
+    return (struct abx_world){
+        {words + 2, folders}, {words + 2 + folders, arguments}, read_variables(environ)};
 }
 
 static void *leave(void *data, void *caller, void *values, size_t count)
@@ -71,7 +84,8 @@ int main(int argc, char **argv)
 {
     void *engine = abx_start_wasmtime();
     if (argc > 1) {
-        struct abx_world world = read_arguments((size_t)argc - 1, argv + 1);
+        static struct abx_world world;
+        world = read_arguments((size_t)argc - 1, argv + 1);
         run(engine, &world);
     } else {
         abx_deliver_code(engine);

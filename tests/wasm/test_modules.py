@@ -3,7 +3,10 @@
 import asyncio
 import hashlib
 import json
+import uuid
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from pathlib import Path
 
 import pytest
 from modules import MAGIC, TOOL, exiting, run_module
@@ -32,6 +35,18 @@ def test_the_environment_is_the_modules_and_not_the_runtimes(make, monkeypatch):
     assert b"SECRET" not in result.stdout
     assert b"LANG" not in result.stdout
     assert result.stderr == b""
+
+
+def test_the_hosts_other_users_cannot_read_the_environment(box):
+    argument, secret = uuid.uuid4().hex, uuid.uuid4().hex
+    public = ""
+    with box.spawn([TOOL, "cat", "-", argument], env={"KEY": secret}) as cat:
+        cat.stdin.write(b"hello\n")
+        assert cat.stdout.readline() == b"hello\n"
+        for path in Path("/proc").glob("[0-9]*"):
+            with suppress(OSError):
+                public += (path / "cmdline").read_text(errors="replace")
+    assert (argument in public, secret in public) == (True, False)
 
 
 def test_streams(box):

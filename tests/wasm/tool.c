@@ -27,7 +27,7 @@ static int show_environment(char **words)
 static int cat(char **words)
 {
     char chunk[4096];
-    FILE *file = words[0] ? fopen(words[0], "re") : stdin;
+    FILE *file = words[0] && strcmp(words[0], "-") != 0 ? fopen(words[0], "re") : stdin;
     if (!file)
         return complain(words[0]);
     for (ssize_t length; (length = read(fileno(file), chunk, sizeof chunk)) > 0;)
