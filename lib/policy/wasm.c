@@ -44,13 +44,21 @@ static bool is_covered(const struct abx_buffer *all, const char *path)
     return false;
 }
 
+static bool is_mount_point(const struct abx_policy *policy, const char *path)
+{
+    for (size_t i = 0; i < policy->mount_count; i++)
+        if (strcmp(policy->text + policy->mounts[i].guest, path) == 0)
+            return true;
+    return false;
+}
+
 static bool holds_writable(const struct abx_policy *policy, const char *path)
 {
     bool found =
         policy->workspace_link && abx_path_within(policy->text + policy->workspace_link, path);
     for (size_t i = 0; i < ABX_COUNT(scratch_folders); i++)
-        found |=
-            abx_path_within(scratch_folders[i], path) || abx_path_within(path, scratch_folders[i]);
+        found |= abx_path_within(scratch_folders[i], path) &&
+                 !is_mount_point(policy, scratch_folders[i]);
     for (size_t i = 0; i < policy->mount_count; i++)
         found |= (policy->mounts[i].writable || policy->mounts[i].cow) &&
                  abx_path_within(policy->text + policy->mounts[i].guest, path);

@@ -115,6 +115,13 @@ def test_a_read_only_mount_holds_within_a_writable_folder(make, folder):
     assert box.exec([TOOL, "cat", "data/note"]).stdout == b"canary"
 
 
+def test_a_read_only_workspace_refuses_as_other_mounts_do(make, folder):
+    box = make([f"{folder}:/workspace", f"{folder}:/data"])
+    here, there = (box.exec([TOOL, "put", "new", "x"], cwd=cwd) for cwd in ("/workspace", "/data"))
+    assert (here.exit_code, here.stderr) == (1, there.stderr)
+    assert b"I/O error" not in here.stderr
+
+
 def test_a_hidden_file_is_hidden(make, folder):
     box = make([f"{folder}:/data"], hide=["/data/note"])
     assert b"canary" not in box.exec([TOOL, "cat", "/data/note"]).stdout
