@@ -11,8 +11,8 @@
 
 /*
  * To run a module, its arguments are the number of folders and the number of the module's
- * arguments, and then the folders, those arguments and the module's environment. It has no
- * environment of its own, so nothing that is meant for the module steers the loader or Wasmtime.
+ * arguments, and then the folders and those arguments. The module's variables are in its
+ * environment with MODULE_ before each name, so that none of them steers the loader or Wasmtime.
  * To compile one, it has no arguments.
  */
 #define ABX_WASI_PROGRAM "agentbox-wasi"

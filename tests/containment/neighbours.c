@@ -61,7 +61,9 @@ Test(neighbours, signals)
     pid_t inner =
         nested() ? (pid_t)strtol(inside(victim, "pgrep probe"), NULL, 10) : pid_inside(outer);
     /* Its own pid may be the same number, which it can then signal. */
-    inside(new_box(NULL, NULL), text("kill -KILL %d; kill -KILL %d", outer, inner));
+    sandbox *attacker = new_box(NULL, NULL);
+    inside(attacker, text("kill -KILL %d; kill -KILL %d", outer, inner));
+    OK(destroy(attacker));
     cr_assert(sh(victim, "true")->ok && is_locked(host_path("lock")), "BREACH");
     SAME(inside(victim, text("kill -KILL %d", inner)), "");
     await_unlocked(host_path("lock"));
