@@ -14,7 +14,10 @@ static void read_trunk(struct abx_bridge *bridge)
     ssize_t length = abx_buffer_reserve(incoming, ABX_LANE_WINDOW)
                          ? read(bridge->trunk, incoming->data + incoming->length, ABX_LANE_WINDOW)
                          : 0;
-    bridge->broken |= length == 0 || (length < 0 && errno != EAGAIN);
+    if (length == 0 || (length < 0 && errno != EAGAIN)) {
+        bridge->broken |= !bridge->closing || !bridge->outer;
+        abx_close(&bridge->trunk);
+    }
     incoming->length += (size_t)ABX_MAX(length, 0);
     abx_take_frames(bridge);
 }
@@ -22,10 +25,14 @@ static void read_trunk(struct abx_bridge *bridge)
 static void write_trunk(struct abx_bridge *bridge)
 {
     struct abx_buffer *outgoing = &bridge->outgoing;
+    if (bridge->trunk < 0)
+        outgoing->length = 0;
     if (outgoing->length == 0)
         return;
     ssize_t length = write(bridge->trunk, outgoing->data, outgoing->length);
-    bridge->broken |= (length < 0 && errno != EAGAIN) || outgoing->length > LARGEST_BACKLOG;
+    bridge->broken |= outgoing->length > LARGEST_BACKLOG;
+    if (length < 0 && errno != EAGAIN) /* a read tells of the end, after all that came before it */
+        outgoing->length = 0;
     if (length > 0)
         memmove(outgoing->data, outgoing->data + length, outgoing->length -= (size_t)length);
 }
@@ -54,10 +61,11 @@ static void take_turn(struct abx_bridge *bridge, struct pollfd *watched)
     watched[count++] =
         (struct pollfd){bridge->trunk, bridge->outgoing.length > 0 ? POLLIN | POLLOUT : POLLIN, 0};
     for (size_t i = 0; i < bridge->gates.count; i++)
-        watched[count++] = (struct pollfd){bridge->gates.fd[i], POLLIN, 0};
+        watched[count++] = (struct pollfd){
+            bridge->dialled_count < ABX_MOST_DIALLED ? bridge->gates.fd[i] : -1, POLLIN, 0};
     for (const struct abx_lane *lane = first; lane; lane = lane->next)
         watched[count++] = wants_of(bridge, lane);
-    bridge->broken = abx_poll(watched, count, ABX_NEVER) < 0;
+    bridge->broken = abx_poll(watched, count, bridge->closing ?: ABX_NEVER) < 0;
 
     count = 1;
     for (size_t i = 0; i < bridge->gates.count; i++)
@@ -73,12 +81,25 @@ static void take_turn(struct abx_bridge *bridge, struct pollfd *watched)
     abx_lanes_sweep(bridge);
 }
 
+/* The inner side finishes first, and the outer one learns of that by the trunk's end. */
+static bool is_finished(const struct abx_bridge *bridge)
+{
+    bool finished =
+        bridge->closing && (bridge->outer ? bridge->trunk < 0 : !bridge->outgoing.length);
+    for (const struct abx_lane *lane = bridge->lanes; finished && lane; lane = lane->next)
+        finished = bridge->outer ? lane->kind != ABX_LANE_TCP || !abx_lane_has_output(bridge, lane)
+                                 : !lane->dialled || lane->drained;
+    for (size_t i = 0; finished && i < bridge->gates.count; i++)
+        finished = abx_poll_one(bridge->gates.fd[i], POLLIN, 0) == 0;
+    return finished || (bridge->closing && abx_now() >= bridge->closing);
+}
+
 void abx_bridge_run(struct abx_bridge *bridge)
 {
     ABX_AUTO_BUFFER watched = {0};
     bridge->last_id[1] = ABX_LOOKUP_LANE;
     bridge->broken |= fcntl(bridge->trunk, F_SETFL, O_NONBLOCK) < 0;
-    while (!bridge->broken &&
+    while (!bridge->broken && !is_finished(bridge) &&
            abx_buffer_reserve(&watched, (1 + bridge->gates.count + bridge->lane_count) *
                                             sizeof(struct pollfd)))
         take_turn(bridge, (struct pollfd *)(void *)watched.data);

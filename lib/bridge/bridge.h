@@ -17,7 +17,7 @@ struct abx_lane;
 struct abx_bridge {
     bool outer;
     int trunk;
-    /* Further descriptors to watch, and what to do when one can be read. */
+    /* Further descriptors to watch while another can be dialled, and what to do at each. */
     struct abx_fds gates;
     void (*at_gate)(struct abx_bridge *bridge, size_t index);
 
@@ -26,6 +26,7 @@ struct abx_bridge {
     uint32_t last_id[2]; /* of the inner side's, which are even, and the outer's */
     struct abx_buffer incoming, outgoing;
     struct abx_fds announced; /* for the next message that arrives */
+    int64_t closing;          /* once init's lane has ended, when to give up on the rest; else 0 */
     bool broken;
 };
 
@@ -33,5 +34,6 @@ struct abx_bridge {
 void abx_bridge_attach(struct abx_bridge *bridge, uint32_t lane, int socket);
 void abx_bridge_dial(struct abx_bridge *bridge, int socket, struct abx_endpoint endpoint);
 
-/* Returns when the trunk or init's lane ends, or the other side breaks a rule. */
+/* Returns when the trunk ends or the other side breaks a rule; or when init's lane has ended, and
+ * what the guest sent on its own connections has been passed on. */
 void abx_bridge_run(struct abx_bridge *bridge);

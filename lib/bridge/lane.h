@@ -10,7 +10,7 @@
 
 /* The lanes that the inner side opens, at one time: the guest's connections, and the host's to it.
  */
-#define ABX_MOST_DIALLED 256
+#define ABX_MOST_DIALLED 512
 #define ABX_MOST_CONNECTED 512
 
 enum abx_frame_kind {

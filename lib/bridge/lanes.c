@@ -2,6 +2,7 @@
 #include <netinet/in.h>
 #include <netinet/tcp.h>
 
+#include "base/clock.h"
 #include "bridge/lane.h"
 
 void abx_put_frame(struct abx_bridge *bridge, struct abx_frame frame, const void *payload)
@@ -57,7 +58,8 @@ void abx_lanes_sweep(struct abx_bridge *bridge)
         bridge->lane_count--;
         bridge->inner_lane_count -= lane->id % 2 == 0;
         bridge->dialled_count -= lane->dialled;
-        bridge->broken |= lane->id == ABX_INIT_LANE;
+        if (lane->id == ABX_INIT_LANE)
+            bridge->closing = abx_after(ABX_LAST_DELIVERY);
         abx_close(&lane->socket);
         abx_buffer_free(&lane->queue);
         free(lane);
@@ -72,9 +74,7 @@ void abx_bridge_attach(struct abx_bridge *bridge, uint32_t lane, int socket)
 void abx_bridge_dial(struct abx_bridge *bridge, int socket, struct abx_endpoint endpoint)
 {
     uint32_t id = bridge->last_id[0] + 2;
-    if (bridge->dialled_count >= ABX_MOST_DIALLED) {
-        close(socket);
-    } else if (abx_lane_add(bridge, id, ABX_LANE_TCP, socket)) {
+    if (abx_lane_add(bridge, id, ABX_LANE_TCP, socket)) {
         bridge->lanes->dialled = true;
         bridge->dialled_count++;
         abx_put_frame(bridge, (struct abx_frame){ABX_FRAME_DIAL, id, sizeof endpoint}, &endpoint);

@@ -7,6 +7,7 @@
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
+#include <sys/wait.h>
 #include <termios.h>
 
 #include "base/file.h"
@@ -125,5 +126,7 @@ int abx_inner_main(const char *where)
     }
     if (abx_close_standard_streams() == 0 && abx_send(channel, &ready, sizeof ready, NULL, 0) == 0)
         abx_serve(channel, -1, &regime);
+    close(channel);
+    waitpid(deputy.bridge, NULL, 0); /* the kernel ends with this process */
     return 0;
 }

@@ -161,6 +161,14 @@ void abx_expect_job(struct abx_keeper *keeper, const struct abx_slot *slot)
     nesting->next_round = ABX_MIN(nesting->next_round, abx_after(ROUND));
 }
 
+void abx_let_bridges_finish(const struct abx_keeper *keeper)
+{
+    const struct abx_guest *guest = &keeper->guest;
+    if (guest->runtime && guest->policy->listener_count > 0 &&
+        shutdown(guest->channel, SHUT_WR) == 0)
+        abx_poll_one(guest->init, POLLIN, abx_after(ABX_LAST_DELIVERY));
+}
+
 /* It starts at full speed, since no guest runs before the CPU limit is in force. */
 int abx_await_kernel(struct abx_keeper *keeper, sandbox_error *err)
 {

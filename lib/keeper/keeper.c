@@ -196,6 +196,8 @@ static void finish(struct abx_keeper *keeper)
 {
     if (!keeper->counters_fresh)
         abx_read_counters(keeper);
+    if (keeper->stopped && is_at_rest(keeper))
+        abx_let_bridges_finish(keeper);
     struct abx_gone gone = {.type = ABX_GONE};
     gone.confirmed = (keeper->stopped && is_at_rest(keeper) &&
                       abx_guest_silence(&keeper->guest, is_runner, keeper)) ||

@@ -183,6 +183,8 @@ void abx_take_cell_order(struct abx_keeper *keeper, struct abx_slot *slot,
 int abx_await_kernel(struct abx_keeper *keeper, sandbox_error *err);
 void abx_consult_deputy(struct abx_keeper *keeper, bool brief); /* and wait a while to hear */
 void abx_prompt_deputy(struct abx_keeper *keeper);              /* if it is time */
+/* With no guest left: waits a while for what it sent to reach the proxy. */
+void abx_let_bridges_finish(const struct abx_keeper *keeper);
 /* Kills all beneath a runner, and returns whether it saw nothing left alive. */
 bool abx_kill_branch(struct abx_keeper *keeper, struct abx_slot *slot, bool runner_too);
 void abx_expect_job(struct abx_keeper *keeper, const struct abx_slot *slot);

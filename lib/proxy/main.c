@@ -14,8 +14,6 @@
 #include "proxy/lookups.h"
 #include "sentry/sentry.h"
 
-#define LAST_DELIVERY (2 * ABX_SECOND)
-
 static struct abx_route route;
 static struct abx_fds sockets;
 
@@ -69,7 +67,7 @@ static void catch_up(void)
 /* What a guest sent just before it ended would have arrived, had there been no proxy. */
 static void finish(void)
 {
-    for (int64_t deadline = abx_after(LAST_DELIVERY); abx_is_sending() && abx_now() < deadline;
+    for (int64_t deadline = abx_after(ABX_LAST_DELIVERY); abx_is_sending() && abx_now() < deadline;
          catch_up())
         abx_poll(NULL, 0, abx_after(ABX_MILLISECOND));
     abx_end_connections();

@@ -8,6 +8,10 @@
 #include <stdint.h>
 
 #define ABX_DNS_PORT 53
+
+/* How long what a guest sent just before its end may take at each relay, in nanoseconds. */
+#define ABX_LAST_DELIVERY INT64_C(2000000000)
+
 #define ABX_NAME_SIZE 256
 #define ABX_MAX_HOSTS 256
 #define ABX_MAX_LISTENERS 64

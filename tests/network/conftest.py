@@ -11,6 +11,8 @@ from types import SimpleNamespace
 import pytest
 import servers
 
+LEVEL = os.environ.get("AGENTBOX_TEST_ISOLATION", "namespaces")
+
 
 @pytest.fixture(scope="session")
 def stage():
@@ -38,7 +40,9 @@ def run(request, stage):
     def run(script, hosts, *lines, env=None, input=""):
         lines = [*lines, *(f"allow-host = {host}" for host in hosts.split())]
         lines += [f"mount = {stage}:/stage", "audit = log", "timeout = 100"]
-        lines += [f"isolation = {os.environ.get('AGENTBOX_TEST_ISOLATION', 'namespaces')}"]
+        lines += [f"isolation = {LEVEL}"]
+        if LEVEL in ("microvm", "emulated"):
+            lines += [f"data-folder = {os.environ['AGENTBOX_TEST_DATA_FOLDER']}"]
         (folder / "policy").write_text("\n".join(lines))
         (folder / "log").unlink(missing_ok=True)
         done = subprocess.run(
@@ -64,6 +68,7 @@ def run(request, stage):
             refused=[(r["name"], r["port"], r["cause"]) for r in attempts if r["cause"]],
         )
 
+    run.nested = LEVEL != "namespaces"
     run.root = request.param == 0
     return run
 

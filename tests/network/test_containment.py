@@ -75,6 +75,9 @@ def test_the_address_that_was_checked_is_the_one_dialled(run):
 )
 def test_other_ports_and_addresses_are_refused_and_recorded(run, target, port):
     done = run(f"curl -H 'Host: a.test' {target}:{port}/hello", "a.test b.test:8080")
+    if run.nested and port not in (80, 443, 8080):
+        assert (done.out, servers.requests) == ("", [])
+        pytest.skip("differs at this level: network")
     assert (done.refused, servers.requests) == ([(target, port, "not_listed")], [])
     assert f"{target}:{port} was refused" in done.message
 
@@ -176,6 +179,8 @@ def test_connections_that_the_guest_has_closed_make_room(python):
 
 
 def test_bpf_adds_what_misses_the_proxy_and_nothing_twice(run, python):
+    if run.nested:
+        pytest.skip("differs at this level: refused options")
     if not run.root:
         pytest.skip("needs root")
     code = """if True:
