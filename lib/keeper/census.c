@@ -158,7 +158,10 @@ void abx_expect_job(struct abx_keeper *keeper, const struct abx_slot *slot)
     for (size_t i = 0; i < nesting->processes.count; i++)
         if (nesting->processes.list[i].branch == slot->pid)
             nesting->processes.list[i].cpu = 0;
-    nesting->next_round = ABX_MIN(nesting->next_round, abx_after(ROUND));
+    bool alone = true;
+    for (const struct abx_slot *other = keeper->slots; other; other = other->next)
+        alone &= !other->busy;
+    nesting->next_round = ABX_MIN(alone ? ABX_NEVER : nesting->next_round, abx_after(ROUND));
 }
 
 void abx_let_bridges_finish(const struct abx_keeper *keeper)

@@ -16,6 +16,7 @@
 
 #define LONGEST_DELAY (5 * ABX_MILLISECOND)
 /* After a failure. A claim has this long, since a sandbox that is ending may still hold a seat. */
+#define RUNTIME_DELAY (100 * ABX_MILLISECOND) /* a command takes longer under one */
 #define RETRY (20 * ABX_MILLISECOND)
 #define SLOW_RETRY (1 * ABX_SECOND)
 #define CLAIM_PATIENCE (100 * ABX_MILLISECOND)
@@ -217,7 +218,9 @@ static void hear_bell(struct steward *steward)
     int64_t gap = abx_now() - steward->last_lease;
     steward->last_lease += gap;
     bool spaced = gap > LONGEST_DELAY && steward->stock.claim_count == 0 && shortfall(steward) <= 1;
-    steward->next_start = spaced ? abx_after(ABX_MIN(gap / 2, LONGEST_DELAY)) : 0;
+    int64_t longest =
+        abx_is_nested(steward->commission.policy->isolation) ? RUNTIME_DELAY : LONGEST_DELAY;
+    steward->next_start = spaced ? abx_after(ABX_MIN(gap / 2, longest)) : 0;
 }
 
 /* Besides keepers, these are what a dead template or keeper leaves. */
