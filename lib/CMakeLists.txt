@@ -54,7 +54,8 @@ add_carrier(template_carrier agentbox-template abx_template_image)
 
 add_library(agentbox-patch MODULE patch/stat.c)
 target_compile_options(agentbox-patch PRIVATE -fno-sanitize=all -fno-stack-protector)
-target_link_options(agentbox-patch PRIVATE -fno-sanitize=all -nostdlib)
+# Every program loads it, and each further segment costs a fault under gVisor.
+target_link_options(agentbox-patch PRIVATE -fno-sanitize=all -nostdlib LINKER:-z,noseparate-code,-z,norelro)
 add_carrier(patch_carrier agentbox-patch abx_patch_image)
 
 sources_of(helper_sources spawner mold steward keeper cgroup audit init runner broker clerk
