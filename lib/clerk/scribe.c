@@ -69,6 +69,8 @@ static int copy_target(const struct abx_scribe *scribe, const struct abx_side *s
 {
     char target[PATH_MAX];
     ssize_t found = readlinkat(side->folder, side->name, target, sizeof target - 1);
+    if (found < 0 && errno == EINVAL) /* a live guest has put something else in the link's place */
+        errno = ENOENT;
     ABX_TRY(found);
     *length = (uint64_t)found;
     return write_at(scribe->file, offset, target, (size_t)found);
