@@ -82,12 +82,18 @@ int abx_job_send(sandbox *box, sandbox_job *job, const struct abx_buffer *string
     return abx_sandbox_send(box, &job->asked, sizeof job->asked, &all, err);
 }
 
-int abx_job_start(sandbox *box, sandbox_job *job, const struct abx_buffer *strings,
-                  sandbox_error *err)
+static int send_alone(sandbox *box, sandbox_job *job, const struct abx_buffer *strings,
+                      sandbox_error *err)
 {
     ABX_HOLD_FORKS;
     job->asked.deadline = abx_after(job->asked.timeout);
     return abx_job_send(box, job, strings, NULL, err);
+}
+
+int abx_job_start(sandbox *box, sandbox_job *job, const struct abx_buffer *strings,
+                  sandbox_error *err)
+{
+    return abx_sandbox_sent(box, send_alone(box, job, strings, err), err);
 }
 
 int abx_job_order(sandbox_job *job, struct abx_order order, sandbox_error *err)

@@ -59,7 +59,7 @@ int abx_job_new(sandbox *box, const char *subject, const char *place, sandbox_jo
 int abx_job_start(sandbox *box, sandbox_job *job, const struct abx_buffer *strings,
                   sandbox_error *err);
 
-/* The same, for a caller that holds forks and has set the deadline. It borrows `attachments`. */
+/* The same, as abx_sandbox_send is used, once the deadline is set. It borrows `attachments`. */
 int abx_job_send(sandbox *box, sandbox_job *job, const struct abx_buffer *strings,
                  const struct abx_fds *attachments, sandbox_error *err);
 

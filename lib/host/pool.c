@@ -193,8 +193,8 @@ static int take_from_stock(const sandbox_pool *pool, sandbox *box, const struct 
     }
 }
 
-static int claim(sandbox_pool *pool, sandbox *box, const struct abx_lease *lease,
-                 sandbox_error *err)
+static int send_claim(sandbox_pool *pool, sandbox *box, const struct abx_lease *lease,
+                      sandbox_error *err)
 {
     ABX_HOLD_FORKS;
     const struct abx_note note = {ABX_CLAIM};
@@ -202,10 +202,16 @@ static int claim(sandbox_pool *pool, sandbox *box, const struct abx_lease *lease
     if (abx_socket_pair(SOCK_SEQPACKET, &box->control, &theirs.fd[0]) < 0 ||
         abx_post(box->control, lease, sizeof *lease, NULL) < 0)
         return abx_fail_errno(err, "pool", "make the sandbox's control socket");
+    return abx_sandbox_send(pool->link, &note, sizeof note, &theirs, err);
+}
+
+static int claim(sandbox_pool *pool, sandbox *box, const struct abx_lease *lease,
+                 sandbox_error *err)
+{
     if (abx_poll_one(pool->link->control, POLLOUT, abx_after(LONGEST_QUEUEING)) == 0)
         return abx_fail(err, SANDBOX_ERR_CAPACITY, EAGAIN, "pool",
                         "too many requests are waiting for this pool's sandboxes; try again later");
-    return abx_sandbox_send(pool->link, &note, sizeof note, &theirs, err);
+    return abx_sandbox_sent(pool->link, send_claim(pool, box, lease, err), err);
 }
 
 int sandbox_pool_request(sandbox_pool *pool, const sandbox_lease *lease, sandbox **box,

@@ -296,8 +296,13 @@ int abx_sandbox_send(sandbox *box, const void *message, size_t length, const str
     /* An event loop that polls sandbox_fd may have made it non-blocking. */
     if (abx_post(box->control, message, length, fds) == 0)
         return 0;
-    return errno == EPIPE ? explain_absence(box, err)
+    return errno == EPIPE ? SANDBOX_ERR_LOST
                           : abx_fail_errno(err, "sandbox", "send to the sandbox");
+}
+
+int abx_sandbox_sent(sandbox *box, int status, sandbox_error *err)
+{
+    return status == SANDBOX_ERR_LOST ? explain_absence(box, err) : status;
 }
 
 int sandbox_get_info(sandbox *box, sandbox_info *info, sandbox_error *err)
@@ -332,7 +337,7 @@ static int send_question(sandbox *box, const struct abx_question *question, int 
 int abx_sandbox_ask(sandbox *box, const struct abx_question *question, sandbox_error *err)
 {
     ABX_AUTO_FD ours = -1;
-    ABX_TRY(send_question(box, question, &ours, err));
+    ABX_TRY(abx_sandbox_sent(box, send_question(box, question, &ours, err), err));
     if (abx_expect(ours, question->answer_type, question->answer, question->size, question->brought,
                    0) == 0)
         return 0;

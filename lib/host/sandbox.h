@@ -78,9 +78,13 @@ int abx_check_owner(pid_t owner, const char *what, sandbox_error *err);
 /* Checks the handle, and waits for the sandbox if it is still being made. */
 int abx_sandbox_check(sandbox *box, sandbox_error *err);
 
-/* Sends to the keeper. If it is gone, the error says why. */
+/*
+ * Sends to the keeper, while forks are held. Pass the status to the second once they are released:
+ * it says why a sandbox is lost, for which it waits until the keeper has cleared up.
+ */
 int abx_sandbox_send(sandbox *box, const void *message, size_t length, const struct abx_fds *fds,
                      sandbox_error *err);
+int abx_sandbox_sent(sandbox *box, int status, sandbox_error *err);
 
 /* Sends a note that brings a socket, and receives the answer of the same or another type there. */
 struct abx_question {

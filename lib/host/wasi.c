@@ -131,5 +131,5 @@ int abx_start_module(sandbox *box, sandbox_job *job, const struct abx_buffer *st
     ABX_TRY(status);
     if (!wrap(&wrapped, strings, &box->outlook.folders, &asked->argument_count))
         return abx_no_memory(err);
-    return send_jobs(box, job, &wrapped, &files, err);
+    return abx_sandbox_sent(box, send_jobs(box, job, &wrapped, &files, err), err);
 }
