@@ -79,7 +79,8 @@ void damage(struct input *input, void *message, size_t size)
 static bool is_shown_as_itself(wchar_t code)
 {
     return code >= ' ' && (code < 0x7f || code >= 0xa0) && (code < 0x2028 || code > 0x202e) &&
-           (code < 0x2066 || code > 0x2069) && code <= 0x10ffff;
+           (code < 0x2066 || code > 0x2069) && (code < 0xe0000 || code > 0xe007f) &&
+           code <= 0x10ffff;
 }
 
 bool is_clean(const char *text, const char *allowed)

@@ -28,11 +28,12 @@ static size_t decode(const unsigned char *bytes, size_t length, uint32_t *code)
     return *code < smallest[count] || *code > 0x10ffff || surrogate ? 0 : count;
 }
 
-/* Controls, the line separators, and the overrides that make text display in another order. */
+/* Controls, the line separators, the overrides that make text display in another order, and the
+ * tag characters, which a model reads and a person can't see. */
 static bool is_control(uint32_t code)
 {
     return code < 0x20 || (code >= 0x7f && code < 0xa0) || (code >= 0x2028 && code <= 0x202e) ||
-           (code >= 0x2066 && code <= 0x2069);
+           (code >= 0x2066 && code <= 0x2069) || (code >= 0xe0000 && code <= 0xe007f);
 }
 
 /* How one character is shown: `taken` bytes of the text become `shown` bytes. */

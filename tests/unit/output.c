@@ -36,6 +36,8 @@ Test(output, escaping_keeps_text_and_spells_out_the_rest)
     cr_assert_str_eq(out, "é€\t\n\\x1b\\xc2\\x9b\\xc0\\xaf\\xed\\xa0\\x80\\xe2\\x82");
     abx_escape(out, sizeof out, "a\nb", 3, ABX_ONE_LINE, NULL);
     cr_assert_str_eq(out, "a\\x0ab");
+    abx_escape(out, sizeof out, "a\U000e0041", 5, ABX_LINES, NULL);
+    cr_assert_str_eq(out, "a\\xf3\\xa0\\x81\\x81");
     abx_escape(out, 5, text, sizeof text - 1, ABX_LINES, NULL);
     cr_assert_str_eq(out, "é");
 }
