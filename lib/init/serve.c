@@ -147,7 +147,7 @@ static bool obey_keeper(struct roster *roster, int channel)
         return length < 0 && errno == EMFILE;
     if (note.type == ABX_FORK && fds.count == 1)
         fork_runner(roster, abx_take_fd(&fds.fd[0]));
-    if (note.type == ABX_INQUIRY)
+    if (note.type == ABX_INQUIRY && roster->regime->deputy)
         roster->regime->deputy->answer(channel, &note);
     if (note.type == ABX_BALANCE)
         abx_balance(roster->regime->limits, &roster->regime->broker.view);
