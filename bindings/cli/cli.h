@@ -103,7 +103,3 @@ bool is_audit_log(int file, const sandbox_options *options);
 int open_report(const char *path, const sandbox_options *options);
 void write_report(int file, const char *path, const sandbox_result *result,
                   const sandbox_info *info);
-
-/* json.c */
-void put_string(FILE *out, const char *text);
-const char *truth(uint32_t value);

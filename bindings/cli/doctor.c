@@ -1,5 +1,6 @@
 /* agentbox doctor: the library's diagnosis, for people or as JSON. */
 #include "cli.h"
+#include "escape.h"
 
 static void put_findings(const char *key, const sandbox_finding *const *findings)
 {
@@ -7,7 +8,7 @@ static void put_findings(const char *key, const sandbox_finding *const *findings
     for (size_t i = 0; findings[i]; i++) {
         printf("%s{\"name\": \"%s\", \"in_force\": %s, \"fix\": ", i ? ", " : "", findings[i]->name,
                truth(findings[i]->in_force));
-        put_string(stdout, findings[i]->fix);
+        put_json_bytes(stdout, findings[i]->fix);
         putchar('}');
     }
     putchar(']');
@@ -17,7 +18,7 @@ static void put_diagnosis(const sandbox_diagnosis *diagnosis)
 {
     printf("{\"ok\": %s, \"isolation\": ", truth(diagnosis->ok));
     if (diagnosis->isolation)
-        put_string(stdout, sandbox_isolation_name(diagnosis->isolation));
+        put_json_bytes(stdout, sandbox_isolation_name(diagnosis->isolation));
     else
         printf("null");
     printf(", \"landlock_abi\": %u, \"cgroup_version\": %u", diagnosis->landlock_abi,

@@ -93,7 +93,9 @@ void put_json_bytes(FILE *out, const char *text)
     for (size_t width = 0; *text; text += width ?: 1) {
         unsigned point = 0;
         width = decode_strictly(text, strnlen(text, 4), &point);
-        if (width == 0 || point == '"' || point == '\\' || (is_unsafe(point) && point <= 0xffff))
+        if (width == 1 && (point == '"' || point == '\\'))
+            (void)fprintf(out, "\\%c", *text);
+        else if (width == 0 || (is_unsafe(point) && point <= 0xffff))
             (void)fprintf(out, "\\u%04x", width ? point : 0xdc00U + (unsigned char)*text);
         else
             (void)fwrite(text, 1, width, out);

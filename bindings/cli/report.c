@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "cli.h"
+#include "escape.h"
 
 /* The descriptor that a path such as /dev/stdout or /dev/fd/3 stands for, or -1. */
 static int stream_named(const char *path)
@@ -91,7 +92,7 @@ static void put_refused_calls(FILE *out, const char *const *calls)
     (void)fputs(", \"refused_calls\": [", out);
     for (size_t i = 0; calls[i]; i++) {
         (void)fputs(i ? ", " : "", out);
-        put_string(out, calls[i]);
+        put_json_bytes(out, calls[i]);
     }
     (void)fputc(']', out);
 }
@@ -101,7 +102,7 @@ static void put_refused_hosts(FILE *out, const sandbox_refusal *const *hosts)
     (void)fputs(", \"refused_hosts\": [", out);
     for (size_t i = 0; hosts[i]; i++) {
         (void)fputs(i ? ", {\"name\": " : "{\"name\": ", out);
-        put_string(out, hosts[i]->name);
+        put_json_bytes(out, hosts[i]->name);
         (void)fprintf(out, ", \"port\": %u, \"cause\": \"%s\"}", hosts[i]->port, hosts[i]->cause);
     }
     (void)fputc(']', out);
@@ -125,7 +126,7 @@ static void put_result(FILE *out, const sandbox_result *result, const sandbox_in
     (void)fprintf(out, ", \"isolation\": \"%s\"", sandbox_isolation_name(info->isolation));
     put_names(out, "layers", info->layers, sandbox_layer_name);
     (void)fprintf(out, ", \"id\": \"%s\", \"message\": ", info->id);
-    put_string(out, result->message);
+    put_json_bytes(out, result->message);
     (void)fputs("}\n", out);
 }
 

@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "cli.h"
+#include "escape.h"
 
 #define VOLUME_USAGE                                                                               \
     "agentbox volume create NAME | remove NAME | list [--json], with [--tenant NAME] "             \
@@ -18,9 +19,9 @@ static void print_json(const sandbox_catalog *catalog)
     for (size_t i = 0; i < catalog->count; i++) {
         const sandbox_stored *item = catalog->list[i];
         printf("%s{\"name\": ", i ? ", " : "");
-        put_string(stdout, item->name);
+        put_json_bytes(stdout, item->name);
         printf(", \"id\": \"%s\", \"path\": ", item->id);
-        put_string(stdout, item->path);
+        put_json_bytes(stdout, item->path);
         printf(", \"length\": %llu, \"stored_ns\": %lld}", (unsigned long long)item->length,
                (long long)item->stored_ns);
     }

@@ -1,5 +1,6 @@
 /* agentbox tenant: what a tenant has used, and a reset of its budgets. */
 #include "cli.h"
+#include "escape.h"
 
 #define USAGE "agentbox tenant NAME [--reset] [--json] [--state-folder PATH]"
 
@@ -30,7 +31,7 @@ static void show_usage(const struct query *query, const sandbox_tenant_usage *us
     unsigned long long execs = usage->execs;
     if (query->json) {
         printf("{\"tenant\": ");
-        put_string(stdout, query->name);
+        put_json_bytes(stdout, query->name);
         printf(", \"sandboxes\": %llu, \"execs\": %llu, \"cpu_time\": %.6f, \"reset\": %s}\n",
                sandboxes, execs, usage->cpu_time, truth(query->reset));
         return;

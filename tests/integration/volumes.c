@@ -88,3 +88,10 @@ Test(volumes, the_command_manages_them_in_the_xdg_folder)
          "a\n./agentbox/volumes-1/+t/c/files\n./agentbox/volumes-1/-/a/files\n./agentbox/volumes-1/"
          "-/a/files/f\nagentbox: there is no volume b\n");
 }
+
+Test(volumes, are_listed_as_json_wherever_they_lie)
+{
+    const char *script = "$agentbox volume create a; $agentbox volume list --json";
+    HAS(on_host(text("export XDG_DATA_HOME='%s/\t\377\"'; %s", DATA, script)),
+        "/\\u0009\\udcff\\\"/agentbox/");
+}
