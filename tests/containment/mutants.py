@@ -56,6 +56,7 @@ def failures_without(layer, kit):
     suite = [RUN_SUITE, kit, who, "rigged", "--filter", tests, "--verbose"]
     command = [*APART, "sh", "-c", PREPARE, "sh", *suite]
     level, _, rig = layer.rpartition(":")
+    level = level or "namespaces"
     environment = {**os.environ, "AGENTBOX_TEST_RIG": rig, "AGENTBOX_TEST_ISOLATION": level}
     log = subprocess.run(
         command, env=environment, capture_output=True, text=True, errors="replace"
