@@ -1,6 +1,7 @@
 /* --result: how the run ended, as JSON. */
 #include <errno.h>
 #include <fcntl.h>
+#include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -56,18 +57,46 @@ bool is_audit_log(int file, const sandbox_options *options)
            result.st_dev == log.st_dev && result.st_ino == log.st_ino;
 }
 
-/* The path may lie in a writable mount, where this guest or an earlier one can put a link or FIFO.
- */
+/* Opens one name of `path` in place of `folder`. */
+static int descend(int folder, const char *name, int flags, const char *path)
+{
+    struct stat status;
+    int file = openat(folder, name, flags | O_NOFOLLOW | O_CLOEXEC, 0666);
+    int errnum = errno;
+    if (file < 0 && fstatat(folder, name, &status, AT_SYMLINK_NOFOLLOW) == 0 &&
+        S_ISLNK(status.st_mode))
+        fail("--result %s: %s is a symbolic link; give the file's real path", path, name);
+    if (file < 0)
+        fail("--result %s: %s", path, strerror(errnum));
+    if (folder != AT_FDCWD)
+        close(folder);
+    return file;
+}
+
+/* The path may lead through a writable mount, where this guest or an earlier one can put a link or
+ * FIFO. A container's filter may refuse openat2, so the walk goes name by name. */
+static int create_without_links(const char *path)
+{
+    char names[PATH_MAX];
+    if (snprintf(names, sizeof names, "%s", path) >= (int)sizeof names)
+        fail("--result: %s", strerror(ENAMETOOLONG));
+    int folder = *path == '/' ? descend(AT_FDCWD, "/", O_PATH | O_DIRECTORY, path) : AT_FDCWD;
+    char *rest = names;
+    for (;;) {
+        const char *name = strsep(&rest, "/");
+        if (!rest)
+            return descend(folder, name, O_WRONLY | O_CREAT | O_NOCTTY | O_APPEND | O_NONBLOCK,
+                           path);
+        if (*name)
+            folder = descend(folder, name, O_PATH | O_DIRECTORY, path);
+    }
+}
+
 int open_report(const char *path, const sandbox_options *options)
 {
     if (stream_named(path) >= 0)
         return share_stream(stream_named(path), path);
-    int file = open(
-        path, O_WRONLY | O_CREAT | O_NOCTTY | O_CLOEXEC | O_APPEND | O_NOFOLLOW | O_NONBLOCK, 0666);
-    if (file < 0 && errno == ELOOP)
-        fail("--result %s is a symbolic link; give the file's own path", path);
-    if (file < 0)
-        fail("--result %s: %s", path, strerror(errno));
+    int file = create_without_links(path);
     if (is_audit_log(file, options))
         fail("--result %s would erase the audit log; give each a file of its own", path);
     empty_out(file, path);

@@ -200,6 +200,16 @@ Test(cli, the_guest_cannot_forge_or_redirect_the_result)
     SAME(read_host(secret), "canary");
 }
 
+Test(cli, an_earlier_guest_cannot_redirect_the_result_by_way_of_a_folder)
+{
+    const char *aim = host_folder("aim");
+    const char *secret = host_file("aim/r", "canary");
+    const char *folder = host_folder("out");
+    on_host(text("$agentbox run --mount %s:/out:rw -- ln -s %s /out/results", folder, aim));
+    HAS(on_host(text("$agentbox run --result %s/results/r -- true", folder)), "symbolic link");
+    SAME(read_host(secret), "canary");
+}
+
 Test(cli, a_slow_reader_loses_nothing_and_keeps_no_guest_alive)
 {
     const char *lock = host_file("lock", "");
