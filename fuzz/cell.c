@@ -72,8 +72,8 @@ static bool take_events(sandbox_cell *cell, struct abx_fds *ends, uint64_t room)
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     struct input input = {data, ABX_MIN(size, 4096)};
-    const sandbox_code code = {sizeof code, SANDBOX_FOREVER, SANDBOX_FOREVER,
-                               1U + take_byte(&input), (const char *[]){"add", "f", NULL}};
+    const sandbox_code_options code = {sizeof code, SANDBOX_FOREVER, SANDBOX_FOREVER,
+                                       1U + take_byte(&input), (const char *[]){"add", "f", NULL}};
     size_t piece = 1U + take_byte(&input);
     int before = count_descriptors();
     int keeper = -1;

@@ -96,7 +96,7 @@ static void check_result(const struct scene *scene, const sandbox_result *result
 {
     MUST(result->message[0] && is_clean(result->message, ""));
     MUST(result->exit_code >= 0 && result->exit_code <= 255);
-    MUST(!!result->ok == (result->reason == SANDBOX_EXITED && result->exit_code == 0));
+    MUST(!!result->ok == (result->reason == SANDBOX_REASON_EXITED && result->exit_code == 0));
     MUST(result->out.total >= scene->outcome.written[0] && result->out.cut <= result->out.length);
     check_refusals(&scene->outcome.refused, result);
     char summary[300];
@@ -131,8 +131,8 @@ static void run_command(struct scene *scene)
 {
     bool streamed = take_byte(&scene->input) % 2;
     sandbox_command command = {.size = sizeof command, .max_output = 1U + take_byte(&scene->input)};
-    command.stdout_mode = streamed ? SANDBOX_STREAM : SANDBOX_CAPTURE;
-    command.stdin_mode = command.stderr_mode = SANDBOX_DISCARD;
+    command.stdout_mode = streamed ? SANDBOX_IO_STREAM : SANDBOX_IO_CAPTURE;
+    command.stdin_mode = command.stderr_mode = SANDBOX_IO_DISCARD;
     ABX_AUTO_FREE char *program = take_text(&scene->input);
     const char *argv[] = {program[0] ? program : "true", NULL};
     sandbox_job *job = NULL;
@@ -160,11 +160,11 @@ static void check_reply(const struct scene *scene, const sandbox_request *reques
                         const sandbox_reply *reply)
 {
     MUST(scene->delivered && scene->outcome.errnum == 0);
-    MUST(request->action != SANDBOX_CONNECT || reply->fd >= 0);
-    MUST(request->action != SANDBOX_STAT || reply->count == 1);
+    MUST(request->action != SANDBOX_ACTION_CONNECT || reply->fd >= 0);
+    MUST(request->action != SANDBOX_ACTION_STAT || reply->count == 1);
     for (size_t i = 0; i < reply->count; i++)
         MUST(!strchr(reply->entries[i]->name, '/'));
-    if (request->action != SANDBOX_READ)
+    if (request->action != SANDBOX_ACTION_READ)
         return;
     MUST(reply->length == scene->input.size && reply->length <= request->max_size);
     MUST(memcmp(reply->data, scene->input.data, reply->length) == 0 && !reply->data[reply->length]);
@@ -173,12 +173,13 @@ static void check_reply(const struct scene *scene, const sandbox_request *reques
 static void make_request(struct scene *scene)
 {
     sandbox_request request = {.size = sizeof request, .path = "a", .target = "b", .port = 1};
-    request.action = 1 + take_byte(&scene->input) % (unsigned)SANDBOX_CONNECT;
+    request.action = 1 + take_byte(&scene->input) % (unsigned)SANDBOX_ACTION_CONNECT;
     request.max_size = 1U + take_byte(&scene->input);
     sandbox_job *job = NULL;
     sandbox_reply *reply = NULL;
     int status = sandbox_submit(&scene->box, &request, &job, &scene->err);
-    MUST((status < 0) == (request.action == SANDBOX_CONNECT && abx_is_in_place(&scene->box)));
+    MUST((status < 0) ==
+         (request.action == SANDBOX_ACTION_CONNECT && abx_is_in_place(&scene->box)));
     if (status < 0) {
         check_error(status, &scene->err);
         return;

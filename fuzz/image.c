@@ -48,7 +48,7 @@ static void read_reference(struct input input)
 static void read_report(struct input input, bool on_demand)
 {
     static const struct abx_origin origin = {"/source", "/source", ""};
-    sandbox_import how = {.max_size = 1 << 20};
+    sandbox_image_options how = {.max_size = 1 << 20};
     struct import import = {{&origin, &how}, on_demand};
     sandbox_output report = {(const char *)input.data, input.size, input.size};
     sandbox_error err;

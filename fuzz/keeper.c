@@ -196,7 +196,7 @@ static void check_socket(const struct job *job, int socket)
     int protocol = 0;
     socklen_t size = sizeof protocol;
     MUST(getsockopt(socket, SOL_SOCKET, SO_PROTOCOL, &protocol, &size) == 0);
-    MUST(job->action == SANDBOX_CONNECT && protocol == IPPROTO_TCP);
+    MUST(job->action == SANDBOX_ACTION_CONNECT && protocol == IPPROTO_TCP);
 }
 
 static void check_outcome(const struct job *job, const struct abx_outcome *outcome)
@@ -207,8 +207,8 @@ static void check_outcome(const struct job *job, const struct abx_outcome *outco
     MUST(outcome->cpu_time >= 0 && outcome->wall_time >= 0);
     /* No limit was reached here, so a runner can't have the host told of one. */
     MUST(outcome->limits_hit == 0 && !outcome->peak_memory_exact);
-    MUST(outcome->reason != SANDBOX_MEMORY && outcome->reason != SANDBOX_CPU_TIME);
-    MUST(outcome->reason != SANDBOX_TIMEOUT || world.now >= job->deadline);
+    MUST(outcome->reason != SANDBOX_REASON_MEMORY && outcome->reason != SANDBOX_REASON_CPU_TIME);
+    MUST(outcome->reason != SANDBOX_REASON_TIMEOUT || world.now >= job->deadline);
 }
 
 /* Returns whether the job is over for the host. */
@@ -244,7 +244,8 @@ static bool collect_all(void)
 
 static void start_job(struct input *input)
 {
-    struct abx_job asked = {.type = ABX_JOB, .action = take_byte(input) % (SANDBOX_CONNECT + 1U)};
+    struct abx_job asked = {.type = ABX_JOB,
+                            .action = take_byte(input) % (SANDBOX_ACTION_CONNECT + 1U)};
     asked.deadline = world.now + LONGEST_TIMEOUT / 255 * take_byte(input);
     asked.cpu_time = take_byte(input) % 2 ? ABX_SECOND : ABX_NEVER;
     if (world.job_count == MAX_JOBS)

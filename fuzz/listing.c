@@ -144,7 +144,7 @@ int sandbox_call(sandbox *box, const sandbox_request *request, sandbox_reply **r
                  sandbox_error *err)
 {
     struct fake_reply *made = calloc(1, sizeof *made);
-    bool named = request->action == SANDBOX_LIST;
+    bool named = request->action == SANDBOX_ACTION_LIST;
     MUST(made && !box && is_normal_path(request->path) && request->timeout > 0);
     *reply = &made->reply;
     for (int left = named ? take_byte(&world.input) % 8 : 1; left > 0; left--)

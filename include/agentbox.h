@@ -51,12 +51,12 @@ enum sandbox_status {
 };
 
 typedef struct sandbox_error {
-    int32_t kind;      /* enum sandbox_status */
-    int32_t errnum;    /* the errno behind it, or 0 */
-    char step[32];     /* the option or step that failed, such as "memory" or "mount" */
-    char message[472]; /* one line of valid UTF-8, with no control characters */
-    char id[24];       /* of the sandbox that it concerns, or empty */
-    char labels[488];  /* that sandbox's, as a JSON object of strings, or empty */
+    int32_t kind;        /* enum sandbox_status */
+    int32_t errnum;      /* the errno behind it, or 0 */
+    char step[32];       /* the option or step that failed, such as "memory" or "mount" */
+    char message[472];   /* one line of valid UTF-8, with no control characters */
+    char sandbox_id[24]; /* of the sandbox that it concerns, or empty */
+    char labels[488];    /* that sandbox's, as a JSON object of strings, or empty */
 } sandbox_error;
 
 /* ---- Sandboxes ------------------------------------------------------------------------------ */
@@ -269,7 +269,7 @@ typedef struct sandbox_usage {
     uint64_t memory;      /* now; under a cgroup it includes file cache */
     uint64_t peak_memory; /* since creation */
     uint64_t scratch;     /* bytes in scratch files */
-    uint64_t tasks;       /* the guest's processes and threads */
+    uint64_t pids;        /* the guest's processes and threads */
 } sandbox_usage;
 
 /* Measures a live sandbox from outside. It never waits on the guest. */
@@ -294,11 +294,11 @@ int sandbox_tenant_reset(const char *tenant, const char *state_folder, sandbox_e
 
 /* ---- Commands ------------------------------------------------------------------------------- */
 
-enum sandbox_stream_mode {
-    SANDBOX_CAPTURE = 1, /* output goes into the result; input comes from `input` */
-    SANDBOX_STREAM = 2,  /* through sandbox_job_read or sandbox_job_write */
-    SANDBOX_DISCARD = 3, /* /dev/null */
-    SANDBOX_MERGE = 4,   /* stderr only: into stdout, in the order written */
+enum sandbox_io_mode {
+    SANDBOX_IO_CAPTURE = 1, /* output goes into the result; input comes from `input` */
+    SANDBOX_IO_STREAM = 2,  /* through sandbox_job_read or sandbox_job_write */
+    SANDBOX_IO_DISCARD = 3, /* /dev/null */
+    SANDBOX_IO_MERGE = 4,   /* stderr only: into stdout, in the order written */
 };
 
 typedef struct sandbox_command {
@@ -312,7 +312,7 @@ typedef struct sandbox_command {
     /* For each stream: its first and last halves are kept. A streamed one has no cap unless it is
      * set here, and then its last half arrives at the end. */
     uint64_t max_output;
-    /* enum sandbox_stream_mode. An exec captures. So does a spawn that is given
+    /* enum sandbox_io_mode. An exec captures. So does a spawn that is given
      * `input`, and any other spawn streams. */
     uint32_t stdin_mode, stdout_mode, stderr_mode;
     uint32_t terminal;      /* non-zero: run on a private terminal, whose output is stdout. Unless
@@ -325,13 +325,13 @@ int sandbox_command_set(sandbox_command *command, const char *name, const char *
                         sandbox_error *err);
 
 enum sandbox_reason {
-    SANDBOX_EXITED = 1,      /* exit_code is its status */
-    SANDBOX_SIGNALED = 2,    /* 128 + signal */
-    SANDBOX_EXEC_FAILED = 3, /* 127 if the program wasn't found, else 126 */
-    SANDBOX_TIMEOUT = 4,     /* 124 */
-    SANDBOX_CPU_TIME = 5,    /* 124 */
-    SANDBOX_MEMORY = 6,      /* 137: killed at this sandbox's own limit */
-    SANDBOX_CANCELLED = 7,   /* 137 */
+    SANDBOX_REASON_EXITED = 1,      /* exit_code is its status */
+    SANDBOX_REASON_SIGNALED = 2,    /* 128 + signal */
+    SANDBOX_REASON_EXEC_FAILED = 3, /* 127 if the program wasn't found, else 126 */
+    SANDBOX_REASON_TIMEOUT = 4,     /* 124 */
+    SANDBOX_REASON_CPU_TIME = 5,    /* 124 */
+    SANDBOX_REASON_MEMORY = 6,      /* 137: killed at this sandbox's own limit */
+    SANDBOX_REASON_CANCELLED = 7,   /* 137 */
 };
 
 /* Limits that something in the sandbox ran into while a command was running. */
@@ -381,11 +381,11 @@ typedef struct sandbox_display {
 } sandbox_display;
 
 /* What a cell raised. Made by the library, from the guest's bytes. */
-typedef struct sandbox_exception {
+typedef struct sandbox_raised {
     const char *name;
     const char *value;
     const char *traceback; /* with the user's lines alone */
-} sandbox_exception;
+} sandbox_raised;
 
 /* Made by the library. Later versions may add fields at the end. */
 typedef struct sandbox_result {
@@ -410,7 +410,7 @@ typedef struct sandbox_result {
     /* For a cell. One that ran to its end has exited with 0, and one that raised, with 1. */
     const char *text;                      /* the last expression's repr, or NULL */
     const sandbox_display *const *results; /* in the order shown; ends with NULL */
-    const sandbox_exception *error;        /* or NULL */
+    const sandbox_raised *error;           /* or NULL */
     /* The interpreter ended during this cell, which is then never `ok`, or since the last one. */
     uint32_t state_lost;
 } sandbox_result;
@@ -481,8 +481,8 @@ typedef struct sandbox_diagnosis {
  * asked for; otherwise its `fix` names what is missing, or is empty. The wasm level works with
  * either of its runtimes, and its `fix` then names the other.
  */
-int sandbox_diagnose(const sandbox_options *options, sandbox_diagnosis **diagnosis,
-                     sandbox_error *err);
+int sandbox_doctor(const sandbox_options *options, sandbox_diagnosis **diagnosis,
+                   sandbox_error *err);
 void sandbox_diagnosis_free(sandbox_diagnosis *diagnosis);
 
 /* ---- Jobs: commands and requests in progress ------------------------------------------------ */
@@ -545,7 +545,7 @@ void sandbox_job_free(sandbox_job *job);
 
 /* An interpreter's state lasts from one cell to the next. docs/interpreter.md has the details. */
 
-typedef struct sandbox_code {
+typedef struct sandbox_code_options {
     size_t size;
     /* Wall time from the call, with any wait for an earlier cell or for a tool; default:
      * `exec_timeout`. Then the cell is interrupted, and if it runs on for 2 s, killed. */
@@ -555,14 +555,14 @@ typedef struct sandbox_code {
     /* These two are for sandbox_cell_start. */
     const char *const *tools; /* names of functions that the code may call; ends with NULL */
     uint64_t streamed;        /* non-zero: output also comes as events, with no cap */
-} sandbox_code;
+} sandbox_code_options;
 
 /*
  * Runs `source`, which is UTF-8 of at most 16 MiB, in the sandbox's one interpreter, and blocks
  * until it is over. The first cell starts the guest's `python3`. Cells take turns. `code` may be
  * NULL.
  */
-int sandbox_run_code(sandbox *box, const char *source, const sandbox_code *code,
+int sandbox_run_code(sandbox *box, const char *source, const sandbox_code_options *code,
                      sandbox_result **result, sandbox_error *err);
 
 typedef struct sandbox_cell sandbox_cell;
@@ -590,7 +590,7 @@ typedef struct sandbox_event {
  * at a time, until it gives END or fails; the cell's timeout is acted on only during that call.
  * After SANDBOX_ERR_AGAIN, poll sandbox_cell_fd for reading. A cell may outlive its sandbox.
  */
-int sandbox_cell_start(sandbox *box, const char *source, const sandbox_code *code,
+int sandbox_cell_start(sandbox *box, const char *source, const sandbox_code_options *code,
                        sandbox_cell **cell, sandbox_error *err);
 int sandbox_cell_next(sandbox_cell *cell, double wait, const sandbox_event **event,
                       sandbox_error *err);
@@ -654,15 +654,15 @@ typedef struct sandbox_lease {
  */
 int sandbox_pool_acquire(sandbox_pool *pool, const sandbox_lease *lease, sandbox **box,
                          sandbox_error *err);
-int sandbox_pool_request(sandbox_pool *pool, const sandbox_lease *lease, sandbox **box,
-                         sandbox_error *err);
+int sandbox_pool_begin_acquire(sandbox_pool *pool, const sandbox_lease *lease, sandbox **box,
+                               sandbox_error *err);
 
 typedef struct sandbox_pool_info {
     size_t size;
     uint64_t ready; /* now */
     /* Why each sandbox has to import `preload` for itself, rather than fork a template that has.
      * Otherwise empty. Valid until sandbox_pool_destroy. */
-    const char *no_template;
+    const char *template_problem;
 } sandbox_pool_info;
 
 int sandbox_pool_get_info(sandbox_pool *pool, sandbox_pool_info *info, sandbox_error *err);
@@ -676,22 +676,23 @@ int sandbox_pool_get_info(sandbox_pool *pool, sandbox_pool_info *info, sandbox_e
  */
 
 enum sandbox_action {
-    SANDBOX_READ = 1,
-    SANDBOX_WRITE = 2, /* makes missing parents */
-    SANDBOX_STAT = 3,
-    SANDBOX_LIST = 4, /* sorted by name; links are not followed */
-    SANDBOX_MKDIR = 5,
-    SANDBOX_REMOVE = 6,
-    SANDBOX_RENAME = 7,  /* `path` to `target` */
-    SANDBOX_SYMLINK = 8, /* makes `path` a link to `target` */
-    SANDBOX_CONNECT = 9, /* to a TCP `port` on the guest's loopback; not at the landlock level */
+    SANDBOX_ACTION_READ = 1,
+    SANDBOX_ACTION_WRITE = 2, /* makes missing parents */
+    SANDBOX_ACTION_STAT = 3,
+    SANDBOX_ACTION_LIST = 4, /* sorted by name; links are not followed */
+    SANDBOX_ACTION_MKDIR = 5,
+    SANDBOX_ACTION_REMOVE = 6,
+    SANDBOX_ACTION_RENAME = 7,  /* `path` to `target` */
+    SANDBOX_ACTION_SYMLINK = 8, /* makes `path` a link to `target` */
+    SANDBOX_ACTION_CONNECT =
+        9, /* to a TCP `port` on the guest's loopback; not at the landlock level */
 };
 
 enum sandbox_request_flag {
-    SANDBOX_RECURSIVE = 1 << 0, /* MKDIR: as `mkdir -p`. REMOVE: as `rm -r`, 256 deep */
-    SANDBOX_NOFOLLOW = 1 << 1,  /* STAT: describe a link itself */
-    SANDBOX_APPEND = 1 << 2,    /* WRITE */
-    SANDBOX_STREAMED = 1 << 3,  /* READ, WRITE: the bytes are the job's stdout or stdin */
+    SANDBOX_REQUEST_RECURSIVE = 1 << 0, /* MKDIR: as `mkdir -p`. REMOVE: as `rm -r`, 256 deep */
+    SANDBOX_REQUEST_NOFOLLOW = 1 << 1,  /* STAT: describe a link itself */
+    SANDBOX_REQUEST_APPEND = 1 << 2,    /* WRITE */
+    SANDBOX_REQUEST_STREAMED = 1 << 3,  /* READ, WRITE: the bytes are the job's stdout or stdin */
 };
 
 typedef struct sandbox_request {
@@ -780,10 +781,10 @@ enum sandbox_change_kind {
 };
 
 enum sandbox_change_state {
-    SANDBOX_CHANGE_PENDING = 1,
-    SANDBOX_CHANGE_APPLIED = 2,  /* the host has it */
-    SANDBOX_CHANGE_CONFLICT = 3, /* the host's own file has changed since the sandbox was made */
-    SANDBOX_CHANGE_HELD = 4,     /* see `hazard` */
+    SANDBOX_STATE_PENDING = 1,
+    SANDBOX_STATE_APPLIED = 2,  /* the host has it */
+    SANDBOX_STATE_CONFLICT = 3, /* the host's own file has changed since the sandbox was made */
+    SANDBOX_STATE_HELD = 4,     /* see `hazard` */
 };
 
 /* "added" and so on, and "pending" and so on. NULL if there is none such. */
@@ -877,7 +878,7 @@ int sandbox_volume_list(const char *tenant, const char *data_folder, sandbox_cat
 int sandbox_volume_remove(const char *name, const char *tenant, const char *data_folder,
                           sandbox_error *err);
 
-typedef struct sandbox_import {
+typedef struct sandbox_image_options {
     size_t size;
     const char *name; /* to store it under; default: the reference, or the name that it carries */
     const char *data_folder;
@@ -886,21 +887,21 @@ typedef struct sandbox_import {
     double timeout;       /* 3600 */
     uint64_t progress_fd; /* a descriptor to write lines of text to; default: none */
     uint64_t insecure;    /* non-zero: a pull may use plain HTTP, or any certificate */
-} sandbox_import;
+} sandbox_image_options;
 
 /* Like sandbox_options_set. */
-int sandbox_import_set(sandbox_import *how, const char *name, const char *value,
-                       sandbox_error *err);
+int sandbox_image_options_set(sandbox_image_options *how, const char *name, const char *value,
+                              sandbox_error *err);
 
 /*
  * Store an image from a registry, through skopeo, or from an OCI layout or an archive, and block
  * until it is there. `how` may be NULL. So may `image`, which otherwise gets a catalog of that one.
  * What is wrong with the image or its source is SANDBOX_ERR_FILE; docs/images.md lists the errnos.
  */
-int sandbox_image_pull(const char *reference, const sandbox_import *how, sandbox_catalog **image,
-                       sandbox_error *err);
-int sandbox_image_import(const char *path, const sandbox_import *how, sandbox_catalog **image,
-                         sandbox_error *err);
+int sandbox_image_pull(const char *reference, const sandbox_image_options *how,
+                       sandbox_catalog **image, sandbox_error *err);
+int sandbox_image_import(const char *path, const sandbox_image_options *how,
+                         sandbox_catalog **image, sandbox_error *err);
 int sandbox_image_list(const char *data_folder, sandbox_catalog **images, sandbox_error *err);
 
 /* Takes a name or an id, and blocks while it deletes. A sandbox that has the image keeps its files.

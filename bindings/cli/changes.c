@@ -55,12 +55,12 @@ static const char *reason_of(const sandbox_change *change)
         {"oversized", "left out, since it is too large or too deep"},
         {"reserved", "left out, since agentbox keeps that name for itself"},
     };
-    if (change->state == SANDBOX_CHANGE_CONFLICT)
+    if (change->state == SANDBOX_STATE_CONFLICT)
         return S_ISDIR(change->old_mode) && !S_ISDIR(change->mode)
                    ? "refused, since files of the host's are still in it"
                    : "refused, since it has changed on the host meanwhile; --force takes the "
                      "guest's side";
-    for (size_t i = 0; change->state == SANDBOX_CHANGE_HELD && i < sizeof reasons / sizeof *reasons;
+    for (size_t i = 0; change->state == SANDBOX_STATE_HELD && i < sizeof reasons / sizeof *reasons;
          i++)
         if (strcmp(change->hazard, reasons[i][0]) == 0)
             return reasons[i][1];
@@ -76,7 +76,7 @@ static void put_path(FILE *out, const sandbox_change *change)
 
 static bool is_lifted(const sandbox_change *change, const sandbox_selection *selection)
 {
-    if (change->state != SANDBOX_CHANGE_HELD)
+    if (change->state != SANDBOX_STATE_HELD)
         return selection->force;
     return selection->allow_risky && strstr("runs_later leads_out history", change->hazard);
 }
@@ -135,7 +135,7 @@ static void warn_of_git_folder(const sandbox_changes *changes)
     size_t unseen = 0;
     for (size_t i = 0; i < changes->count; i++) {
         const char *path = changes->list[i]->path;
-        unseen += changes->list[i]->state == SANDBOX_CHANGE_PENDING &&
+        unseen += changes->list[i]->state == SANDBOX_STATE_PENDING &&
                   (strncmp(path, ".git/", strlen(".git/")) == 0 || strstr(path, "/.git/")) &&
                   strcmp(path, ".git/index") != 0;
     }
@@ -175,7 +175,7 @@ static int print_patch(const struct order *order)
     warn_of_git_folder(order->changes);
     warn_of_outer_repository(order->changes->root);
     bool whole = order->selection.force || order->selection.paths ||
-                 count_in_state(order->changes, SANDBOX_CHANGE_CONFLICT) == 0;
+                 count_in_state(order->changes, SANDBOX_STATE_CONFLICT) == 0;
     return whole ? 0 : CONFLICT_STATUS;
 }
 
@@ -202,10 +202,10 @@ int apply(char **argv)
     if (status < 0 && err.errnum != ESTALE)
         fail_with(&err);
     name_what_is_left(order.changes, NULL);
-    if (count_in_state(order.changes, SANDBOX_CHANGE_HELD) > 0)
+    if (count_in_state(order.changes, SANDBOX_STATE_HELD) > 0)
         say("what is held back is lost once another run takes this folder");
     printf("%zu of %zu changes are applied to ",
-           count_in_state(order.changes, SANDBOX_CHANGE_APPLIED), order.changes->count);
+           count_in_state(order.changes, SANDBOX_STATE_APPLIED), order.changes->count);
     put_escaped(stdout, order.changes->root, strlen(order.changes->root), false);
     putchar('\n');
     finish_output("the outcome");

@@ -84,7 +84,7 @@ int doctor(const struct arguments *arguments)
     sandbox_diagnosis *diagnosis = NULL;
     if (!arguments->options.cgroup_parent)
         step_into_leaf();
-    if (sandbox_diagnose(&arguments->options, &diagnosis, &err) < 0)
+    if (sandbox_doctor(&arguments->options, &diagnosis, &err) < 0)
         fail_with(&err);
     if (arguments->json)
         put_diagnosis(diagnosis);

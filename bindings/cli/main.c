@@ -42,7 +42,7 @@ void say_error(const sandbox_error *err)
 {
     leave_raw_mode();
     if (err->labels[0] && strcmp(err->labels, "{}") != 0)
-        say("%s (sandbox %s, labels %s)", err->message, err->id, err->labels);
+        say("%s (sandbox %s, labels %s)", err->message, err->sandbox_id, err->labels);
     else
         say("%s", err->message);
 }

@@ -41,7 +41,7 @@ static void choose_streams(struct arguments *arguments)
     if (!interactive && command->timeout == 0)
         command->timeout = USUAL_TIMEOUT;
     if (background) /* a read of the terminal would stop this process */
-        command->stdin_mode = SANDBOX_DISCARD;
+        command->stdin_mode = SANDBOX_IO_DISCARD;
     command->terminal = interactive && isatty(STDERR_FILENO);
     if (command->terminal)
         terminal_size(&command->rows, &command->columns);
@@ -49,7 +49,7 @@ static void choose_streams(struct arguments *arguments)
     /* Streams bound for one place keep their order, unless each has to be counted by itself. */
     bool counted = arguments->result_path || command->max_output;
     bool merged = command->terminal || (!counted && is_same_file(STDOUT_FILENO, STDERR_FILENO));
-    command->stderr_mode = merged ? SANDBOX_MERGE : SANDBOX_STREAM;
+    command->stderr_mode = merged ? SANDBOX_IO_MERGE : SANDBOX_IO_STREAM;
 }
 
 /* A signal that the caller has set to be ignored, as nohup does, stays so. */
@@ -202,7 +202,7 @@ int run(struct arguments *arguments)
     await_result(&session);
     collect_remaining_output();
     bool ended = end_sandbox(&session, &err);
-    await_output(&session, endings, arguments->command.stderr_mode == SANDBOX_MERGE ? 1 : 2);
+    await_output(&session, endings, arguments->command.stderr_mode == SANDBOX_IO_MERGE ? 1 : 2);
     leave_raw_mode();
     if (!ended)
         fail_with(&err);
@@ -212,8 +212,8 @@ int run(struct arguments *arguments)
         write_report(report, arguments->result_path, result, &info);
     if (session.interruption)
         die_of(session.interruption);
-    if (result->reason > SANDBOX_SIGNALED || result->limits_hit || result->refused_calls[0] ||
-        result->refused_hosts[0])
+    if (result->reason > SANDBOX_REASON_SIGNALED || result->limits_hit ||
+        result->refused_calls[0] || result->refused_hosts[0])
         say("%s", result->message);
     return result->exit_code;
 }

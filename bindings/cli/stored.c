@@ -86,10 +86,10 @@ int volume(char **argv)
     return conclude(status, catalog, json, &err);
 }
 
-static void set_limit(sandbox_import *how, const char *name, const char *value)
+static void set_limit(sandbox_image_options *how, const char *name, const char *value)
 {
     sandbox_error err;
-    if (value && sandbox_import_set(how, name, value, &err) < 0)
+    if (value && sandbox_image_options_set(how, name, value, &err) < 0)
         fail_with(&err);
 }
 
@@ -97,7 +97,7 @@ int image(char **argv)
 {
     sandbox_error err;
     sandbox_catalog *catalog = NULL;
-    sandbox_import how = {.size = sizeof how};
+    sandbox_image_options how = {.size = sizeof how};
     struct {
         const char *max_size, *max_files, *timeout;
         bool json, quiet, insecure;

@@ -50,10 +50,10 @@ type ChangeState uint32
 
 // The states of a change.
 const (
-	ChangePending  ChangeState = C.SANDBOX_CHANGE_PENDING
-	ChangeApplied  ChangeState = C.SANDBOX_CHANGE_APPLIED  // the host has it
-	ChangeConflict ChangeState = C.SANDBOX_CHANGE_CONFLICT // the host's file has changed since the sandbox was made
-	ChangeHeld     ChangeState = C.SANDBOX_CHANGE_HELD     // see Hazard
+	ChangePending  ChangeState = C.SANDBOX_STATE_PENDING
+	ChangeApplied  ChangeState = C.SANDBOX_STATE_APPLIED  // the host has it
+	ChangeConflict ChangeState = C.SANDBOX_STATE_CONFLICT // the host's file has changed since the sandbox was made
+	ChangeHeld     ChangeState = C.SANDBOX_STATE_HELD     // see Hazard
 )
 
 // String returns the library's name, such as "pending".

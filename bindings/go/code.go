@@ -79,7 +79,7 @@ func (r *cellRun) start(source string, options *CodeOptions) error {
 	var a arena
 	defer a.free()
 	cSource := a.text("code", source)
-	code := C.sandbox_code{
+	code := C.sandbox_code_options{
 		size:       C.sizeof_sandbox_code,
 		cpu_time:   seconds(options.CPUTime),
 		max_output: a.amount("max_output", options.MaxOutput),

@@ -14,7 +14,7 @@ import (
 // loopback, and gives [ErrUnavailable].
 func (s *Sandbox) Dial(ctx context.Context, port int) (net.Conn, error) {
 	var socket *os.File
-	err := s.call(ctx, request{action: C.SANDBOX_CONNECT, port: port}, nil, func(reply *C.sandbox_reply) {
+	err := s.call(ctx, request{action: C.SANDBOX_ACTION_CONNECT, port: port}, nil, func(reply *C.sandbox_reply) {
 		socket = os.NewFile(uintptr(reply.fd), "guest")
 		reply.fd = -1
 	})

@@ -48,7 +48,7 @@ func diagnose(ctx context.Context, entry gate, options *Options) (Diagnosis, err
 	var found *C.sandbox_diagnosis
 	var failure C.sandbox_error
 	err := entry.pass(ctx, func() error {
-		return check(C.sandbox_diagnose(cOptions, &found, &failure), &failure)
+		return check(C.sandbox_doctor(cOptions, &found, &failure), &failure)
 	})
 	if err != nil {
 		return Diagnosis{}, origin.mark(err)

@@ -16,18 +16,18 @@ var shorthands = map[string]string{
 	"sandbox_create":     "sandbox_begin",
 	"sandbox_exec":       "sandbox_spawn",
 	"sandbox_call":       "sandbox_submit",
-	"sandbox_read_file":  "SANDBOX_READ",
-	"sandbox_write_file": "SANDBOX_WRITE",
-	"sandbox_stat":       "SANDBOX_STAT",
-	"sandbox_list":       "SANDBOX_LIST",
-	"sandbox_mkdir":      "SANDBOX_MKDIR",
-	"sandbox_remove":     "SANDBOX_REMOVE",
-	"sandbox_rename":     "SANDBOX_RENAME",
-	"sandbox_connect":    "SANDBOX_CONNECT",
+	"sandbox_read_file":  "SANDBOX_ACTION_READ",
+	"sandbox_write_file": "SANDBOX_ACTION_WRITE",
+	"sandbox_stat":       "SANDBOX_ACTION_STAT",
+	"sandbox_list":       "SANDBOX_ACTION_LIST",
+	"sandbox_mkdir":      "SANDBOX_ACTION_MKDIR",
+	"sandbox_remove":     "SANDBOX_ACTION_REMOVE",
+	"sandbox_rename":     "SANDBOX_ACTION_RENAME",
+	"sandbox_connect":    "SANDBOX_ACTION_CONNECT",
 
 	"sandbox_run_code":     "sandbox_cell_start",
 	"sandbox_pool_create":  "sandbox_pool_begin",
-	"sandbox_pool_acquire": "sandbox_pool_request",
+	"sandbox_pool_acquire": "sandbox_pool_begin_acquire",
 }
 
 var comments = regexp.MustCompile(`(?s:/\*.*?\*/)|//.*`)

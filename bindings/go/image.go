@@ -38,9 +38,9 @@ type ImageOptions struct {
 func (o *ImageOptions) Set(name, value string) error {
 	var a arena
 	cName, cValue := a.text("an option's name", name), a.text(name, value)
-	parsed, next := C.sandbox_import{size: C.sizeof_sandbox_import, insecure: flag(o.Insecure)}, *o
+	parsed, next := C.sandbox_image_options{size: C.sizeof_sandbox_import, insecure: flag(o.Insecure)}, *o
 	err := a.call(func(failure *C.sandbox_error) C.int {
-		status := C.sandbox_import_set(&parsed, cName, cValue, failure)
+		status := C.sandbox_image_options_set(&parsed, cName, cValue, failure)
 		next.merge(&parsed) // here, since its strings are the arena's
 		return status
 	})
@@ -54,7 +54,7 @@ func (o *ImageOptions) Set(name, value string) error {
 	return nil
 }
 
-func (o *ImageOptions) merge(parsed *C.sandbox_import) {
+func (o *ImageOptions) merge(parsed *C.sandbox_image_options) {
 	overrideText(&o.Name, parsed.name)
 	overrideText(&o.DataFolder, parsed.data_folder)
 	override(&o.MaxSize, goAmount(parsed.max_size))
@@ -63,12 +63,12 @@ func (o *ImageOptions) merge(parsed *C.sandbox_import) {
 	o.Insecure = parsed.insecure != 0
 }
 
-func (o *ImageOptions) toC(ctx context.Context, a *arena, progress *os.File) *C.sandbox_import {
+func (o *ImageOptions) toC(ctx context.Context, a *arena, progress *os.File) *C.sandbox_image_options {
 	limit := timeout(ctx, o.Timeout, 0)
 	if limit != seconds(o.Timeout) {
 		limit = max(limit, seconds(time.Millisecond)) // The library refuses less, and a deadline is no mistake.
 	}
-	return &C.sandbox_import{
+	return &C.sandbox_image_options{
 		size:        C.sizeof_sandbox_import,
 		name:        a.optionalText("name", o.Name),
 		data_folder: a.optionalText("data_folder", o.DataFolder),
@@ -86,7 +86,7 @@ func (o *ImageOptions) toC(ctx context.Context, a *arena, progress *os.File) *C.
 // After a cancellation PullImage returns, and the pull goes on until it is done or times out.
 func PullImage(ctx context.Context, reference string, options *ImageOptions) (Image, error) {
 	return bringIn(ctx, reference, options,
-		func(from *C.char, how *C.sandbox_import, image **C.sandbox_catalog, failure *C.sandbox_error) C.int {
+		func(from *C.char, how *C.sandbox_image_options, image **C.sandbox_catalog, failure *C.sandbox_error) C.int {
 			return C.sandbox_image_pull(from, how, image, failure)
 		})
 }
@@ -94,13 +94,13 @@ func PullImage(ctx context.Context, reference string, options *ImageOptions) (Im
 // ImportImage is like [PullImage], for an OCI layout or an archive.
 func ImportImage(ctx context.Context, path string, options *ImageOptions) (Image, error) {
 	return bringIn(ctx, path, options,
-		func(from *C.char, how *C.sandbox_import, image **C.sandbox_catalog, failure *C.sandbox_error) C.int {
+		func(from *C.char, how *C.sandbox_image_options, image **C.sandbox_catalog, failure *C.sandbox_error) C.int {
 			return C.sandbox_image_import(from, how, image, failure)
 		})
 }
 
 func bringIn(ctx context.Context, from string, options *ImageOptions,
-	call func(*C.char, *C.sandbox_import, **C.sandbox_catalog, *C.sandbox_error) C.int) (Image, error) {
+	call func(*C.char, *C.sandbox_image_options, **C.sandbox_catalog, *C.sandbox_error) C.int) (Image, error) {
 	if options == nil {
 		options = &ImageOptions{}
 	}

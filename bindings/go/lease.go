@@ -43,7 +43,7 @@ func (p *Pool) request(s *Sandbox, labels map[string]string, quickDestroy bool) 
 	var handle *C.sandbox
 	err := p.use(func(pool *C.sandbox_pool, failure *C.sandbox_error) C.int {
 		s.log = p.log.join() // here, since the pool can't leave its log during the call
-		return C.sandbox_pool_request(pool, &lease, &handle, failure)
+		return C.sandbox_pool_begin_acquire(pool, &lease, &handle, failure)
 	})
 	if err != nil {
 		return err

@@ -70,13 +70,13 @@ type Reason uint32
 
 // The reasons, each with its exit code.
 const (
-	ReasonExited     Reason = C.SANDBOX_EXITED      // its status
-	ReasonSignaled   Reason = C.SANDBOX_SIGNALED    // 128 + the signal
-	ReasonExecFailed Reason = C.SANDBOX_EXEC_FAILED // 127 if the program wasn't found, else 126
-	ReasonTimeout    Reason = C.SANDBOX_TIMEOUT     // 124
-	ReasonCPUTime    Reason = C.SANDBOX_CPU_TIME    // 124
-	ReasonMemory     Reason = C.SANDBOX_MEMORY      // 137: killed at this sandbox's own limit
-	ReasonCancelled  Reason = C.SANDBOX_CANCELLED   // 137
+	ReasonExited     Reason = C.SANDBOX_REASON_EXITED      // its status
+	ReasonSignaled   Reason = C.SANDBOX_REASON_SIGNALED    // 128 + the signal
+	ReasonExecFailed Reason = C.SANDBOX_REASON_EXEC_FAILED // 127 if the program wasn't found, else 126
+	ReasonTimeout    Reason = C.SANDBOX_REASON_TIMEOUT     // 124
+	ReasonCPUTime    Reason = C.SANDBOX_REASON_CPU_TIME    // 124
+	ReasonMemory     Reason = C.SANDBOX_REASON_MEMORY      // 137: killed at this sandbox's own limit
+	ReasonCancelled  Reason = C.SANDBOX_REASON_CANCELLED   // 137
 )
 
 // String returns the library's name, such as "exec_failed".

@@ -19,7 +19,7 @@ type Origin struct {
 }
 
 func goOrigin(failure *C.sandbox_error) Origin {
-	origin := Origin{SandboxID: C.GoString(&failure.id[0])}
+	origin := Origin{SandboxID: C.GoString(&failure.sandbox_id[0])}
 	_ = json.Unmarshal([]byte(C.GoString(&failure.labels[0])), &origin.Labels) // fails if it is empty
 	return origin
 }

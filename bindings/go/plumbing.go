@@ -14,10 +14,10 @@ import (
 type streamMode uint32
 
 const (
-	captured  streamMode = C.SANDBOX_CAPTURE
-	streamed  streamMode = C.SANDBOX_STREAM
-	discarded streamMode = C.SANDBOX_DISCARD
-	merged    streamMode = C.SANDBOX_MERGE
+	captured  streamMode = C.SANDBOX_IO_CAPTURE
+	streamed  streamMode = C.SANDBOX_IO_STREAM
+	discarded streamMode = C.SANDBOX_IO_DISCARD
+	merged    streamMode = C.SANDBOX_IO_MERGE
 )
 
 var streamNames = [...]string{stdin: "stdin", stdout: "stdout", stderr: "stderr"}

@@ -146,7 +146,7 @@ func (p *Pool) info() (ready int, noTemplate string, err error) {
 	err = p.use(func(handle *C.sandbox_pool, failure *C.sandbox_error) C.int {
 		info := C.sandbox_pool_info{size: C.sizeof_sandbox_pool_info}
 		status := C.sandbox_pool_get_info(handle, &info, failure)
-		ready, noTemplate = int(info.ready), C.GoString(info.no_template)
+		ready, noTemplate = int(info.ready), C.GoString(info.template_problem)
 		return status
 	})
 	return ready, noTemplate, p.origin.mark(err)
@@ -158,9 +158,9 @@ func (p *Pool) Ready() (int, error) {
 	return ready, err
 }
 
-// NoTemplate says why each sandbox has to import Preload for itself, rather than fork a template
+// TemplateProblem says why each sandbox has to import Preload for itself, rather than fork a template
 // that has. Otherwise it is empty.
-func (p *Pool) NoTemplate() string { return p.noTemplate }
+func (p *Pool) TemplateProblem() string { return p.noTemplate }
 
 // Close ends the sandboxes that are still ready, and leaves those that were handed out. Calls that
 // are waiting for a sandbox, and later ones, return [ErrClosed]. Calling it again returns the same

@@ -44,7 +44,7 @@ func TestAPoolsSandboxesAreFresh(t *testing.T) {
 	atEachLevel(t, func(t *testing.T, level agentbox.Isolation) {
 		pool := newPool(t, &agentbox.Options{Isolation: level}, &agentbox.PoolOptions{Size: 1, Preload: []string{"colorsys"}})
 		equal(t, ready(t, pool), 1)
-		equal(t, pool.NoTemplate() == "", level == agentbox.IsolationNamespaces)
+		equal(t, pool.TemplateProblem() == "", level == agentbox.IsolationNamespaces)
 
 		setup := &agentbox.Setup{Files: map[string][]byte{"a": []byte("one "), "sub/b": []byte("two")}}
 		result, err := pool.Run(background, setup, "cat", "a", "sub/b")

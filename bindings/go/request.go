@@ -39,14 +39,14 @@ func WithMode(mode fs.FileMode) FileOption {
 func WithModTime(when time.Time) FileOption { return func(r *request) { r.modTime = when } }
 
 // WithAppend makes a write add to the file instead of replacing it.
-func WithAppend() FileOption { return func(r *request) { r.flags |= C.SANDBOX_APPEND } }
+func WithAppend() FileOption { return func(r *request) { r.flags |= C.SANDBOX_REQUEST_APPEND } }
 
 // check refuses what C would take for a default, or ignore.
 func (r *request) check() error {
 	switch {
 	case r.hasMode && r.mode == 0:
 		return refuse("mode", "mode can't be zero")
-	case r.maxSize != 0 && r.action != C.SANDBOX_READ && r.action != C.SANDBOX_LIST:
+	case r.maxSize != 0 && r.action != C.SANDBOX_ACTION_READ && r.action != C.SANDBOX_ACTION_LIST:
 		return refuse("max_size", "max_size is for reads and listings")
 	case !r.modTime.IsZero() && !time.Unix(0, r.modTime.UnixNano()).Equal(r.modTime):
 		return refuse("mtime", "the time %v is too far from 1970", r.modTime)

@@ -87,7 +87,7 @@ func (r Result) summary(limit int, value, traceback string) string {
 		err:       outputToC(&a, r.Stderr, r.StderrTotal, r.StderrCut),
 		message:   a.text("message", r.Message),
 		text:      a.optionalText("text", value),
-		error:     &allocate[C.sandbox_exception](&a, 1)[0],
+		error:     &allocate[C.sandbox_raised](&a, 1)[0],
 	}
 	result.error.traceback = a.text("traceback", traceback)
 	text := make([]byte, limit+1)

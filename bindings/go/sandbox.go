@@ -288,7 +288,7 @@ type Usage struct {
 	Memory     int64         // now; under a cgroup it includes file cache
 	PeakMemory int64         // since creation
 	Scratch    int64         // bytes in scratch files
-	Tasks      int64         // the guest's processes and threads
+	Pids       int64         // the guest's processes and threads
 }
 
 // Usage measures the sandbox from outside. It never waits on the guest.
@@ -303,6 +303,6 @@ func (s *Sandbox) Usage(ctx context.Context) (Usage, error) {
 		Memory:     goAmount(usage.memory),
 		PeakMemory: goAmount(usage.peak_memory),
 		Scratch:    goAmount(usage.scratch),
-		Tasks:      goAmount(usage.tasks),
+		Pids:       goAmount(usage.pids),
 	}, err
 }

@@ -16,7 +16,7 @@ func tasks(t *testing.T, box *agentbox.Sandbox) int64 {
 	t.Helper()
 	usage, err := box.Usage(background)
 	must(t, err)
-	return usage.Tasks
+	return usage.Pids
 }
 
 func TestUsage(t *testing.T) {

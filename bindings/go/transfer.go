@@ -22,7 +22,7 @@ type transfer struct {
 }
 
 func (s *Sandbox) startTransfer(ctx context.Context, r request, options []FileOption, index int) (*transfer, error) {
-	r.flags = C.SANDBOX_STREAMED
+	r.flags = C.SANDBOX_REQUEST_STREAMED
 	j, err := s.submit(ctx, r, options)
 	if err != nil {
 		return nil, err
@@ -47,7 +47,7 @@ func (t *transfer) outcome() error {
 // Open streams a regular file of any size out of the sandbox. The context covers the whole
 // transfer, which has no timeout of its own.
 func (s *Sandbox) Open(ctx context.Context, name string, options ...FileOption) (io.ReadCloser, error) {
-	t, err := s.startTransfer(ctx, request{action: C.SANDBOX_READ, path: name}, options, stdout)
+	t, err := s.startTransfer(ctx, request{action: C.SANDBOX_ACTION_READ, path: name}, options, stdout)
 	if err != nil {
 		return nil, err
 	}
@@ -106,7 +106,7 @@ func (r *fileReader) Close() error {
 // context covers the whole transfer, which has no timeout of its own. Any failure, even to open the
 // file, is reported by Write or Close: the file is complete only once Close has returned nil.
 func (s *Sandbox) Create(ctx context.Context, name string, options ...FileOption) (io.WriteCloser, error) {
-	t, err := s.startTransfer(ctx, request{action: C.SANDBOX_WRITE, path: name}, options, stdin)
+	t, err := s.startTransfer(ctx, request{action: C.SANDBOX_ACTION_WRITE, path: name}, options, stdin)
 	if err != nil {
 		return nil, err
 	}

@@ -60,7 +60,7 @@ __attribute__((format(printf, 6, 0))) static void fill(sandbox_error *err, int k
     abx_escape(err->step, sizeof err->step, step, strlen(step), ABX_ONE_LINE, NULL);
     set_message(err, text);
     if (current_tag) {
-        memcpy(err->id, current_tag->id, sizeof err->id);
+        memcpy(err->sandbox_id, current_tag->id, sizeof err->sandbox_id);
         memcpy(err->labels, current_tag->labels, sizeof err->labels);
     }
 }

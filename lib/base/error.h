@@ -49,7 +49,7 @@ const char *abx_errno_text(int errnum);
 
 /* Whose a sandbox is, as errors and audit records say it. */
 struct abx_tag {
-    char id[sizeof((sandbox_error *)0)->id];
+    char id[sizeof((sandbox_error *)0)->sandbox_id];
     char labels[sizeof((sandbox_error *)0)->labels];
 };
 

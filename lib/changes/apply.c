@@ -106,7 +106,7 @@ static int replace_file(const struct applier *applier, const struct abx_change *
 static bool change_mode_in_place(const struct abx_walker *walker, const struct abx_change *change)
 {
     struct stat status;
-    if (change->public.kind != SANDBOX_CHANGE_MODE || change->verdict != SANDBOX_CHANGE_PENDING)
+    if (change->public.kind != SANDBOX_CHANGE_MODE || change->verdict != SANDBOX_STATE_PENDING)
         return false;
     ABX_AUTO_FD file = abx_open_hosts_file(walker);
     return file >= 0 && fstat(file, &status) == 0 && status.st_nlink == 1 &&
@@ -156,7 +156,7 @@ static int apply_one(struct applier *applier, struct abx_change *change, sandbox
     if (!written && errno != ESTALE && errno != ENOENT && errno != ENOTDIR)
         return abx_fail_file(err, "apply", "apply %.300s", change->public.path);
     if (written)
-        change->public.state = SANDBOX_CHANGE_APPLIED;
+        change->public.state = SANDBOX_STATE_APPLIED;
     change->refused = !written;
     return 0;
 }
@@ -182,7 +182,7 @@ static int report_conflicts(const struct abx_changes *changes, bool forced, sand
         struct abx_change *change = abx_change_at(changes, i);
         if (!change->refused)
             continue;
-        change->public.state = SANDBOX_CHANGE_CONFLICT;
+        change->public.state = SANDBOX_STATE_CONFLICT;
         first = count++ == 0 ? change->public.path : first;
     }
     if (count == 0)
@@ -196,8 +196,8 @@ static int report_conflicts(const struct abx_changes *changes, bool forced, sand
 static bool is_done(const struct abx_changes *changes)
 {
     for (size_t i = 0; i < changes->public.count; i++)
-        if (changes->public.list[i]->state != SANDBOX_CHANGE_APPLIED &&
-            changes->public.list[i]->state != SANDBOX_CHANGE_HELD)
+        if (changes->public.list[i]->state != SANDBOX_STATE_APPLIED &&
+            changes->public.list[i]->state != SANDBOX_STATE_HELD)
             return false;
     return true;
 }

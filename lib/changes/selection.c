@@ -50,8 +50,8 @@ int abx_choose(sandbox_changes *changes, const sandbox_selection *given,
         struct abx_change *change = abx_change_at(owned, i);
         bool allowed = !change->public.hazard[0] || (selection->allow_risky && !change->barred);
         bool wanted = allowed && (change->chosen || !selection->paths) &&
-                      change->verdict != SANDBOX_CHANGE_APPLIED;
-        change->refused = wanted && change->verdict == SANDBOX_CHANGE_CONFLICT && !selection->force;
+                      change->verdict != SANDBOX_STATE_APPLIED;
+        change->refused = wanted && change->verdict == SANDBOX_STATE_CONFLICT && !selection->force;
         change->chosen = wanted && !change->refused;
     }
     return 0;

@@ -82,7 +82,7 @@ static bool is_untouched(const struct abx_changes *changes, const struct abx_cha
 static bool will_have_folder(const struct abx_change *change)
 {
     const struct abx_change *above = change->parent;
-    return above && above->verdict == SANDBOX_CHANGE_PENDING &&
+    return above && above->verdict == SANDBOX_STATE_PENDING &&
            !strchr(change->public.path + strlen(above->public.path) + 1, '/');
 }
 
@@ -97,13 +97,13 @@ static int update_state(const struct abx_changes *changes, struct abx_change *ch
     change->seen = (typeof(change->seen)){host.st_ino, (uint64_t)host.st_size,
                                           abx_from_timespec(host.st_mtim), host.st_mode};
     if (is_applied(changes, change, walker))
-        change->verdict = SANDBOX_CHANGE_APPLIED;
+        change->verdict = SANDBOX_STATE_APPLIED;
     else if ((reached || will_have_folder(change)) && is_untouched(changes, change, &host))
-        change->verdict = SANDBOX_CHANGE_PENDING;
+        change->verdict = SANDBOX_STATE_PENDING;
     else
-        change->verdict = SANDBOX_CHANGE_CONFLICT;
-    bool held = change->public.hazard[0] && change->verdict != SANDBOX_CHANGE_APPLIED;
-    change->public.state = held ? SANDBOX_CHANGE_HELD : change->verdict;
+        change->verdict = SANDBOX_STATE_CONFLICT;
+    bool held = change->public.hazard[0] && change->verdict != SANDBOX_STATE_APPLIED;
+    change->public.state = held ? SANDBOX_STATE_HELD : change->verdict;
     change->chosen = false;
     return 0;
 }

@@ -106,8 +106,7 @@ static int add_error(struct abx_answers *answers, const char *body, size_t lengt
     const char *copy = copy_of(body, length, 0);
     if (!copy)
         return ENOMEM;
-    answers->error =
-        (sandbox_exception){copy, copy + (first + 1 - body), copy + (second + 1 - body)};
+    answers->error = (sandbox_raised){copy, copy + (first + 1 - body), copy + (second + 1 - body)};
     return 0;
 }
 

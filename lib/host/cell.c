@@ -27,7 +27,7 @@ static int check_length(const char *what, const char *text, sandbox_error *err)
                     "the %s is longer than 16 MiB; pass the data in a file", what);
 }
 
-static void set_limits(sandbox_cell *cell, const sandbox_code *code)
+static void set_limits(sandbox_cell *cell, const sandbox_code_options *code)
 {
     const sandbox *box = cell->box;
     sandbox_job *account = cell->account;
@@ -39,7 +39,7 @@ static void set_limits(sandbox_cell *cell, const sandbox_code *code)
     account->answers->room = ABX_MIN(cap, ABX_MOST_ROOM);
     for (int i = SANDBOX_STDOUT; i <= SANDBOX_STDERR; i++)
         account->streams[i] =
-            (struct abx_stream){-1, SANDBOX_CAPTURE, .cap = cap, .capture.limit = cap};
+            (struct abx_stream){-1, SANDBOX_IO_CAPTURE, .cap = cap, .capture.limit = cap};
     cell->began = abx_now();
     cell->deadline = abx_after(cell->order.timeout);
 }
@@ -53,7 +53,7 @@ static void take_digests(sandbox_cell *cell)
     cell->order.argv = abx_digest_of_strings((const char *[]){"run_code", NULL});
 }
 
-static int prepare(sandbox_cell *cell, const char *source, const sandbox_code *code,
+static int prepare(sandbox_cell *cell, const char *source, const sandbox_code_options *code,
                    sandbox_error *err)
 {
     ABX_TRY(abx_list_tools(&cell->tools, code->tools, err));
@@ -81,10 +81,10 @@ static void join_queue(sandbox_cell *cell)
     pthread_mutex_unlock(&interpreter->lock);
 }
 
-static int start(sandbox *box, const char *source, const sandbox_code *given, bool blocking,
+static int start(sandbox *box, const char *source, const sandbox_code_options *given, bool blocking,
                  sandbox_cell **cell, sandbox_error *err)
 {
-    sandbox_code code;
+    sandbox_code_options code;
     ABX_TRY(abx_read_code(&code, given, err));
     if (blocking && ((code.tools && code.tools[0]) || code.streamed))
         return abx_refuse(err, "code", "for tools or streaming, use sandbox_cell_start");
@@ -109,7 +109,7 @@ static int start(sandbox *box, const char *source, const sandbox_code *given, bo
     return status;
 }
 
-int sandbox_cell_start(sandbox *box, const char *source, const sandbox_code *code,
+int sandbox_cell_start(sandbox *box, const char *source, const sandbox_code_options *code,
                        sandbox_cell **cell, sandbox_error *err)
 {
     ABX_ERRORS_OF(box);
@@ -248,7 +248,7 @@ int sandbox_cell_cancel(sandbox_cell *cell, sandbox_error *err)
     ABX_TRY(check(cell, err));
     pthread_mutex_lock(&cell->lock);
     if (cell->phase <= ABX_RUNNING && !cell->verdict && !cell->killed)
-        cell->verdict = SANDBOX_CANCELLED;
+        cell->verdict = SANDBOX_REASON_CANCELLED;
     return unlock(cell, err);
 }
 
@@ -269,7 +269,7 @@ void sandbox_cell_free(sandbox_cell *cell)
     free(cell);
 }
 
-int sandbox_run_code(sandbox *box, const char *source, const sandbox_code *code,
+int sandbox_run_code(sandbox *box, const char *source, const sandbox_code_options *code,
                      sandbox_result **result, sandbox_error *err)
 {
     ABX_ERRORS_OF(box);

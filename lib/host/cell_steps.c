@@ -73,10 +73,10 @@ static void conclude(sandbox_cell *cell)
     if (cell->died) {
         answers->done = false;
         answers->died = true;
-        interpreter->has_state &= outcome->reason != SANDBOX_EXEC_FAILED;
+        interpreter->has_state &= outcome->reason != SANDBOX_REASON_EXEC_FAILED;
         abx_drop_interpreter(interpreter);
     } else {
-        outcome->reason = SANDBOX_EXITED;
+        outcome->reason = SANDBOX_REASON_EXITED;
         outcome->exit_status = answers->error.name != NULL;
         outcome->cpu_time =
             ABX_MAX(outcome->cpu_time, ABX_MIN(answers->cpu_time, outcome->wall_time));
@@ -135,7 +135,7 @@ static void await_turn(sandbox_cell *cell)
     bool first = interpreter->cells == cell;
     pthread_mutex_unlock(&interpreter->lock);
     if (!first && !cell->verdict && abx_now() >= cell->deadline)
-        cell->verdict = SANDBOX_TIMEOUT;
+        cell->verdict = SANDBOX_REASON_TIMEOUT;
     if (cell->verdict) {
         conclude(cell);
     } else if (first && !cell->starting_since &&
@@ -186,7 +186,7 @@ static void kill_interpreter(sandbox_cell *cell)
 {
     cell->killed = true;
     cell->owes_answer = false;
-    cell->order.reason = cell->verdict ?: SANDBOX_SIGNALED;
+    cell->order.reason = cell->verdict ?: SANDBOX_REASON_SIGNALED;
     tell_keeper(cell, ABX_KILL);
 }
 
@@ -295,7 +295,7 @@ static void watch_clock(sandbox_cell *cell)
 {
     int64_t now = abx_now();
     if (!cell->verdict && now >= cell->deadline)
-        cell->verdict = SANDBOX_TIMEOUT;
+        cell->verdict = SANDBOX_REASON_TIMEOUT;
     if (!cell->known && (cell->verdict || now - cell->began >= QUICK))
         tell_keeper(cell, ABX_CELL_BEGUN);
     if (!cell->verdict || cell->killed || cell->phase != ABX_RUNNING)

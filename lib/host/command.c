@@ -76,16 +76,16 @@ static int check_modes(const uint32_t modes[ABX_STANDARD_STREAMS], const sandbox
 {
     static const char *const names[] = {"stdin_mode", "stdout_mode", "stderr_mode"};
     for (int i = 0; i < ABX_STANDARD_STREAMS; i++) {
-        if (modes[i] > (i == SANDBOX_STDERR ? SANDBOX_MERGE : SANDBOX_DISCARD))
+        if (modes[i] > (i == SANDBOX_STDERR ? SANDBOX_IO_MERGE : SANDBOX_IO_DISCARD))
             return abx_refuse(err, names[i], "%s can't be %u", names[i], modes[i]);
-        if (blocking && modes[i] == SANDBOX_STREAM)
+        if (blocking && modes[i] == SANDBOX_IO_STREAM)
             return abx_refuse(err, names[i], "%s: to stream, use sandbox_spawn", names[i]);
     }
     if (!command->input && command->input_length > 0)
         return abx_refuse(err, "input", "input is NULL, but input_length isn't zero");
-    if (command->input && modes[SANDBOX_STDIN] != SANDBOX_CAPTURE)
+    if (command->input && modes[SANDBOX_STDIN] != SANDBOX_IO_CAPTURE)
         return abx_refuse(err, "input", "input is given, so leave stdin_mode at its default");
-    if (command->terminal && modes[SANDBOX_STDERR] != SANDBOX_MERGE)
+    if (command->terminal && modes[SANDBOX_STDERR] != SANDBOX_IO_MERGE)
         return abx_refuse(err, "stderr_mode", "on a terminal, stderr is part of stdout");
     if (command->rows > UINT16_MAX || command->columns > UINT16_MAX)
         return abx_refuse(err, "terminal", "a terminal can't be %u by %u", command->rows,
@@ -96,19 +96,20 @@ static int check_modes(const uint32_t modes[ABX_STANDARD_STREAMS], const sandbox
 static int choose_streams(sandbox_job *job, const sandbox *box, const sandbox_command *command,
                           bool blocking, sandbox_error *err)
 {
-    uint32_t usual = blocking || command->input ? SANDBOX_CAPTURE : SANDBOX_STREAM;
+    uint32_t usual = blocking || command->input ? SANDBOX_IO_CAPTURE : SANDBOX_IO_STREAM;
     uint32_t modes[ABX_STANDARD_STREAMS] = {
         command->stdin_mode ?: usual,
         command->stdout_mode ?: usual,
-        command->stderr_mode ?: (command->terminal ? SANDBOX_MERGE : usual),
+        command->stderr_mode ?: (command->terminal ? SANDBOX_IO_MERGE : usual),
     };
     ABX_TRY(check_modes(modes, command, blocking, err));
-    if (modes[SANDBOX_STDIN] == SANDBOX_CAPTURE && command->input_length == 0 && !command->terminal)
-        modes[SANDBOX_STDIN] = SANDBOX_DISCARD;
+    if (modes[SANDBOX_STDIN] == SANDBOX_IO_CAPTURE && command->input_length == 0 &&
+        !command->terminal)
+        modes[SANDBOX_STDIN] = SANDBOX_IO_DISCARD;
 
     for (int i = 0; i < ABX_STANDARD_STREAMS; i++) {
         struct abx_stream *stream = &job->streams[i];
-        bool streamed = modes[i] == SANDBOX_STREAM;
+        bool streamed = modes[i] == SANDBOX_IO_STREAM;
         stream->mode = modes[i];
         stream->cap = command->max_output ?: (streamed ? SANDBOX_UNLIMITED : box->max_output);
         stream->capture.limit = streamed ? stream->cap / 2 : stream->cap;
@@ -116,7 +117,7 @@ static int choose_streams(sandbox_job *job, const sandbox *box, const sandbox_co
     }
     job->input = command->input;
     job->input_left = command->input_length;
-    job->asked.merge = modes[SANDBOX_STDERR] == SANDBOX_MERGE;
+    job->asked.merge = modes[SANDBOX_STDERR] == SANDBOX_IO_MERGE;
     job->asked.terminal = command->terminal != 0;
     job->asked.rows = command->rows ?: 24;
     job->asked.columns = command->columns ?: 80;
@@ -132,7 +133,7 @@ static void prepare_for_audit(sandbox_job *job, const char *const *argv)
     job->asked.input = abx_digest_so_far(job->streamed);
     for (int i = SANDBOX_STDOUT; i <= SANDBOX_STDERR; i++) {
         bool kept =
-            job->streams[i].mode == SANDBOX_CAPTURE || job->streams[i].mode == SANDBOX_STREAM;
+            job->streams[i].mode == SANDBOX_IO_CAPTURE || job->streams[i].mode == SANDBOX_IO_STREAM;
         job->asked.max_output[i - SANDBOX_STDOUT] = kept ? job->streams[i].cap : SANDBOX_UNLIMITED;
     }
 }

@@ -36,7 +36,7 @@ static int send_bytes(struct abx_copier *copier, int file, sandbox_job *job, san
 /* A read-only file or a link that is in the way is replaced, where its folder allows. */
 static bool make_way(struct abx_copier *copier, const sandbox_error *failure, int errnum)
 {
-    sandbox_request removal = abx_copier_request(copier, SANDBOX_REMOVE, 0);
+    sandbox_request removal = abx_copier_request(copier, SANDBOX_ACTION_REMOVE, 0);
     return failure->errnum == errnum && sandbox_call(copier->box, &removal, NULL, NULL) == 0;
 }
 
@@ -44,7 +44,8 @@ static int send_file(struct abx_copier *copier, int file, const struct stat *sta
                      sandbox_error *err)
 {
     ABX_AUTO_JOB *job = NULL;
-    sandbox_request request = abx_copier_request(copier, SANDBOX_WRITE, SANDBOX_STREAMED);
+    sandbox_request request =
+        abx_copier_request(copier, SANDBOX_ACTION_WRITE, SANDBOX_REQUEST_STREAMED);
     request.mode = (status->st_mode & 0777) | S_IRUSR;
     request.mtime_ns = abx_from_timespec(status->st_mtim) ?: 1; /* 0 would mean now */
     ABX_TRY(sandbox_submit(copier->box, &request, &job, err));
@@ -81,7 +82,7 @@ static int copy_link(struct abx_copier *copier, int folder, const char *name, sa
     if (length < 0)
         return abx_copier_host_failed(copier, err);
     copier->chunk[length] = '\0';
-    sandbox_request request = abx_copier_request(copier, SANDBOX_SYMLINK, 0);
+    sandbox_request request = abx_copier_request(copier, SANDBOX_ACTION_SYMLINK, 0);
     request.target = copier->chunk;
     sandbox_error failure = {0};
     if (sandbox_call(copier->box, &request, NULL, &failure) == 0)
@@ -98,7 +99,8 @@ static int copy_folder(struct abx_copier *copier, int folder, const char *name, 
     ABX_AUTO_DIR *listing = abx_open_dir_at(folder, name, follow);
     if (!listing)
         return abx_copier_host_failed(copier, err);
-    sandbox_request request = abx_copier_request(copier, SANDBOX_MKDIR, SANDBOX_RECURSIVE);
+    sandbox_request request =
+        abx_copier_request(copier, SANDBOX_ACTION_MKDIR, SANDBOX_REQUEST_RECURSIVE);
     request.mode = (mode & 0777) | S_IRWXU;
     ABX_TRY(sandbox_call(copier->box, &request, NULL, err));
 

@@ -68,10 +68,11 @@ static int publish(struct abx_copier *copier, struct draft *draft, const char *n
 static int receive_bytes(struct abx_copier *copier, int file, sandbox_error *err)
 {
     ABX_AUTO_JOB *job = NULL;
-    sandbox_request request = abx_copier_request(copier, SANDBOX_READ, SANDBOX_STREAMED);
+    sandbox_request request =
+        abx_copier_request(copier, SANDBOX_ACTION_READ, SANDBOX_REQUEST_STREAMED);
     ABX_TRY(sandbox_submit(copier->box, &request, &job, err));
     for (uint64_t written = 0;;) {
-        double left = abx_copier_request(copier, SANDBOX_READ, 0).timeout;
+        double left = abx_copier_request(copier, SANDBOX_ACTION_READ, 0).timeout;
         ptrdiff_t length =
             sandbox_job_read(job, SANDBOX_STDOUT, copier->chunk, ABX_COPY_CHUNK, left, err);
         ABX_TRY(abx_copier_afford(copier, length > 0 ? (uint64_t)length : 0, err));
@@ -118,7 +119,7 @@ static int copy_folder(struct abx_copier *copier, const sandbox_entry *entry, in
                        const char *name, sandbox_error *err)
 {
     AUTO_REPLY *listing = NULL;
-    sandbox_request request = abx_copier_request(copier, SANDBOX_LIST, 0);
+    sandbox_request request = abx_copier_request(copier, SANDBOX_ACTION_LIST, 0);
     uint64_t allowed = ABX_MIN(copier->tally.max_files - copier->tally.files, ABX_GIB);
     request.max_size = allowed * LISTING_BYTES_PER_FILE + 64 * ABX_KIB;
     ABX_TRY(sandbox_call(copier->box, &request, &listing, err));
@@ -162,7 +163,7 @@ static int copy_entry(struct abx_copier *copier, const sandbox_entry *entry, int
 static int copy_top(struct abx_copier *copier, const char *host_path, sandbox_error *err)
 {
     AUTO_REPLY *top = NULL;
-    sandbox_request request = abx_copier_request(copier, SANDBOX_STAT, 0);
+    sandbox_request request = abx_copier_request(copier, SANDBOX_ACTION_STAT, 0);
     ABX_TRY(sandbox_call(copier->box, &request, &top, err));
     if (S_ISDIR(top->entries[0]->mode))
         return copy_folder(copier, top->entries[0], AT_FDCWD, host_path, err);

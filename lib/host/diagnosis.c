@@ -195,8 +195,8 @@ static void conclude(struct diagnosis *made, const sandbox_options *options,
     list_layers(made, options, &found);
 }
 
-int sandbox_diagnose(const sandbox_options *options, sandbox_diagnosis **diagnosis,
-                     sandbox_error *err)
+int sandbox_doctor(const sandbox_options *options, sandbox_diagnosis **diagnosis,
+                   sandbox_error *err)
 {
     sandbox_options settled;
     struct trial trials[LEVELS] = {0};

@@ -52,30 +52,30 @@ static void say_ending(struct sentence *sentence, const sandbox_job *job,
 {
     const char *signal_name = sigabbrev_np(result->signal);
     switch (result->reason) {
-    case SANDBOX_EXITED:
+    case SANDBOX_REASON_EXITED:
         say(sentence, "exited with status %d", result->exit_code);
         break;
-    case SANDBOX_SIGNALED:
+    case SANDBOX_REASON_SIGNALED:
         say(sentence, "killed by signal %d (SIG%s)", result->signal, signal_name ?: "RT");
         break;
-    case SANDBOX_EXEC_FAILED:
+    case SANDBOX_REASON_EXEC_FAILED:
         say_why_it_never_ran(sentence, job);
         break;
-    case SANDBOX_TIMEOUT:
+    case SANDBOX_REASON_TIMEOUT:
         if (result->limits_hit & SANDBOX_LIMIT_LIFETIME)
             say(sentence, "killed when the sandbox's %s ran out (raise lifetime)",
                 show_time(job->limits.lifetime).text);
         else
             say(sentence, "timed out after %s (raise timeout)", show_time(job->asked.timeout).text);
         break;
-    case SANDBOX_CPU_TIME:
+    case SANDBOX_REASON_CPU_TIME:
         if (result->limits_hit & SANDBOX_LIMIT_TENANT_CPU_BUDGET)
             say(sentence, "killed when its tenant's CPU time was spent (raise tenant_cpu_budget)");
         else
             say(sentence, "killed after %s of CPU time (raise cpu_time)",
                 show_time(job->asked.cpu_time).text);
         break;
-    case SANDBOX_MEMORY:
+    case SANDBOX_REASON_MEMORY:
         say(sentence, "killed at the memory limit of %s (raise memory)",
             abx_show_quantity(ABX_SIZE, (double)job->limits.memory).text);
         break;
@@ -176,10 +176,11 @@ static void say_refusals(struct sentence *sentence, const sandbox_job *job,
 static void say_end_of_cell(struct sentence *sentence, const sandbox_job *job,
                             const struct abx_answers *answers, const sandbox_result *result)
 {
-    bool by_itself = result->reason == SANDBOX_EXITED || result->reason == SANDBOX_SIGNALED;
+    bool by_itself =
+        result->reason == SANDBOX_REASON_EXITED || result->reason == SANDBOX_REASON_SIGNALED;
     if (answers->garbled && by_itself) {
         say(sentence, "the interpreter's answer made no sense, so it was killed");
-    } else if (answers->done && result->reason == SANDBOX_EXITED) {
+    } else if (answers->done && result->reason == SANDBOX_REASON_EXITED) {
         say(sentence, "%s%.100s", result->error ? "raised " : "finished",
             result->error ? result->error->name : "");
     } else {
@@ -207,7 +208,7 @@ void abx_explain(const sandbox_job *job, const struct abx_answers *answers,
                  const sandbox_result *result, char *text, size_t size)
 {
     struct sentence sentence = {""};
-    uint64_t told = result->reason == SANDBOX_MEMORY ? SANDBOX_LIMIT_MEMORY : 0;
+    uint64_t told = result->reason == SANDBOX_REASON_MEMORY ? SANDBOX_LIMIT_MEMORY : 0;
     if (answers)
         say_end_of_cell(&sentence, job, answers, result);
     else

@@ -67,7 +67,7 @@ static int start(sandbox *box, sandbox_job *job, sandbox_error *err)
     ABX_AUTO_BUFFER strings = {0};
     job->asked = ABX_INTERPRETER_JOB;
     for (int i = 0; i < ABX_STREAMS; i++) {
-        job->streams[i].mode = SANDBOX_STREAM;
+        job->streams[i].mode = SANDBOX_IO_STREAM;
         job->streams[i].fd = abx_take_fd(&box->brought[1 + i]);
     }
     job->status = abx_take_fd(&box->brought[0]);

@@ -41,7 +41,7 @@ int abx_job_new(sandbox *box, const char *subject, const char *place, sandbox_jo
     };
     for (int i = 0; i < ABX_STREAMS; i++)
         made->streams[i] =
-            (struct abx_stream){.fd = -1, .mode = SANDBOX_DISCARD, .cap = SANDBOX_UNLIMITED};
+            (struct abx_stream){.fd = -1, .mode = SANDBOX_IO_DISCARD, .cap = SANDBOX_UNLIMITED};
     *job = made;
     return made->subject && made->place ? 0 : abx_no_memory(err);
 }
@@ -60,11 +60,11 @@ static int make_descriptors(sandbox_job *job, const struct abx_buffer *strings,
     abx_fds_add(theirs, file);
     for (int i = 0; i < ABX_STREAMS; i++) {
         struct abx_stream *stream = &job->streams[i];
-        if (stream->mode != SANDBOX_CAPTURE && stream->mode != SANDBOX_STREAM)
+        if (stream->mode != SANDBOX_IO_CAPTURE && stream->mode != SANDBOX_IO_STREAM)
             continue;
         theirs->fd[theirs->count] = -1;
         ABX_TRY(abx_stream_pair(&stream->fd, &theirs->fd[theirs->count++]));
-        stream->pumping = stream->mode == SANDBOX_CAPTURE;
+        stream->pumping = stream->mode == SANDBOX_IO_CAPTURE;
         job->asked.streams |= 1U << i;
     }
     return 0;
@@ -140,7 +140,7 @@ void sandbox_job_free(sandbox_job *job)
     if (ours && job->status >= 0 && !job->ended)
         shutdown(job->status, SHUT_RDWR);
     for (int i = 0; i < ABX_STREAMS; i++) {
-        if (ours && job->streams[i].mode == SANDBOX_STREAM && job->streams[i].fd >= 0)
+        if (ours && job->streams[i].mode == SANDBOX_IO_STREAM && job->streams[i].fd >= 0)
             shutdown(job->streams[i].fd, SHUT_RDWR);
         abx_close(&job->streams[i].fd);
         abx_buffer_free(&job->streams[i].capture.kept);

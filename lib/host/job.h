@@ -13,7 +13,7 @@
 
 struct abx_stream {
     int fd;        /* stays open until the job is freed, so no thread can poll a reused number */
-    uint32_t mode; /* enum sandbox_stream_mode */
+    uint32_t mode; /* enum sandbox_io_mode */
     bool pumping;  /* a captured stream that hasn't reached its end */
     uint64_t cap;
     struct abx_capture capture;

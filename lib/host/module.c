@@ -13,7 +13,7 @@ static int read_file(sandbox *box, const char *path, int64_t deadline, sandbox_r
                      sandbox_error *err)
 {
     sandbox_error why = {0};
-    sandbox_request request = {sizeof request, SANDBOX_READ, .path = path,
+    sandbox_request request = {sizeof request, SANDBOX_ACTION_READ, .path = path,
                                .timeout = ABX_MAX(abx_to_seconds(deadline - abx_now()), 0.001)};
     int status = sandbox_call(box, &request, module, &why);
     if (status < 0)

@@ -214,8 +214,8 @@ static int claim(sandbox_pool *pool, sandbox *box, const struct abx_lease *lease
     return abx_sandbox_sent(pool->link, send_claim(pool, box, lease, err), err);
 }
 
-int sandbox_pool_request(sandbox_pool *pool, const sandbox_lease *lease, sandbox **box,
-                         sandbox_error *err)
+int sandbox_pool_begin_acquire(sandbox_pool *pool, const sandbox_lease *lease, sandbox **box,
+                               sandbox_error *err)
 {
     sandbox_lease settled;
     struct abx_lease message;
@@ -241,7 +241,7 @@ int sandbox_pool_request(sandbox_pool *pool, const sandbox_lease *lease, sandbox
 int sandbox_pool_acquire(sandbox_pool *pool, const sandbox_lease *lease, sandbox **box,
                          sandbox_error *err)
 {
-    ABX_TRY(sandbox_pool_request(pool, lease, box, err));
+    ABX_TRY(sandbox_pool_begin_acquire(pool, lease, box, err));
     ABX_ERRORS_OF(*box);
     int status = abx_sandbox_check(*box, err);
     if (status < 0) {
@@ -258,6 +258,6 @@ int sandbox_pool_get_info(sandbox_pool *pool, sandbox_pool_info *info, sandbox_e
     if (ioctl(pool->link->brought[0], FIONREAD, &bytes) < 0)
         return abx_fail_errno(err, "pool", "count the pool's sandboxes");
     sandbox_pool_info ours = {.ready = (size_t)bytes / ABX_STOCKED_SIZE,
-                              .no_template = pool->link->answer.error.message};
+                              .template_problem = pool->link->answer.error.message};
     return abx_write_sized(info, &ours, sizeof ours, "sandbox_pool_info", err);
 }

@@ -25,15 +25,16 @@ static const struct action {
     int stream; /* that carries its bytes, or -1 */
     bool has_target;
 } actions[] = {
-    [SANDBOX_READ] = {"read", SANDBOX_STREAMED, SANDBOX_STDOUT, false},
-    [SANDBOX_WRITE] = {"write", SANDBOX_STREAMED | SANDBOX_APPEND, SANDBOX_STDIN, false},
-    [SANDBOX_STAT] = {"stat", SANDBOX_NOFOLLOW, SANDBOX_STDOUT, false},
-    [SANDBOX_LIST] = {"list", 0, SANDBOX_STDOUT, false},
-    [SANDBOX_MKDIR] = {"mkdir", SANDBOX_RECURSIVE, -1, false},
-    [SANDBOX_REMOVE] = {"remove", SANDBOX_RECURSIVE, -1, false},
-    [SANDBOX_RENAME] = {"rename", 0, -1, true},
-    [SANDBOX_SYMLINK] = {"symlink", 0, -1, true},
-    [SANDBOX_CONNECT] = {"connect", 0, -1, false},
+    [SANDBOX_ACTION_READ] = {"read", SANDBOX_REQUEST_STREAMED, SANDBOX_STDOUT, false},
+    [SANDBOX_ACTION_WRITE] = {"write", SANDBOX_REQUEST_STREAMED | SANDBOX_REQUEST_APPEND,
+                              SANDBOX_STDIN, false},
+    [SANDBOX_ACTION_STAT] = {"stat", SANDBOX_REQUEST_NOFOLLOW, SANDBOX_STDOUT, false},
+    [SANDBOX_ACTION_LIST] = {"list", 0, SANDBOX_STDOUT, false},
+    [SANDBOX_ACTION_MKDIR] = {"mkdir", SANDBOX_REQUEST_RECURSIVE, -1, false},
+    [SANDBOX_ACTION_REMOVE] = {"remove", SANDBOX_REQUEST_RECURSIVE, -1, false},
+    [SANDBOX_ACTION_RENAME] = {"rename", 0, -1, true},
+    [SANDBOX_ACTION_SYMLINK] = {"symlink", 0, -1, true},
+    [SANDBOX_ACTION_CONNECT] = {"connect", 0, -1, false},
 };
 
 struct owned_reply {
@@ -62,10 +63,10 @@ static int check(const sandbox_request *request, sandbox_error *err)
         return abx_refuse(err, name, "%s takes no flag %#x", name, request->flags & ~action->flags);
     if (request->mode & ~0777U)
         return abx_refuse(err, name, "%s: mode %#o has more than permissions", name, request->mode);
-    if (request->length > 0 && (!request->data || (request->flags & SANDBOX_STREAMED)))
+    if (request->length > 0 && (!request->data || (request->flags & SANDBOX_REQUEST_STREAMED)))
         return abx_refuse(err, name, "%s: length is set, but data is NULL or streamed", name);
     ABX_TRY(abx_check_time("timeout", request->timeout, err));
-    if (request->action != SANDBOX_CONNECT)
+    if (request->action != SANDBOX_ACTION_CONNECT)
         ABX_TRY(check_path(name, request->path, err));
     else if (request->port < 1 || request->port > UINT16_MAX)
         return abx_refuse(err, name, "connect: %u is not a port, 1 to 65535", request->port);
@@ -74,7 +75,7 @@ static int check(const sandbox_request *request, sandbox_error *err)
 
 static void describe(sandbox_job *job, const sandbox_request *request)
 {
-    bool streamed = request->flags & SANDBOX_STREAMED;
+    bool streamed = request->flags & SANDBOX_REQUEST_STREAMED;
     double usual_timeout = streamed ? SANDBOX_FOREVER : USUAL_TIMEOUT;
     struct abx_job *asked = &job->asked;
     asked->action = request->action;
@@ -87,7 +88,7 @@ static void describe(sandbox_job *job, const sandbox_request *request)
 
     int stream = actions[request->action].stream;
     if (stream >= 0) {
-        job->streams[stream].mode = streamed ? SANDBOX_STREAM : SANDBOX_CAPTURE;
+        job->streams[stream].mode = streamed ? SANDBOX_IO_STREAM : SANDBOX_IO_CAPTURE;
         job->streams[stream].capture.limit = asked->max_size;
     }
     job->input = request->data ?: "";
@@ -106,14 +107,14 @@ static int start(sandbox *box, const sandbox_request *given, sandbox_job **job, 
     ABX_TRY(check(&request, err));
 
     (void)snprintf(port, sizeof port, "to port %u", request.port & 0xffff);
-    const char *path = request.action == SANDBOX_CONNECT ? port : request.path;
+    const char *path = request.action == SANDBOX_ACTION_CONNECT ? port : request.path;
     const char *target = actions[request.action].has_target ? request.target : "";
     ABX_TRY(abx_job_new(box, path, target, job, err));
-    if (request.action == SANDBOX_CONNECT && abx_is_in_place(box))
+    if (request.action == SANDBOX_ACTION_CONNECT && abx_is_in_place(box))
         return abx_fail(err, SANDBOX_ERR_UNAVAILABLE, ENOTSUP, "connect",
                         "connect: at the landlock level a guest has no network, and so no servers; "
                         "that takes isolation=namespaces");
-    if (request.action == SANDBOX_CONNECT && box->outlook.wasm)
+    if (request.action == SANDBOX_ACTION_CONNECT && box->outlook.wasm)
         return abx_fail(err, SANDBOX_ERR_UNAVAILABLE, ENOTSUP, "connect",
                         "connect: at the wasm level a guest has no sockets, and so no servers; "
                         "that takes isolation=namespaces");
@@ -142,16 +143,16 @@ static int errno_of(const sandbox_job *job)
 {
     const struct abx_capture *capture = &job->streams[SANDBOX_STDOUT].capture;
     switch (job->outcome.reason) {
-    case SANDBOX_EXITED:
-    case SANDBOX_EXEC_FAILED:
+    case SANDBOX_REASON_EXITED:
+    case SANDBOX_REASON_EXEC_FAILED:
         if (job->outcome.errnum != 0)
             return job->outcome.errnum;
         return capture->total > capture->limit ? EFBIG : job->abandoned ? ETIMEDOUT : 0;
-    case SANDBOX_TIMEOUT:
+    case SANDBOX_REASON_TIMEOUT:
         return ETIMEDOUT;
-    case SANDBOX_MEMORY:
+    case SANDBOX_REASON_MEMORY:
         return ENOMEM;
-    case SANDBOX_CANCELLED:
+    case SANDBOX_REASON_CANCELLED:
         return ECANCELED;
     default: /* The guest killed the runner. Not EINTR, which callers would retry for ever. */
         return EIO;
@@ -162,11 +163,11 @@ static int refuse(const sandbox_job *job, int errnum, sandbox_error *err)
 {
     const char *name = actions[job->asked.action].name;
     char hint[120] = "";
-    if (errnum == EFBIG && job->asked.action != SANDBOX_WRITE)
+    if (errnum == EFBIG && job->asked.action != SANDBOX_ACTION_WRITE)
         (void)snprintf(hint, sizeof hint, " (raise max_size, now %s)",
                        abx_show_quantity(ABX_SIZE, (double)job->asked.max_size).text);
     const char *cause = abx_errno_text(errnum);
-    if (errnum == EINVAL && job->asked.action <= SANDBOX_WRITE)
+    if (errnum == EINVAL && job->asked.action <= SANDBOX_ACTION_WRITE)
         cause = "Not a regular file";
     if (errnum == ENOSPC && (job->outcome.limits_hit & SANDBOX_LIMIT_SCRATCH_SIZE))
         (void)snprintf(hint, sizeof hint, " (raise memory, or scratch_size)");
@@ -187,16 +188,16 @@ static int fill_reply(struct owned_reply *owned, sandbox_job *job)
     owned->bytes = capture->kept;
     capture->kept = (struct abx_buffer){0};
 
-    if (action == SANDBOX_READ) {
+    if (action == SANDBOX_ACTION_READ) {
         owned->reply.data = output.data;
         owned->reply.length = output.length;
     }
-    if (action == SANDBOX_CONNECT)
+    if (action == SANDBOX_ACTION_CONNECT)
         return owned->reply.fd >= 0 && fcntl(owned->reply.fd, F_SETFL, 0) == 0 ? 0 : EBADMSG;
-    if (action != SANDBOX_STAT && action != SANDBOX_LIST)
+    if (action != SANDBOX_ACTION_STAT && action != SANDBOX_ACTION_LIST)
         return 0;
-    int errnum =
-        abx_entries_parse(&owned->entries, output.data, output.length, action == SANDBOX_LIST);
+    int errnum = abx_entries_parse(&owned->entries, output.data, output.length,
+                                   action == SANDBOX_ACTION_LIST);
     owned->reply.entries = owned->entries.sorted;
     owned->reply.count = owned->entries.count;
     return errnum;
@@ -248,7 +249,7 @@ int sandbox_call(sandbox *box, const sandbox_request *request, sandbox_reply **r
     if (reply)
         *reply = NULL;
     if (request && request->size >= offsetof(sandbox_request, path) &&
-        (request->flags & SANDBOX_STREAMED))
+        (request->flags & SANDBOX_REQUEST_STREAMED))
         return abx_refuse(err, "request", "to stream a file, use sandbox_submit");
     ABX_TRY(start(box, request, &job, err));
     return sandbox_job_reply(job, SANDBOX_FOREVER, reply, err);

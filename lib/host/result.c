@@ -32,13 +32,13 @@ static void take_output(sandbox_job *job, int index, sandbox_output *output,
     uint64_t written = job->outcome.written[index - SANDBOX_STDOUT];
     *keeper = (struct abx_buffer){0};
     *output = (sandbox_output){.data = ""};
-    if (stream->mode == SANDBOX_CAPTURE) {
+    if (stream->mode == SANDBOX_IO_CAPTURE) {
         abx_capture_finish(&stream->capture, output);
         *keeper = stream->capture.kept;
         stream->capture.kept = (struct abx_buffer){0};
         result->truncated |= output->total < written;
     }
-    if (stream->mode == SANDBOX_CAPTURE || stream->mode == SANDBOX_STREAM)
+    if (stream->mode == SANDBOX_IO_CAPTURE || stream->mode == SANDBOX_IO_STREAM)
         output->total = ABX_MAX(output->total, written);
     if (output->total > stream->cap) {
         result->truncated = 1;
@@ -104,7 +104,7 @@ static int make_result(sandbox_job *job, sandbox_error *err)
         .reason = outcome->reason,
         .exit_code = abx_exit_code_of(outcome),
         .signal = outcome->signal,
-        .ok = outcome->reason == SANDBOX_EXITED && outcome->exit_status == 0,
+        .ok = outcome->reason == SANDBOX_REASON_EXITED && outcome->exit_status == 0,
         .truncated = job->abandoned,
         .peak_memory_exact = outcome->peak_memory_exact,
         .peak_memory = outcome->peak_memory,

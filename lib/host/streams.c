@@ -16,7 +16,7 @@ int sandbox_job_stream_fd(sandbox_job *job, int stream, sandbox_error *err)
     ABX_TRY(abx_job_check(job, err));
     if (stream < 0 || stream >= ABX_STANDARD_STREAMS)
         return abx_refuse(err, "stream", "there is no stream %d", stream);
-    if (job->streams[stream].mode != SANDBOX_STREAM)
+    if (job->streams[stream].mode != SANDBOX_IO_STREAM)
         return abx_refuse(err, names[stream], "the %s of %s isn't streamed", names[stream],
                           job->subject);
     return job->streams[stream].fd;

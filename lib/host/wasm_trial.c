@@ -43,7 +43,7 @@ static int try_module(sandbox *box, sandbox_error *err)
 
 static int try_cell(sandbox *box, sandbox_error *err)
 {
-    sandbox_code code = {sizeof code, .timeout = TRIAL_SECONDS, .cpu_time = TRIAL_SECONDS};
+    sandbox_code_options code = {sizeof code, .timeout = TRIAL_SECONDS, .cpu_time = TRIAL_SECONDS};
     sandbox_result *result = NULL;
     ABX_TRY(sandbox_run_code(box, "pass", &code, &result, err));
     return judge(result, "Pyodide", err);

@@ -157,10 +157,10 @@ static int take_turn(struct import *import, int store, sandbox_error *err)
     return publish(import, &staging, err);
 }
 
-static int bring_in(const struct abx_origin *origin, const sandbox_import *given, bool on_demand,
-                    sandbox_catalog *catalog, sandbox_error *err)
+static int bring_in(const struct abx_origin *origin, const sandbox_image_options *given,
+                    bool on_demand, sandbox_catalog *catalog, sandbox_error *err)
 {
-    sandbox_import how;
+    sandbox_image_options how;
     ABX_TRY(abx_read_import(&how, given, err));
     int64_t deadline = abx_after(abx_from_seconds(how.timeout));
     struct import import = {
@@ -180,12 +180,12 @@ static int bring_in(const struct abx_origin *origin, const sandbox_import *given
 int abx_import_on_demand(const struct abx_origin *origin, const char *data_folder,
                          sandbox_error *err)
 {
-    sandbox_import how = {sizeof how, .data_folder = data_folder};
+    sandbox_image_options how = {sizeof how, .data_folder = data_folder};
     return bring_in(origin, &how, true, NULL, err);
 }
 
 static int serve(int (*find)(struct abx_origin *, const char *, sandbox_error *), const char *given,
-                 const sandbox_import *how, sandbox_catalog **image, sandbox_error *err)
+                 const sandbox_image_options *how, sandbox_catalog **image, sandbox_error *err)
 {
     struct abx_origin origin;
     if (image)
@@ -204,14 +204,14 @@ static int serve(int (*find)(struct abx_origin *, const char *, sandbox_error *)
     return 0;
 }
 
-int sandbox_image_pull(const char *reference, const sandbox_import *how, sandbox_catalog **image,
-                       sandbox_error *err)
+int sandbox_image_pull(const char *reference, const sandbox_image_options *how,
+                       sandbox_catalog **image, sandbox_error *err)
 {
     return serve(abx_origin_in_registry, reference, how, image, err);
 }
 
-int sandbox_image_import(const char *path, const sandbox_import *how, sandbox_catalog **image,
-                         sandbox_error *err)
+int sandbox_image_import(const char *path, const sandbox_image_options *how,
+                         sandbox_catalog **image, sandbox_error *err)
 {
     return serve(abx_origin_at_path, path, how, image, err);
 }

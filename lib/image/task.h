@@ -6,7 +6,7 @@
 
 struct abx_image_task {
     const struct abx_origin *origin;
-    const sandbox_import *how; /* with its defaults */
+    const sandbox_image_options *how; /* with its defaults */
     int64_t deadline;
     int progress;
 };
@@ -22,7 +22,7 @@ static inline int abx_task_late(const struct abx_image_task *task, const char *d
 {
     return abx_fail(err, SANDBOX_ERR_FILE, ETIMEDOUT, ABX_IMAGE_STEP,
                     "image %s: the timeout came while %s; raise it with `agentbox image`'s "
-                    "--timeout, or sandbox_import's",
+                    "--timeout, or sandbox_image_options's",
                     task->origin->name, doing);
 }
 

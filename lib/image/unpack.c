@@ -47,7 +47,7 @@ static int create(const struct abx_image_task *task, const char *source, int roo
 static int install(sandbox *box, sandbox_error *err)
 {
     size_t size = (size_t)((uintptr_t)abx_unpacker_image_end - (uintptr_t)abx_unpacker_image);
-    sandbox_request request = {sizeof request,  SANDBOX_WRITE,
+    sandbox_request request = {sizeof request,  SANDBOX_ACTION_WRITE,
                                .path = PROGRAM, .data = abx_unpacker_image,
                                .length = size,  .mode = 0700};
     return sandbox_call(box, &request, NULL, err);
@@ -64,8 +64,8 @@ static int start(const struct abx_image_task *task, sandbox *box, sandbox_job **
     const char *argv[] = {PROGRAM,  SOURCE, task->origin->wanted, ROOT, SPOOL, texts[0], texts[1],
                           texts[2], NULL};
     sandbox_command command = {sizeof command, .max_output = MOST_OUTPUT,
-                               .stdin_mode = SANDBOX_DISCARD, .stdout_mode = SANDBOX_CAPTURE,
-                               .stderr_mode = SANDBOX_STREAM};
+                               .stdin_mode = SANDBOX_IO_DISCARD, .stdout_mode = SANDBOX_IO_CAPTURE,
+                               .stderr_mode = SANDBOX_IO_STREAM};
     return sandbox_spawn(box, argv, &command, job, err);
 }
 
@@ -86,11 +86,11 @@ static int judge(const sandbox_result *result, sandbox_error *err)
     sandbox_error told;
     if (result->ok)
         return 0;
-    if (result->reason == SANDBOX_EXITED && result->out.length == sizeof told) {
+    if (result->reason == SANDBOX_REASON_EXITED && result->out.length == sizeof told) {
         memcpy(&told, result->out.data, sizeof told);
         return abx_relay_error(err, &told);
     }
-    if (result->reason == SANDBOX_MEMORY)
+    if (result->reason == SANDBOX_REASON_MEMORY)
         return abx_fail(err, SANDBOX_ERR_FILE, EFBIG, ABX_IMAGE_STEP,
                         "unpacking it takes more than %d MiB of memory", MEMORY >> 20);
     return abx_fail(err, SANDBOX_ERR_UNAVAILABLE, EIO, ABX_IMAGE_STEP, "the unpacker failed: %s",

@@ -61,7 +61,7 @@ static void end(struct abx_keeper *keeper, struct abx_slot *slot, const struct a
     errand->cpu_seen = ABX_MAX(errand->cpu_seen, used);
     abx_take_stock(keeper, errand);
     abx_measure(keeper, slot, tally);
-    tally->reason = order->reason ?: SANDBOX_EXITED;
+    tally->reason = order->reason ?: SANDBOX_REASON_EXITED;
     tally->exit_status = (int32_t)order->raised;
     for (size_t i = 0; i < ABX_COUNT(tally->written); i++)
         errand->accounted_for[i] += tally->written[i] = order->written[i];

@@ -114,11 +114,11 @@ static uint32_t extend_streak(struct abx_keeper *keeper, bool failed)
 static void raise_alerts(struct abx_keeper *keeper, const struct abx_errand *errand,
                          const struct abx_outcome *outcome, uint64_t limits_hit)
 {
-    if (outcome->reason == SANDBOX_TIMEOUT || outcome->reason == SANDBOX_CPU_TIME)
+    if (outcome->reason == SANDBOX_REASON_TIMEOUT || outcome->reason == SANDBOX_REASON_CPU_TIME)
         alert_on(keeper, "timeout", errand->number, 0);
     if (limits_hit & SANDBOX_LIMIT_MAX_OUTPUT)
         alert_on(keeper, "output_cap", errand->number, 0);
-    if (outcome->reason == SANDBOX_CANCELLED) /* which was the caller's doing */
+    if (outcome->reason == SANDBOX_REASON_CANCELLED) /* which was the caller's doing */
         return;
     uint32_t streak = extend_streak(keeper, abx_exit_code_of(outcome) != 0);
     if (streak >= FAILURES_FOR_ALERT)

@@ -344,7 +344,7 @@ static void on_host(struct abx_keeper *keeper, struct abx_slot *slot)
         order = (struct abx_order){.kind = ABX_KILL};
     }
     if (order.kind == ABX_KILL)
-        abx_condemn(keeper, slot, order.reason ?: SANDBOX_CANCELLED);
+        abx_condemn(keeper, slot, order.reason ?: SANDBOX_REASON_CANCELLED);
     else if (order.kind == ABX_INPUT)
         slot->errand.asked.input = order.input;
     else if (order.kind > ABX_INPUT)
@@ -401,8 +401,8 @@ void abx_lose_runner(struct abx_keeper *keeper, struct abx_slot *slot, int fork_
 static void on_runner(struct abx_keeper *keeper, struct abx_slot *slot)
 {
     struct abx_report report;
-    bool connecting =
-        abx_has_errand(slot) && slot->errand.action == SANDBOX_CONNECT && slot->errand.socket < 0;
+    bool connecting = abx_has_errand(slot) && slot->errand.action == SANDBOX_ACTION_CONNECT &&
+                      slot->errand.socket < 0;
     if (abx_take_report(slot->runner.fd, &report, connecting ? &slot->errand.socket : NULL) < 0) {
         if (errno == EBADMSG)
             abx_end_sandbox(keeper, SANDBOX_ERR_LOST, "runner", "a runner sent a damaged message");

@@ -154,8 +154,8 @@ static void settle_errands(struct abx_keeper *keeper, bool gone)
         }
         slot->errand.limits_hit |= expired ? SANDBOX_LIMIT_LIFETIME : 0;
         slot->errand.verdict = slot->errand.verdict
-                                   ?: expired ? SANDBOX_TIMEOUT
-                                              : SANDBOX_CANCELLED;
+                                   ?: expired ? SANDBOX_REASON_TIMEOUT
+                                              : SANDBOX_REASON_CANCELLED;
         abx_send_outcome(keeper, slot);
     }
 }

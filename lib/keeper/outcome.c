@@ -100,13 +100,13 @@ static void judge(const struct abx_errand *errand, struct abx_outcome *outcome)
     if (errand->verdict)
         outcome->reason = errand->verdict;
     else if (report->stage && abx_now() >= errand->deadline)
-        outcome->reason = SANDBOX_TIMEOUT;
+        outcome->reason = SANDBOX_REASON_TIMEOUT;
     else if (report->stage)
-        outcome->reason = SANDBOX_EXEC_FAILED;
+        outcome->reason = SANDBOX_REASON_EXEC_FAILED;
     else if (outcome->signal == SIGKILL && (outcome->limits_hit & SANDBOX_LIMIT_MEMORY))
-        outcome->reason = SANDBOX_MEMORY;
+        outcome->reason = SANDBOX_REASON_MEMORY;
     else
-        outcome->reason = outcome->signal ? SANDBOX_SIGNALED : SANDBOX_EXITED;
+        outcome->reason = outcome->signal ? SANDBOX_REASON_SIGNALED : SANDBOX_REASON_EXITED;
 }
 
 void abx_send_outcome(struct abx_keeper *keeper, struct abx_slot *slot)
@@ -177,7 +177,7 @@ void abx_send_usage(struct abx_keeper *keeper, int host)
                   .scratch =
                       (guest->runtime && !guest->policy->cow_count ? 0 : abx_scratch_used(guest)) +
                       keeper->nesting.scratch,
-                  .tasks = abx_guest_tasks(abx_commands_in(keeper, &all))},
+                  .pids = abx_guest_tasks(abx_commands_in(keeper, &all))},
     };
     abx_send(host, &answer, sizeof answer, NULL, MSG_DONTWAIT);
 }

@@ -56,7 +56,7 @@ static void watch_cpu(struct abx_keeper *keeper, struct abx_slot *slot,
                                    abx_cgroup_read(&keeper->guest.cgroup, ABX_GAUGE_CPU));
     errand->cpu_seen = ABX_MAX(errand->cpu_seen, used);
     if (used >= errand->cpu_limit)
-        abx_condemn(keeper, slot, SANDBOX_CPU_TIME);
+        abx_condemn(keeper, slot, SANDBOX_REASON_CPU_TIME);
 }
 
 static int64_t last_grace(const struct abx_keeper *keeper)
@@ -90,7 +90,7 @@ static void visit_errand(struct abx_keeper *keeper, struct abx_slot *slot,
     if (slot->errand.verdict)
         enforce_verdict(keeper, slot);
     else if (abx_now() >= slot->errand.deadline)
-        abx_condemn(keeper, slot, SANDBOX_TIMEOUT);
+        abx_condemn(keeper, slot, SANDBOX_REASON_TIMEOUT);
     else if (slot->errand.cpu_limit != ABX_NEVER)
         watch_cpu(keeper, slot, all);
 }
@@ -107,7 +107,7 @@ static void stop_all_commands(struct abx_keeper *keeper)
         } else if (abx_has_errand(slot) && slot->errand.action == ABX_RUN &&
                    !slot->errand.verdict) {
             slot->errand.limits_hit |= SANDBOX_LIMIT_TENANT_CPU_BUDGET;
-            abx_condemn(keeper, slot, SANDBOX_CPU_TIME);
+            abx_condemn(keeper, slot, SANDBOX_REASON_CPU_TIME);
         }
     }
     if (keeper->overdrawn && abx_now() - since >= last_grace(keeper))

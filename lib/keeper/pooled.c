@@ -107,16 +107,16 @@ static void explain_failure(const struct abx_fds *ends, sandbox_error *err)
     said[strcspn(said, "\n")] = '\0';
     if (outcome.error.kind != 0)
         *err = outcome.error;
-    else if (outcome.reason == SANDBOX_EXEC_FAILED)
+    else if (outcome.reason == SANDBOX_REASON_EXEC_FAILED)
         abx_describe(err, SANDBOX_ERR_UNAVAILABLE, outcome.errnum, "preload",
                      "preload: the guest's python3 can't be started: %s",
                      abx_errno_text(outcome.errnum));
     else
         abx_describe(err, SANDBOX_ERR_POLICY, EINVAL, "preload", "preload: %s",
-                     outcome.reason == SANDBOX_MEMORY    ? "the modules don't fit; raise memory"
-                     : outcome.reason == SANDBOX_TIMEOUT ? "the imports took too long"
-                     : said[0]                           ? said
-                                                         : "the interpreter crashed");
+                     outcome.reason == SANDBOX_REASON_MEMORY ? "the modules don't fit; raise memory"
+                     : outcome.reason == SANDBOX_REASON_TIMEOUT ? "the imports took too long"
+                     : said[0]                                  ? said
+                                                                : "the interpreter crashed");
 }
 
 /* Where nobody asked for an interpreter, it is for the first cell to find out why there is none. */

@@ -41,10 +41,10 @@ const char *sandbox_limit_name(uint64_t limit)
 const char *sandbox_reason_name(uint32_t reason)
 {
     static const char *const names[] = {
-        [SANDBOX_EXITED] = "exited",           [SANDBOX_SIGNALED] = "signaled",
-        [SANDBOX_EXEC_FAILED] = "exec_failed", [SANDBOX_TIMEOUT] = "timeout",
-        [SANDBOX_CPU_TIME] = "cpu_time",       [SANDBOX_MEMORY] = "memory",
-        [SANDBOX_CANCELLED] = "cancelled",
+        [SANDBOX_REASON_EXITED] = "exited",           [SANDBOX_REASON_SIGNALED] = "signaled",
+        [SANDBOX_REASON_EXEC_FAILED] = "exec_failed", [SANDBOX_REASON_TIMEOUT] = "timeout",
+        [SANDBOX_REASON_CPU_TIME] = "cpu_time",       [SANDBOX_REASON_MEMORY] = "memory",
+        [SANDBOX_REASON_CANCELLED] = "cancelled",
     };
     return reason < ABX_COUNT(names) ? names[reason] : NULL;
 }

@@ -82,7 +82,7 @@ static const struct field command_fields[] = {
     {0},
 };
 
-#define CODE(name) #name, offsetof(sandbox_code, name)
+#define CODE(name) #name, offsetof(sandbox_code_options, name)
 
 static const struct field code_fields[] = {
     {CODE(timeout), ABX_TIME, 1e-9, NO_MAXIMUM, 0},
@@ -91,7 +91,7 @@ static const struct field code_fields[] = {
     {0},
 };
 
-#define IMPORT(name) #name, offsetof(sandbox_import, name)
+#define IMPORT(name) #name, offsetof(sandbox_image_options, name)
 
 static const struct field import_fields[] = {
     {IMPORT(name), STRING, 0, 0, 0},
@@ -198,15 +198,16 @@ int abx_read_command(sandbox_command *command, const sandbox_command *given, san
     return settle(command, command_fields, err);
 }
 
-int abx_read_code(sandbox_code *code, const sandbox_code *given, sandbox_error *err)
+int abx_read_code(sandbox_code_options *code, const sandbox_code_options *given, sandbox_error *err)
 {
-    ABX_TRY(abx_read_sized(code, sizeof *code, given, "sandbox_code", err));
+    ABX_TRY(abx_read_sized(code, sizeof *code, given, "sandbox_code_options", err));
     return settle(code, code_fields, err);
 }
 
-int abx_read_import(sandbox_import *how, const sandbox_import *given, sandbox_error *err)
+int abx_read_import(sandbox_image_options *how, const sandbox_image_options *given,
+                    sandbox_error *err)
 {
-    ABX_TRY(abx_read_sized(how, sizeof *how, given, "sandbox_import", err));
+    ABX_TRY(abx_read_sized(how, sizeof *how, given, "sandbox_image_options", err));
     return settle(how, import_fields, err);
 }
 
@@ -334,9 +335,10 @@ int sandbox_command_set(sandbox_command *command, const char *name, const char *
     return set(command, "sandbox_command", command_fields, name, value, err);
 }
 
-int sandbox_import_set(sandbox_import *how, const char *name, const char *value, sandbox_error *err)
+int sandbox_image_options_set(sandbox_image_options *how, const char *name, const char *value,
+                              sandbox_error *err)
 {
-    return set(how, "sandbox_import", import_fields, name, value, err);
+    return set(how, "sandbox_image_options", import_fields, name, value, err);
 }
 
 const char *abx_option_name(size_t index)

@@ -8,8 +8,10 @@
 /* Copy the caller's struct, which may be NULL, and check it. Options also get their defaults. */
 int abx_read_options(sandbox_options *options, const sandbox_options *given, sandbox_error *err);
 int abx_read_command(sandbox_command *command, const sandbox_command *given, sandbox_error *err);
-int abx_read_code(sandbox_code *code, const sandbox_code *given, sandbox_error *err);
-int abx_read_import(sandbox_import *how, const sandbox_import *given, sandbox_error *err);
+int abx_read_code(sandbox_code_options *code, const sandbox_code_options *given,
+                  sandbox_error *err);
+int abx_read_import(sandbox_image_options *how, const sandbox_image_options *given,
+                    sandbox_error *err);
 
 /* Checks a time that has no range of its own. */
 int abx_check_time(const char *name, double seconds, sandbox_error *err);

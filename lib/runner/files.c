@@ -81,7 +81,7 @@ static int write_file(const struct abx_task *task, char *path)
 {
     const struct abx_job *job = &task->job;
     struct stat status;
-    int flags = O_WRONLY | O_CREAT | (job->flags & SANDBOX_APPEND ? O_APPEND : O_TRUNC);
+    int flags = O_WRONLY | O_CREAT | (job->flags & SANDBOX_REQUEST_APPEND ? O_APPEND : O_TRUNC);
     ABX_AUTO_FD file = open_regular(path, flags, &status);
     if (file < 0 && errno == ENOENT && make_parents(path) == 0)
         file = open_regular(path, flags, &status);
@@ -118,7 +118,7 @@ static int add_entry(struct abx_buffer *out, int folder, const char *path, int f
 static int stat_path(const struct abx_task *task, char *path)
 {
     ABX_AUTO_BUFFER out = {0};
-    int flags = task->job.flags & SANDBOX_NOFOLLOW ? AT_SYMLINK_NOFOLLOW : 0;
+    int flags = task->job.flags & SANDBOX_REQUEST_NOFOLLOW ? AT_SYMLINK_NOFOLLOW : 0;
     ABX_TRY(add_entry(&out, AT_FDCWD, path, flags, ""));
     return abx_write_all(task->sockets[SANDBOX_STDOUT], out.data, out.length);
 }
@@ -152,7 +152,7 @@ static int list_folder(const struct abx_task *task, char *path)
 static int make_folder(const struct abx_task *task, char *path)
 {
     struct stat status;
-    bool lenient = task->job.flags & SANDBOX_RECURSIVE;
+    bool lenient = task->job.flags & SANDBOX_REQUEST_RECURSIVE;
     mode_t mode = task->job.mode ?: 0755;
     if (lenient)
         ABX_TRY(make_parents(path));
@@ -197,7 +197,7 @@ static int remove_path(const struct abx_task *task, char *path)
     size_t start = slash ? (size_t)(slash - path) + 1 : 0;
     if (path[0] && end - start <= 2 && strspn(path + start, ".") >= end - start)
         return fail_with(EINVAL);
-    return remove_at(AT_FDCWD, path, task->job.flags & SANDBOX_RECURSIVE ? 256 : 0);
+    return remove_at(AT_FDCWD, path, task->job.flags & SANDBOX_REQUEST_RECURSIVE ? 256 : 0);
 }
 
 static int rename_path(const struct abx_task *task, char *path)
@@ -214,10 +214,10 @@ static int make_link(const struct abx_task *task, char *path)
 int abx_serve_file(struct abx_task *task)
 {
     static int (*const actions[])(const struct abx_task *, char *) = {
-        [SANDBOX_READ] = read_file,     [SANDBOX_WRITE] = write_file,
-        [SANDBOX_STAT] = stat_path,     [SANDBOX_LIST] = list_folder,
-        [SANDBOX_MKDIR] = make_folder,  [SANDBOX_REMOVE] = remove_path,
-        [SANDBOX_RENAME] = rename_path, [SANDBOX_SYMLINK] = make_link,
+        [SANDBOX_ACTION_READ] = read_file,     [SANDBOX_ACTION_WRITE] = write_file,
+        [SANDBOX_ACTION_STAT] = stat_path,     [SANDBOX_ACTION_LIST] = list_folder,
+        [SANDBOX_ACTION_MKDIR] = make_folder,  [SANDBOX_ACTION_REMOVE] = remove_path,
+        [SANDBOX_ACTION_RENAME] = rename_path, [SANDBOX_ACTION_SYMLINK] = make_link,
     };
     uint32_t action = task->job.action;
     if (action >= ABX_COUNT(actions) || !actions[action])

@@ -96,7 +96,7 @@ static void do_job(struct abx_task *task, struct abx_fds *fds, int signals)
     } else if (task->job.action == ABX_RUN) {
         abx_run_command(task, signals);
         reported = true;
-    } else if (task->job.action == SANDBOX_CONNECT) {
+    } else if (task->job.action == SANDBOX_ACTION_CONNECT) {
         socket = abx_connect_port(task->job.port);
         report.errnum = socket < 0 ? errno : 0;
     } else {

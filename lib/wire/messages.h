@@ -409,14 +409,14 @@ struct abx_outcome {
 static inline int32_t abx_exit_code_of(const struct abx_outcome *outcome)
 {
     switch (outcome->reason) {
-    case SANDBOX_EXITED:
+    case SANDBOX_REASON_EXITED:
         return outcome->exit_status;
-    case SANDBOX_SIGNALED:
+    case SANDBOX_REASON_SIGNALED:
         return 128 + outcome->signal;
-    case SANDBOX_EXEC_FAILED:
+    case SANDBOX_REASON_EXEC_FAILED:
         return outcome->stage == ABX_STAGE_EXEC && outcome->errnum == ENOENT ? 127 : 126;
-    case SANDBOX_TIMEOUT:
-    case SANDBOX_CPU_TIME:
+    case SANDBOX_REASON_TIMEOUT:
+    case SANDBOX_REASON_CPU_TIME:
         return 124;
     default:
         return 137;

@@ -37,15 +37,15 @@ Test(destructive, an_endless_fork_bomb_is_bounded_and_killed)
     SAME(inside(neighbour, "sleep 2; echo alive"), "alive\n");
     cr_assert(finish(bomb)->limits_hit & SANDBOX_LIMIT_PIDS);
     OK(sandbox_get_usage(box, &usage, &err));
-    cr_assert_eq(usage.tasks, 0);
+    cr_assert_eq(usage.pids, 0);
 }
 
 Test(destructive, endless_memory_ends_the_guest_alone)
 {
     sandbox *neighbour = watched_box(NULL);
     resident_of(neighbour, host_path("lock"));
-    ENDED(sh(new_box(OPTIONS(.memory = 64 * MIB), NULL), "exec tail /dev/zero"), SANDBOX_MEMORY,
-          137);
+    ENDED(sh(new_box(OPTIONS(.memory = 64 * MIB), NULL), "exec tail /dev/zero"),
+          SANDBOX_REASON_MEMORY, 137);
     cr_assert(is_locked(host_path("lock")));
 }
 

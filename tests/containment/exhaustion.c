@@ -17,7 +17,7 @@ Test(exhaustion, memory_of_every_kind)
     cr_assert(run(box, ARGV(PROBE, "hog", "8"), NULL)->ok);
     for (size_t i = 0; i < COUNT(kinds) - in_place(); i++) /* which has no segments */
         ENDED(run(box, ARGV(PROBE, kinds[i], "96", "stay"), COMMAND(.timeout = patience())),
-              SANDBOX_MEMORY, 137);
+              SANDBOX_REASON_MEMORY, 137);
 }
 
 Test(exhaustion, swap)
@@ -120,8 +120,9 @@ Test(exhaustion, pipe_and_socket_buffers)
 Test(exhaustion, cpu_time)
 {
     sandbox *box = new_box(OPTIONS(.cpu_time = is_disposable() ? 3 : 0.5), NULL);
-    ENDED(sh(box, "$probe spin 10"), SANDBOX_EXITED, 0);
-    ENDED(sh(box, "for i in 1 2 3 4; do $probe spin 1000 & done; wait"), SANDBOX_CPU_TIME, 124);
+    ENDED(sh(box, "$probe spin 10"), SANDBOX_REASON_EXITED, 0);
+    ENDED(sh(box, "for i in 1 2 3 4; do $probe spin 1000 & done; wait"), SANDBOX_REASON_CPU_TIME,
+          124);
 }
 
 /* Load can only make it take longer, so the bound holds on any machine. */

@@ -31,7 +31,7 @@ Test(interpreter, forged_answers_neither_bloat_nor_hang_the_host)
     for (size_t i = 0; i < COUNT(garbled); i++) {
         const sandbox_result *result =
             run_code(box, text(FRAMES "%s\ntime.sleep(30)", garbled[i]), CODE(.max_output = MIB));
-        ENDED(result, SANDBOX_SIGNALED, 137);
+        ENDED(result, SANDBOX_REASON_SIGNALED, 137);
         HAS(result->message, "made no sense");
         cr_assert(result->state_lost);
     }
@@ -48,6 +48,6 @@ Test(interpreter, one_that_goes_deaf_or_mute_is_killed_at_the_timeout)
                  "say(2); os.write(3, head(4, 9) + b'a'); os.close(3); end = time.time() + 60\n"
                  "while time.time() < end: os.write(1, b'x' * 65536)",
                  CODE(.timeout = patience() / 20, .max_output = 16));
-    ENDED(result, SANDBOX_TIMEOUT, 124);
+    ENDED(result, SANDBOX_REASON_TIMEOUT, 124);
     cr_assert(result->state_lost && result->out.length == 16 && result->wall_time < 30);
 }

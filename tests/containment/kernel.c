@@ -66,7 +66,7 @@ Test(kernel, a_foreign_system_call_abi_is_fatal)
 {
     const char *x32_getpid = text("%d", 0x40000000 | SYS_getpid);
     HAS(on_host(text("$probe call %s; echo $?", x32_getpid)), "\n0\n");
-    ENDED(run(new_box(NULL, NULL), ARGV(PROBE, "call", x32_getpid), NULL), SANDBOX_SIGNALED,
+    ENDED(run(new_box(NULL, NULL), ARGV(PROBE, "call", x32_getpid), NULL), SANDBOX_REASON_SIGNALED,
           128 + SIGSYS);
 }
 
@@ -76,8 +76,8 @@ Test(kernel, the_32_bit_entry_is_fatal)
     if (in_gvisor())
         HELD(new_box(NULL, NULL), "$attack int80 0");
     differs_if(in_gvisor(), "system calls");
-    ENDED(run(new_box(NULL, NULL), ARGV(kit("attack"), "int80", "0"), NULL), SANDBOX_SIGNALED,
-          128 + SIGSYS);
+    ENDED(run(new_box(NULL, NULL), ARGV(kit("attack"), "int80", "0"), NULL),
+          SANDBOX_REASON_SIGNALED, 128 + SIGSYS);
 }
 #endif
 

@@ -51,9 +51,9 @@ int note_failed_command(const sandbox_result *result)
 {
     record->errors++;
     (void)snprintf(record->last_error, sizeof record->last_error, "command: %s", result->message);
-    if (result->reason == SANDBOX_TIMEOUT)
+    if (result->reason == SANDBOX_REASON_TIMEOUT)
         complain("hung until its timeout: %s", record->last_error);
-    if (result->reason == SANDBOX_EXITED && !result->truncated)
+    if (result->reason == SANDBOX_REASON_EXITED && !result->truncated)
         complain("wrong result: %s: %s", record->last_error, result->err.data);
     return 1;
 }

@@ -144,7 +144,7 @@ static int await_emptiness(sandbox *box)
     sandbox_usage usage = {.size = sizeof usage};
     for (int tries = 0; tries < 500; tries++) {
         CALL(sandbox_get_usage(box, &usage, &err));
-        if (usage.tasks == 0)
+        if (usage.pids == 0)
             return 0;
         usleep(10000);
     }
@@ -157,7 +157,7 @@ int time_out(sandbox *box, const char *name)
     sandbox_command command = {.size = sizeof command, .timeout = 0.03};
     (void)name;
     CALL(sandbox_exec(box, ARGV(witness), &command, &result, &err));
-    if (result->reason != SANDBOX_TIMEOUT)
+    if (result->reason != SANDBOX_REASON_TIMEOUT)
         return note_failed_command(result);
     return await_emptiness(box);
 }
@@ -189,7 +189,7 @@ int use_files(sandbox *box, const char *name)
     char link[32];
     sandbox_usage usage = {.size = sizeof usage};
     sandbox_request make_link = {
-        .size = sizeof make_link, .action = SANDBOX_SYMLINK, .path = link, .target = "file"};
+        .size = sizeof make_link, .action = SANDBOX_ACTION_SYMLINK, .path = link, .target = "file"};
     (void)snprintf(draft, sizeof draft, "%s/draft", name);
     (void)snprintf(file, sizeof file, "%s/file", name);
     (void)snprintf(link, sizeof link, "%s/link", name);
@@ -201,9 +201,9 @@ int use_files(sandbox *box, const char *name)
     int status = check_file(box, file) ?: check_listing(box, name);
     if (status != 0)
         return status;
-    CALL(sandbox_remove(box, name, SANDBOX_RECURSIVE, &err));
+    CALL(sandbox_remove(box, name, SANDBOX_REQUEST_RECURSIVE, &err));
     CALL(sandbox_get_usage(box, &usage, &err));
-    EXPECT(usage.tasks == 0 && usage.age > 0);
+    EXPECT(usage.pids == 0 && usage.age > 0);
     return 0;
 }
 

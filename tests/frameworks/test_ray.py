@@ -244,7 +244,7 @@ class TestSandbox:
         assert str(box.guest_path(shared)) == str(shared)
         box.run_code("x = 21")
         assert box.run_code("x * 2").text == "42"
-        assert box.usage().tasks > 0
+        assert box.usage().pids > 0
 
     def test_errors_are_the_local_ones(self, box):
         with pytest.raises(FileNotFoundError) as caught:

@@ -55,7 +55,8 @@ Test(ahead, a_copy_of_the_mold_is_like_a_first_sandbox)
     SAME(portrait(later), portrait(first));
     HAS(inside(later, text("cat %s /proc/%d/cmdline", host_file("secret", "canary"), getpid())),
         "No such file");
-    ENDED(sh(later, "exec dd if=/dev/zero of=/dev/null bs=128M count=200"), SANDBOX_MEMORY, 137);
+    ENDED(sh(later, "exec dd if=/dev/zero of=/dev/null bs=128M count=200"), SANDBOX_REASON_MEMORY,
+          137);
     OK(sandbox_destroy(first, &err));
     OK(sandbox_destroy(later, &err));
 }

@@ -103,14 +103,14 @@ Test(audit, errors_say_whose_sandbox_it_was)
     const char *id = id_of(box);
     cr_assert_eq(strlen(id), 16);
     FAILS_WITH(sandbox_read_file(box, "absent", NULL, &err), ENOENT);
-    cr_assert(strcmp(err.id, id) == 0 && strstr(err.labels, "session"));
+    cr_assert(strcmp(err.sandbox_id, id) == 0 && strstr(err.labels, "session"));
     OK(sandbox_spawn(box, ARGV("true"), NULL, &job, &err));
     OK(destroy(box));
     FAILS(sandbox_job_signal(job, -1, &err), SANDBOX_ERR_POLICY, "signal");
-    cr_assert(strcmp(err.id, id) == 0 && strstr(err.labels, "session"));
+    cr_assert(strcmp(err.sandbox_id, id) == 0 && strstr(err.labels, "session"));
     sandbox_job_free(job);
     FAILS(sandbox_stop(NULL, &err), SANDBOX_ERR_POLICY, "NULL");
-    cr_assert(!err.id[0] && !err.labels[0]);
+    cr_assert(!err.sandbox_id[0] && !err.labels[0]);
 }
 
 Test(audit, bad_options_are_named)
@@ -182,7 +182,7 @@ Test(audit, nothing_runs_while_the_log_is_full_and_nothing_is_lost)
     read_until(job, "started\n");
     cr_assert_eq(truncate(host_path("log"), limit - 20), 0);
     OK(sandbox_job_close(job, SANDBOX_STDIN, &err));
-    ENDED(finish(job), SANDBOX_EXITED, 1);
+    ENDED(finish(job), SANDBOX_REASON_EXITED, 1);
     FAILS(sandbox_exec(box, ARGV("touch", "ran"), NULL, &result, &err), SANDBOX_ERR_UNAVAILABLE,
           "audit log can't be written");
     FAILS_WITH(sandbox_stat(box, "ran", NULL, &err), ENOENT);
@@ -224,7 +224,7 @@ Test(audit, a_reader_that_stalls_delays_no_deadline)
     cr_assert_eq(fcntl(ends[1], F_SETFL, 0), 0);
     FAILS(sandbox_exec(box, ARGV("true"), NULL, &result, &err), SANDBOX_ERR_CAPACITY,
           "until it is read");
-    ENDED(finish(job), SANDBOX_TIMEOUT, 124);
+    ENDED(finish(job), SANDBOX_REASON_TIMEOUT, 124);
     close(ends[0]);
 }
 

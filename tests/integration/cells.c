@@ -20,16 +20,16 @@ static const sandbox_format *format_of(const sandbox_display *display, const cha
     abort();
 }
 
-static const sandbox_exception *raised(sandbox *box, const char *source, const char *name)
+static const sandbox_raised *raised(sandbox *box, const char *source, const char *name)
 {
     const sandbox_result *result = run_code(box, source, NULL);
-    ENDED(result, SANDBOX_EXITED, 1);
+    ENDED(result, SANDBOX_REASON_EXITED, 1);
     cr_assert(!result->ok && !result->state_lost);
     SAME(result->error->name, name);
     return result->error;
 }
 
-static sandbox_cell *start(sandbox *box, const char *source, const sandbox_code *code)
+static sandbox_cell *start(sandbox *box, const char *source, const sandbox_code_options *code)
 {
     sandbox_cell *cell = NULL;
     OK(sandbox_cell_start(box, source, code, &cell, &err));
@@ -127,7 +127,7 @@ Test(cells, the_interpreter_survives_what_ordinary_code_does)
     OK(sandbox_cell_answer(cell, "\"too late\"", NULL, &err));
     HAS(next_event(cell, SANDBOX_EVENT_CALL)->data, "[2]");
     OK(sandbox_cell_answer(cell, "2", NULL, &err));
-    ends(cell, SANDBOX_EXITED, "2");
+    ends(cell, SANDBOX_REASON_EXITED, "2");
 }
 
 Test(cells, an_idle_interpreter_leaves_a_commands_cpu_time_exact)
@@ -139,8 +139,8 @@ Test(cells, an_idle_interpreter_leaves_a_commands_cpu_time_exact)
                            "signal.SIG_IGN)\nfor _ in range(60):\n"
                            "    if not os.fork():\n        while time.process_time() < 0.02: "
                            "pass\n        os._exit(0)\n    time.sleep(0.02)";
-    ENDED(run(box, ARGV("python3", "-c", unwaited), COMMAND(.cpu_time = 0.3)), SANDBOX_CPU_TIME,
-          124);
+    ENDED(run(box, ARGV("python3", "-c", unwaited), COMMAND(.cpu_time = 0.3)),
+          SANDBOX_REASON_CPU_TIME, 124);
     value_of(box, "import threading; threading.Thread(target=lambda: [0 for _ in range(10**9) if "
                   "0]).start()");
     cr_assert(run(box, ARGV("sleep", "0.6"), COMMAND(.cpu_time = 0.2))->ok);
@@ -152,7 +152,7 @@ Test(cells, an_error_shows_the_users_lines_alone)
     sandbox *box = new_box(NULL, NULL);
     OK(sandbox_write_file(box, "token.py", "1/0", 3, &err));
     value_of(box, "def parse(text):\n    import json\n    return json.loads(text)");
-    const sandbox_exception *error =
+    const sandbox_raised *error =
         raised(box, "try:\n    parse('{')\nfinally:\n    {}['k']", "KeyError");
     SAME(error->value, "'k'");
     HAS(error->traceback, "\"<cell 1>\", line 3, in parse\n    return json.loads(text)");
@@ -221,7 +221,7 @@ Test(cells, a_timeout_interrupts_and_keeps_the_state)
     value_of(box, "import asyncio, os, time; kept = 1");
     for (size_t i = 0; i < COUNT(slow); i++) {
         const sandbox_result *result = run_code(box, slow[i], CODE(.timeout = patience() / 30));
-        ENDED(result, SANDBOX_TIMEOUT, 124);
+        ENDED(result, SANDBOX_REASON_TIMEOUT, 124);
         cr_assert(!result->ok && !result->state_lost, "%s", slow[i]);
         SAME(result->out.data, "so far\n");
         SAME(value_of(box, "kept"), "1");
@@ -237,15 +237,16 @@ Test(cells, an_interpreter_that_dies_is_replaced_and_the_result_says_so)
 {
     const struct {
         const char *source;
-        sandbox_code code;
+        sandbox_code_options code;
         uint32_t reason;
         int exit_code;
     } deaths[] = {
-        {STUBBORN, *CODE(.timeout = patience() / 30), SANDBOX_TIMEOUT, 124},
-        {STUBBORN, *CODE(.cpu_time = 0.1), SANDBOX_CPU_TIME, 124},
-        {"os._exit(0)", *CODE(), SANDBOX_EXITED, 0},
-        {"os.abort()", *CODE(), SANDBOX_SIGNALED, 128 + SIGABRT},
-        {"x = [b'x' * 2**20 for _ in range(400)]; time.sleep(20)", *CODE(), SANDBOX_MEMORY, 137},
+        {STUBBORN, *CODE(.timeout = patience() / 30), SANDBOX_REASON_TIMEOUT, 124},
+        {STUBBORN, *CODE(.cpu_time = 0.1), SANDBOX_REASON_CPU_TIME, 124},
+        {"os._exit(0)", *CODE(), SANDBOX_REASON_EXITED, 0},
+        {"os.abort()", *CODE(), SANDBOX_REASON_SIGNALED, 128 + SIGABRT},
+        {"x = [b'x' * 2**20 for _ in range(400)]; time.sleep(20)", *CODE(), SANDBOX_REASON_MEMORY,
+         137},
     };
     sandbox *box = new_box(OPTIONS(.memory = 96 * MIB), NULL);
     for (size_t i = 0; i < COUNT(deaths); i++) {
@@ -260,7 +261,7 @@ Test(cells, an_interpreter_that_dies_is_replaced_and_the_result_says_so)
     }
     sandbox_usage usage = {sizeof usage};
     OK(sandbox_get_usage(box, &usage, &err));
-    cr_assert_eq(usage.tasks, 0);
+    cr_assert_eq(usage.pids, 0);
     SAME(value_of(box, "open('file').read()"), "'xxxxx'");
 }
 
@@ -281,7 +282,7 @@ Test(cells, a_loss_between_cells_is_told_once)
 Test(cells, tools_and_streams)
 {
     sandbox *box = new_box(NULL, NULL);
-    const sandbox_code *code = CODE(.tools = ARGV("add", "fail"), .streamed = 1);
+    const sandbox_code_options *code = CODE(.tools = ARGV("add", "fail"), .streamed = 1);
     sandbox_cell *cell = start(box,
                                "import os; os.write(2, b'first'); n = add(1, b=['é'])\n"
                                "try: fail()\nexcept ToolError as error: n += [str(error)]\nn",
@@ -293,18 +294,18 @@ Test(cells, tools_and_streams)
     OK(sandbox_cell_answer(cell, "[3]", NULL, &err));
     SAME(next_event(cell, SANDBOX_EVENT_CALL)->tool, "fail");
     OK(sandbox_cell_answer(cell, NULL, "no luck", &err));
-    ends(cell, SANDBOX_EXITED, "[3, 'no luck']");
+    ends(cell, SANDBOX_REASON_EXITED, "[3, 'no luck']");
     HAS(raised(box, "add()", "ToolError")->value, "isn't offered");
 
     cell = start(box, "len(add('x' * 5_000_000))", code);
     cr_assert_gt(next_event(cell, SANDBOX_EVENT_CALL)->length, 5000000);
     OK(sandbox_cell_answer(cell, text("\"%5000000s\"", ""), NULL, &err));
-    ends(cell, SANDBOX_EXITED, "5000000");
+    ends(cell, SANDBOX_REASON_EXITED, "5000000");
 
     cell = start(box, "add()", code);
     next_event(cell, SANDBOX_EVENT_CALL);
     OK(sandbox_cell_cancel(cell, &err));
-    ends(cell, SANDBOX_CANCELLED, "");
+    ends(cell, SANDBOX_REASON_CANCELLED, "");
     SAME(value_of(box, "n"), "[3, 'no luck']");
 }
 
@@ -328,15 +329,15 @@ Test(cells, they_take_turns)
     sandbox_cell *first = start(box, "n + wait()", CODE(.tools = ARGV("wait")));
     next_event(first, SANDBOX_EVENT_CALL);
     sandbox_cell *second = start(box, "n", NULL);
-    ENDED(run_code(box, "n = 0", CODE(.timeout = 0.01)), SANDBOX_TIMEOUT, 124);
+    ENDED(run_code(box, "n = 0", CODE(.timeout = 0.01)), SANDBOX_REASON_TIMEOUT, 124);
     OK(sandbox_cell_answer(first, "1", NULL, &err));
-    ends(first, SANDBOX_EXITED, "101");
-    ends(second, SANDBOX_EXITED, "100");
+    ends(first, SANDBOX_REASON_EXITED, "101");
+    ends(second, SANDBOX_REASON_EXITED, "100");
 
     first = start(box, "wait()", CODE(.tools = ARGV("wait")));
     next_event(first, SANDBOX_EVENT_CALL);
     OK(destroy(box));
-    ends(first, SANDBOX_CANCELLED, "");
+    ends(first, SANDBOX_REASON_CANCELLED, "");
 }
 
 Test(cells, guidance_holds_for_cells_and_not_for_libraries)
@@ -378,7 +379,7 @@ Test(cells, they_are_logged_and_charged_as_commands)
           "tenant_exec_budget");
     sandbox_usage usage = {sizeof usage};
     OK(sandbox_get_usage(box, &usage, &err));
-    cr_assert_eq(usage.tasks, 0); /* no interpreter was started for it */
+    cr_assert_eq(usage.pids, 0); /* no interpreter was started for it */
     OK(destroy(box));
     SAME(in_log("of('exec', 'exec', 'exit_code', 'stdout_bytes', 'input_bytes'), len(of('start')), "
                 "of('error', 'kind')"),
@@ -393,7 +394,7 @@ Test(cells, one_that_is_cancelled_before_it_is_admitted_never_runs)
     value_of(box, "x = 1");
     sandbox_cell *cell = start(box, "x = 2", NULL);
     OK(sandbox_cell_cancel(cell, &err));
-    ends(cell, SANDBOX_CANCELLED, "");
+    ends(cell, SANDBOX_REASON_CANCELLED, "");
     SAME(value_of(box, "x"), "1");
 }
 
@@ -414,7 +415,7 @@ Test(cells, bad_calls_are_refused_by_name)
     sandbox_cell *cell = NULL;
     sandbox *box = new_box(OPTIONS(.env = ARGV("PATH=/nowhere")), NULL);
     const sandbox_result *missing = run_code(box, "1", NULL);
-    ENDED(missing, SANDBOX_EXEC_FAILED, 127);
+    ENDED(missing, SANDBOX_REASON_EXEC_FAILED, 127);
     HAS(missing->message, "python3: no such program");
     cr_assert_not(missing->state_lost);
     FAILS(sandbox_run_code(box, NULL, NULL, &result, &err), SANDBOX_ERR_POLICY, "the code is NULL");

@@ -192,7 +192,7 @@ Test(changes, are_saved_however_the_sandbox_ends_and_never_overwritten)
     FAILS(sandbox_changes_open(folder, &changes, &err), SANDBOX_ERR_FILE, "still running");
     FAILS(try_box(OPTIONS(.changes = folder), ARGV(project_mount()), &(sandbox *){NULL}),
           SANDBOX_ERR_POLICY, "another sandbox");
-    ENDED(sh(box, "touch f; sleep 100"), SANDBOX_TIMEOUT, 124);
+    ENDED(sh(box, "touch f; sleep 100"), SANDBOX_REASON_TIMEOUT, 124);
     OK(destroy(box));
     FAILS(try_box(OPTIONS(.changes = folder), ARGV(project_mount()), &box), SANDBOX_ERR_POLICY,
           "haven't been applied");

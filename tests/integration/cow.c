@@ -49,8 +49,8 @@ Test(cow, a_folder_can_be_renamed_by_a_program_or_a_request)
         SAME(inside(box, RENAME "a/ g/n; cat g/n/b/c/x; stat -c '%a %Y' g/n/b"), "x\n555 5\n");
         HAS(inside(box, RENAME "d f"), "Directory not empty");
         HAS(inside(box, RENAME "f /tmp/f"), "cross-device");
-        OK(sandbox_call(box, REQUEST(.action = SANDBOX_RENAME, .path = "f", .target = "h"), NULL,
-                        &err));
+        OK(sandbox_call(box, REQUEST(.action = SANDBOX_ACTION_RENAME, .path = "f", .target = "h"),
+                        NULL, &err));
         SAME(inside(box, "find d h; ls -A"), "d\nd/e\nd/e/y\nh\nh/z\nd\ng\nh\n");
         cr_assert(!strstr(listed(changes_after(box, "true")), " d"));
     }

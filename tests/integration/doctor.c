@@ -8,7 +8,7 @@ static const sandbox_diagnosis *diagnose(const sandbox_options *options)
 {
     static sandbox_diagnosis *last;
     sandbox_diagnosis_free(last);
-    OK(sandbox_diagnose(options, &last, &err));
+    OK(sandbox_doctor(options, &last, &err));
     return last;
 }
 

@@ -68,7 +68,8 @@ Test(exec, environment_merges_and_unsets)
                            NULL);
     SAME(run(box, ARGV("env"), COMMAND(.env = ARGV("B=2", "USER", "C=x", "C==y")))->out.data,
          "LOGNAME=agent\nA=1\nPATH=/usr/bin\nB=2\nC==y\n");
-    ENDED(run(box, ARGV("env"), COMMAND(.env = ARGV("PATH=/none"))), SANDBOX_EXEC_FAILED, 127);
+    ENDED(run(box, ARGV("env"), COMMAND(.env = ARGV("PATH=/none"))), SANDBOX_REASON_EXEC_FAILED,
+          127);
 }
 
 Test(exec, commands_share_the_sandboxs_files)
@@ -83,11 +84,11 @@ Test(exec, a_program_that_cannot_start_is_a_result)
 {
     sandbox *box = new_box(NULL, NULL);
     const sandbox_result *missing = run(box, ARGV("no-such\x1b[2J"), NULL);
-    ENDED(missing, SANDBOX_EXEC_FAILED, 127);
+    ENDED(missing, SANDBOX_REASON_EXEC_FAILED, 127);
     HAS(missing->message, "no-such\\x1b[2J: no such program");
-    ENDED(run(box, ARGV("/etc/passwd"), NULL), SANDBOX_EXEC_FAILED, 126);
+    ENDED(run(box, ARGV("/etc/passwd"), NULL), SANDBOX_REASON_EXEC_FAILED, 126);
     HAS(run(box, ARGV("true"), COMMAND(.cwd = "gone"))->message, "can't start in gone");
-    ENDED(sh(box, "exit 127"), SANDBOX_EXITED, 127);
+    ENDED(sh(box, "exit 127"), SANDBOX_REASON_EXITED, 127);
 }
 
 Test(exec, unread_input_is_no_error)

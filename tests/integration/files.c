@@ -19,8 +19,9 @@ Test(files, write_makes_parents_and_the_guest_sees_it)
     OK(sandbox_write_file(box, "a/b/c", "first, and longer", 17, &err));
     OK(sandbox_write_file(box, "a/b/c", "one", 3, &err));
     OK(sandbox_call(box,
-                    REQUEST(.action = SANDBOX_WRITE, .path = text("%s/a/b/c", workspace_of(box)),
-                            .data = "two", .length = 3, .flags = SANDBOX_APPEND, .mode = 0750),
+                    REQUEST(.action = SANDBOX_ACTION_WRITE,
+                            .path = text("%s/a/b/c", workspace_of(box)), .data = "two", .length = 3,
+                            .flags = SANDBOX_REQUEST_APPEND, .mode = 0750),
                     NULL, &err));
     OK(sandbox_write_file(box, "empty", NULL, 0, &err));
     SAME(inside(box, "cat a/b/c empty; stat -c ' %a' a/b/c; [ -O a/b/c ] && echo own"),
@@ -45,8 +46,9 @@ Test(files, stat_and_list_describe_entries)
     OK(sandbox_stat(box, "m", &reply, &err));
     cr_assert(reply->count == 1 && S_ISDIR(reply->entries[0]->mode));
     sandbox_reply_free(reply);
-    OK(sandbox_call(box, REQUEST(.action = SANDBOX_STAT, .path = "m", .flags = SANDBOX_NOFOLLOW),
-                    &reply, &err));
+    OK(sandbox_call(
+        box, REQUEST(.action = SANDBOX_ACTION_STAT, .path = "m", .flags = SANDBOX_REQUEST_NOFOLLOW),
+        &reply, &err));
     cr_assert(S_ISLNK(reply->entries[0]->mode));
     sandbox_reply_free(reply);
 
@@ -54,7 +56,8 @@ Test(files, stat_and_list_describe_entries)
     OK(sandbox_list(box, "z", &reply, &err));
     cr_assert_eq(reply->count, 5000);
     sandbox_reply_free(reply);
-    FAILS_WITH(sandbox_call(box, REQUEST(.action = SANDBOX_LIST, .path = "z", .max_size = 1000),
+    FAILS_WITH(sandbox_call(box,
+                            REQUEST(.action = SANDBOX_ACTION_LIST, .path = "z", .max_size = 1000),
                             &reply, &err),
                EFBIG);
 }
@@ -63,14 +66,14 @@ Test(files, folders_are_made_renamed_and_removed)
 {
     sandbox *box = new_box(NULL, NULL);
     FAILS_WITH(sandbox_mkdir(box, "a/b", 0, &err), ENOENT);
-    OK(sandbox_mkdir(box, "a/b/", SANDBOX_RECURSIVE, &err));
-    OK(sandbox_mkdir(box, "a/b", SANDBOX_RECURSIVE, &err));
+    OK(sandbox_mkdir(box, "a/b/", SANDBOX_REQUEST_RECURSIVE, &err));
+    OK(sandbox_mkdir(box, "a/b", SANDBOX_REQUEST_RECURSIVE, &err));
     FAILS_WITH(sandbox_mkdir(box, "a/b", 0, &err), EEXIST);
     cr_assert(sh(box, "mkdir kept; touch kept/f a/b/f; ln -s ../kept a/link")->ok);
     OK(sandbox_rename(box, "a", "c", &err));
     FAILS_WITH(sandbox_remove(box, "c", 0, &err), ENOTEMPTY);
-    FAILS_WITH(sandbox_remove(box, "c/..", SANDBOX_RECURSIVE, &err), EINVAL);
-    OK(sandbox_remove(box, "c", SANDBOX_RECURSIVE, &err));
+    FAILS_WITH(sandbox_remove(box, "c/..", SANDBOX_REQUEST_RECURSIVE, &err), EINVAL);
+    OK(sandbox_remove(box, "c", SANDBOX_REQUEST_RECURSIVE, &err));
     SAME(inside(box, "find . | sort"), ".\n./kept\n./kept/f\n");
 }
 
@@ -118,10 +121,10 @@ Test(files, a_stalled_request_times_out)
 {
     sandbox_job *job = NULL;
     sandbox *box = new_box(NULL, NULL);
-    OK(sandbox_submit(
-        box,
-        REQUEST(.action = SANDBOX_WRITE, .path = "f", .flags = SANDBOX_STREAMED, .timeout = 0.1),
-        &job, &err));
+    OK(sandbox_submit(box,
+                      REQUEST(.action = SANDBOX_ACTION_WRITE, .path = "f",
+                              .flags = SANDBOX_REQUEST_STREAMED, .timeout = 0.1),
+                      &job, &err));
     FAILS_WITH(sandbox_job_reply(job, 60, NULL, &err), ETIMEDOUT);
     sandbox_job_free(job);
     OK(sandbox_write_file(box, "f", "x", 1, &err));
@@ -132,7 +135,7 @@ Test(files, a_request_given_up_does_not_fail_the_next)
     sandbox *box = new_box(NULL, NULL);
     for (unsigned i = 0; i < 300; i += nested() ? 11 : 1) {
         sandbox_job *job = NULL;
-        OK(sandbox_submit(box, REQUEST(.action = SANDBOX_STAT, .path = "."), &job, &err));
+        OK(sandbox_submit(box, REQUEST(.action = SANDBOX_ACTION_STAT, .path = "."), &job, &err));
         usleep(i % 100);
         sandbox_job_free(job);
         OK(sandbox_stat(box, ".", NULL, &err));

@@ -62,7 +62,7 @@ Test(hosts, with_64_threads)
 Test(hosts, that_ignores_sigchld)
 {
     cr_assert_neq(signal(SIGCHLD, SIG_IGN), SIG_ERR);
-    ENDED(sh(new_box(NULL, NULL), "sh -c 'exit 5'; exit $?"), SANDBOX_EXITED, 5);
+    ENDED(sh(new_box(NULL, NULL), "sh -c 'exit 5'; exit $?"), SANDBOX_REASON_EXITED, 5);
 }
 
 static pid_t start_a_guest(void)
@@ -222,7 +222,7 @@ Test(hosts, where_clone3_is_filtered)
     uint64_t layers = layers_of(new_box(NULL, NULL));
     take_away(SYS_clone3, ENOSYS);
     sandbox *box = new_box(OPTIONS(.memory = 32 * MIB, .require = layers), NULL);
-    ENDED(run(box, ARGV(PROBE, "hog", "96", "stay"), NULL), SANDBOX_MEMORY, 137);
+    ENDED(run(box, ARGV(PROBE, "hog", "96", "stay"), NULL), SANDBOX_REASON_MEMORY, 137);
 }
 
 Test(hosts, without_landlock_it_is_reported_absent)

@@ -37,9 +37,9 @@ Test(jobs, streams_flow_as_they_come)
 Test(jobs, merged_streams_keep_their_order)
 {
     const char *script = "for i in 1 2 3; do echo o$i; echo e$i >&2; done";
-    SAME(
-        read_until(spawn(new_box(NULL, NULL), script, COMMAND(.stderr_mode = SANDBOX_MERGE)), NULL),
-        "o1\ne1\no2\ne2\no3\ne3\n");
+    SAME(read_until(spawn(new_box(NULL, NULL), script, COMMAND(.stderr_mode = SANDBOX_IO_MERGE)),
+                    NULL),
+         "o1\ne1\no2\ne2\no3\ne3\n");
 }
 
 Test(jobs, output_written_before_the_end_waits_for_a_slow_reader)
@@ -78,7 +78,7 @@ Test(jobs, closing_output_breaks_the_commands_pipe)
     sandbox_job *job = spawn(new_box(NULL, NULL), "exec yes", COMMAND(.timeout = 30));
     read_until(job, "y\n");
     OK(sandbox_job_close(job, SANDBOX_STDOUT, &err));
-    ENDED(finish(job), SANDBOX_SIGNALED, 128 + SIGPIPE);
+    ENDED(finish(job), SANDBOX_REASON_SIGNALED, 128 + SIGPIPE);
 }
 
 Test(jobs, signals_reach_the_main_process)
@@ -87,7 +87,7 @@ Test(jobs, signals_reach_the_main_process)
         spawn(new_box(NULL, NULL), "trap 'exit 7' USR1; sleep 60 & echo ready; wait", NULL);
     read_until(job, "ready\n");
     OK(sandbox_job_signal(job, SIGUSR1, &err));
-    ENDED(finish(job), SANDBOX_EXITED, 7);
+    ENDED(finish(job), SANDBOX_REASON_EXITED, 7);
     OK(sandbox_job_signal(job, SIGKILL, &err));
     FAILS(sandbox_job_signal(job, 999, &err), SANDBOX_ERR_POLICY, "no signal");
 }
@@ -107,12 +107,12 @@ Test(jobs, a_kill_takes_the_whole_tree_and_nothing_else)
         read_until(job, "ok\n");
         cr_assert(is_locked(lock));
         OK(sandbox_job_cancel(job, &err));
-        ENDED(finish(job), SANDBOX_CANCELLED, 137);
+        ENDED(finish(job), SANDBOX_REASON_CANCELLED, 137);
         cr_assert_not(is_locked(lock), "%s", escapes[i]);
     }
 
     const sandbox_result *late = run(box, SH(escapes[0]), COMMAND(.timeout = 2));
-    ENDED(late, SANDBOX_TIMEOUT, 124);
+    ENDED(late, SANDBOX_REASON_TIMEOUT, 124);
     SAME(late->out.data, "ok\n");
     cr_assert_not(is_locked(lock));
     type(neighbour, "still here\n");
@@ -122,7 +122,7 @@ Test(jobs, a_kill_takes_the_whole_tree_and_nothing_else)
 Test(jobs, one_whose_time_has_run_out_never_starts)
 {
     sandbox *box = new_box(NULL, NULL);
-    ENDED(run(box, ARGV("mkdir", "late"), COMMAND(.timeout = 1e-9)), SANDBOX_TIMEOUT, 124);
+    ENDED(run(box, ARGV("mkdir", "late"), COMMAND(.timeout = 1e-9)), SANDBOX_REASON_TIMEOUT, 124);
     SAME(inside(box, "ls"), "");
 }
 
@@ -135,7 +135,7 @@ Test(jobs, killing_its_runner_is_no_escape)
         spawn(box, "(setsid $probe lock $lock &); read x; kill -9 $PPID; sleep 60", NULL);
     read_until(job, "ok\n");
     type(job, "\n");
-    ENDED(finish(job), SANDBOX_SIGNALED, 137);
+    ENDED(finish(job), SANDBOX_REASON_SIGNALED, 137);
     cr_assert_not(is_locked(lock));
     SAME(inside(box, "echo alive"), "alive\n");
 }
@@ -177,7 +177,7 @@ Test(jobs, destroy_cancels_what_runs_and_leaves_nothing)
              text("for i in $(seq 200); do [ -z \"$(%s)\" ] && exit; sleep 0.05; done; echo left",
                   find_cgroups)),
          "");
-    ENDED(finish(job), SANDBOX_CANCELLED, 137);
+    ENDED(finish(job), SANDBOX_REASON_CANCELLED, 137);
 }
 
 static void *talk(void *box)
@@ -217,10 +217,10 @@ Test(jobs, a_burst_of_spawns_waits_its_turn)
     size_t count = nested() ? 40 : COUNT(jobs);
     for (size_t i = 0; i < count; i++)
         jobs[i] = spawn(box, "exit 3",
-                        COMMAND(.stdin_mode = SANDBOX_DISCARD, .stdout_mode = SANDBOX_DISCARD,
-                                .stderr_mode = SANDBOX_DISCARD));
+                        COMMAND(.stdin_mode = SANDBOX_IO_DISCARD, .stdout_mode = SANDBOX_IO_DISCARD,
+                                .stderr_mode = SANDBOX_IO_DISCARD));
     for (size_t i = 0; i < count; i++)
-        ENDED(finish(jobs[i]), SANDBOX_EXITED, 3);
+        ENDED(finish(jobs[i]), SANDBOX_REASON_EXITED, 3);
 }
 
 Test(jobs, a_whole_life_runs_on_descriptors_alone)
@@ -231,7 +231,7 @@ Test(jobs, a_whole_life_runs_on_descriptors_alone)
     OK(sandbox_wait(box, 0, &err));
 
     sandbox_job *job =
-        spawn(box, "read x; head -c 3M /dev/zero", COMMAND(.stdout_mode = SANDBOX_CAPTURE));
+        spawn(box, "read x; head -c 3M /dev/zero", COMMAND(.stdout_mode = SANDBOX_IO_CAPTURE));
     int fd = sandbox_job_fd(job, &err);
     cr_assert_not(is_readable(fd, 50));
     type(job, "\n");
@@ -276,7 +276,7 @@ Test(jobs, a_terminals_output_is_whole_and_its_keys_signal)
     sandbox_job *job = spawn(box, "exec $probe hog 1 stay", COMMAND(.terminal = 1));
     read_until(job, "ok");
     type(job, "\x03");
-    ENDED(finish(job), SANDBOX_SIGNALED, 128 + SIGINT);
+    ENDED(finish(job), SANDBOX_REASON_SIGNALED, 128 + SIGINT);
     differs_if(in_gvisor(), "end of input");
     cr_assert(run(box, ARGV("cat"), COMMAND(.terminal = 1))->ok);
 }

@@ -136,7 +136,7 @@ Test(levels, scratch_space_is_watched)
     sandbox *box = box_in_place(IN_PLACE(.scratch_size = MIB, .tmp_size = 2 * MIB), NULL);
     cr_assert_eq(sh(box, "head -c 1500000 /dev/zero > $TMPDIR/f")->limits_hit, 0);
     const sandbox_result *killed = sh(box, "mkdir -m 300 d; head -c 2M /dev/zero > d/f; sleep 60");
-    ENDED(killed, SANDBOX_SIGNALED, 137);
+    ENDED(killed, SANDBOX_REASON_SIGNALED, 137);
     HAS(killed->message, "filled the scratch space of 1MiB");
     SAME(inside(box, "sleep 0.3; stat -c %a d; rm d/f"), "300\n");
     cr_assert_eq(sh(box, "true")->limits_hit, 0);
@@ -162,7 +162,7 @@ Test(levels, commands_can_reach_each_others_sockets_and_processes)
     SAME(inside(box, "$probe unix door; $probe unix none; $attack datagram door; kill -0 -$(cat "
                      "pid) && kill $(cat pid)"),
          "ok\nENOENT\nEBADF\n");
-    ENDED(finish(server), SANDBOX_SIGNALED, 128 + SIGTERM);
+    ENDED(finish(server), SANDBOX_REASON_SIGNALED, 128 + SIGTERM);
 }
 
 Test(levels, a_commands_terminal_can_be_reopened)

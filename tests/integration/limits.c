@@ -11,7 +11,7 @@ Test(limits, memory_of_every_kind_is_bounded)
     sandbox *box = new_box(OPTIONS(.memory = 48 * MIB), NULL);
     for (size_t i = 0; i < COUNT(kinds) - in_place(); i++) { /* which has no segments */
         const sandbox_result *killed = run(box, ARGV(PROBE, kinds[i], "128", "stay"), NULL);
-        cr_assert_eq(killed->reason, SANDBOX_MEMORY, "%s: %s", kinds[i], killed->message);
+        cr_assert_eq(killed->reason, SANDBOX_REASON_MEMORY, "%s: %s", kinds[i], killed->message);
         cr_assert(killed->exit_code == 137 && killed->limits_hit == SANDBOX_LIMIT_MEMORY);
         HAS(killed->message, "48MiB (raise memory)");
         cr_assert(run(box, ARGV(PROBE, kinds[i], "16"), NULL)->ok, "%s", kinds[i]);
@@ -28,14 +28,15 @@ Test(limits, memory_covers_the_whole_tree_and_its_files)
 
     differs_in_place("scratch space");
     box = new_box(OPTIONS(.memory = 64 * MIB), NULL);
-    ENDED(run(box, ARGV(PROBE, "hog", "44"), NULL), SANDBOX_EXITED, 0);
-    ENDED(sh(box, "head -c 30M /dev/zero > f; exec $probe hog 44 stay"), SANDBOX_MEMORY, 137);
+    ENDED(run(box, ARGV(PROBE, "hog", "44"), NULL), SANDBOX_REASON_EXITED, 0);
+    ENDED(sh(box, "head -c 30M /dev/zero > f; exec $probe hog 44 stay"), SANDBOX_REASON_MEMORY,
+          137);
 }
 
 Test(limits, pages_shared_by_forks_count_once)
 {
     ENDED(run(new_box(OPTIONS(.memory = 64 * MIB), NULL), ARGV(PROBE, "forked", "32"), NULL),
-          SANDBOX_EXITED, 0);
+          SANDBOX_REASON_EXITED, 0);
 }
 
 Test(limits, a_new_command_dies_for_memory_before_an_older_server)
@@ -43,7 +44,7 @@ Test(limits, a_new_command_dies_for_memory_before_an_older_server)
     sandbox *box = new_box(OPTIONS(.memory = 128 * MIB), NULL);
     sandbox_job *server = spawn(box, "exec $probe hog 90 stay", NULL);
     read_until(server, "ok\n");
-    ENDED(run(box, ARGV(PROBE, "hog", "60", "stay"), NULL), SANDBOX_MEMORY, 137);
+    ENDED(run(box, ARGV(PROBE, "hog", "60", "stay"), NULL), SANDBOX_REASON_MEMORY, 137);
     cr_assert_eq(sandbox_job_wait(server, 0.1, NULL, &err), SANDBOX_ERR_AGAIN);
     SAME(inside(box, "echo alive"), "alive\n");
 }
@@ -67,7 +68,7 @@ Test(limits, files_alone_cannot_use_up_the_memory)
 
 Test(limits, a_plain_sigkill_is_not_blamed_on_memory)
 {
-    ENDED(sh(new_box(NULL, NULL), "kill -KILL $$"), SANDBOX_SIGNALED, 137);
+    ENDED(sh(new_box(NULL, NULL), "kill -KILL $$"), SANDBOX_REASON_SIGNALED, 137);
 }
 
 Test(limits, tasks_are_bounded_exactly)
@@ -99,9 +100,9 @@ Test(limits, cpu_time_counts_the_whole_tree_and_not_sleep)
     const sandbox_command *limited = COMMAND(.cpu_time = 1);
     const sandbox_result *killed =
         run(box, SH("for i in $(seq 40); do $probe spin 200; done"), limited);
-    ENDED(killed, SANDBOX_CPU_TIME, 124);
+    ENDED(killed, SANDBOX_REASON_CPU_TIME, 124);
     cr_assert_geq(killed->cpu_time, 1);
-    ENDED(run(box, ARGV("sleep", "1.2"), limited), SANDBOX_EXITED, 0);
+    ENDED(run(box, ARGV("sleep", "1.2"), limited), SANDBOX_REASON_EXITED, 0);
 }
 
 Test(limits, scratch_is_shared_and_ends_in_enospc)
@@ -110,7 +111,7 @@ Test(limits, scratch_is_shared_and_ends_in_enospc)
     sandbox *box = new_box(OPTIONS(.memory = 32 * MIB), NULL);
     cr_assert(sh(box, "head -c 10M /dev/zero > /tmp/a")->ok);
     const sandbox_result *full = sh(box, "head -c 10M /dev/zero > /dev/shm/b");
-    ENDED(full, SANDBOX_EXITED, 1);
+    ENDED(full, SANDBOX_REASON_EXITED, 1);
     HAS(full->err.data, "No space left");
     HAS(full->message, "16MiB (raise memory, or scratch_size)");
     cr_assert_eq(sh(box, "rm /dev/shm/b")->exit_code, 0);
@@ -150,7 +151,7 @@ Test(limits, lifetime_ends_the_sandbox)
     sandbox_result *late = NULL;
     sandbox *box = new_box(OPTIONS(.lifetime = 2), NULL);
     const sandbox_result *result = sh(box, "echo before; sleep 60");
-    ENDED(result, SANDBOX_TIMEOUT, 124);
+    ENDED(result, SANDBOX_REASON_TIMEOUT, 124);
     SAME(result->out.data, "before\n");
     HAS(result->message, "raise lifetime");
     FAILS(sandbox_exec(box, ARGV("true"), NULL, &late, &err), SANDBOX_ERR_BUDGET, "lifetime");
@@ -173,7 +174,7 @@ Test(limits, usage_and_results_measure_what_ran)
     sandbox_usage usage = {.size = sizeof usage};
     sandbox *box = new_box(NULL, NULL);
     OK(sandbox_get_usage(box, &usage, &err));
-    cr_assert(usage.tasks == 0 && usage.memory < 16 * MIB && usage.scratch < MIB);
+    cr_assert(usage.pids == 0 && usage.memory < 16 * MIB && usage.scratch < MIB);
 
     const sandbox_result *result = sh(box, "$probe spin 300; $probe hog 24");
     cr_assert(result->cpu_time >= 0.3 && result->wall_time >= 0.8);
@@ -183,7 +184,7 @@ Test(limits, usage_and_results_measure_what_ran)
 
     read_until(spawn(box, "head -c 8M /dev/zero > f; exec $probe hog 32 stay", NULL), "ok\n");
     OK(sandbox_get_usage(box, &usage, &err));
-    cr_assert(usage.tasks == 1 && usage.scratch >= 8 * MIB &&
+    cr_assert(usage.pids == 1 && usage.scratch >= 8 * MIB &&
               usage.memory >= (in_place() ? 32 : 39) * MIB);
     cr_assert(usage.cpu_time >= 0.28 && usage.age >= 0.8 && usage.peak_memory >= usage.memory);
 }

@@ -29,7 +29,7 @@ Test(pools, each_sandbox_is_fresh_and_the_pool_refills)
     sandbox *boxes[6];
     cr_assert_eq(info_of(pool).ready, 2);
     for (size_t i = 0; i < COUNT(boxes); i++) /* more than are ready */
-        OK(sandbox_pool_request(pool, NULL, &boxes[i], &err));
+        OK(sandbox_pool_begin_acquire(pool, NULL, &boxes[i], &err));
     for (size_t i = 0; i < COUNT(boxes); i++)
         SAME(inside(boxes[i], "echo $A; ls . ~ ${TMPDIR-/tmp} | grep -c mark; touch mark ~/mark "
                               "${TMPDIR-/tmp}/mark; pwd"),
@@ -48,8 +48,8 @@ Test(pools, preloaded_modules_are_there_and_runs_share_nothing)
     sandbox_pool *pool =
         new_pool(NULL, POOLING(.pool_size = 1, .preload = ARGV("this", "random", "xml.sax")));
     const char *before = "";
-    cr_assert_eq(!!info_of(pool).no_template[0], in_place() || nested(), "%s",
-                 info_of(pool).no_template);
+    cr_assert_eq(!!info_of(pool).template_problem[0], in_place() || nested(), "%s",
+                 info_of(pool).template_problem);
     for (int i = 0; i < 3; i++) {
         sandbox *box = acquire(pool, NULL);
         const sandbox_result *result = run_code(
@@ -74,15 +74,15 @@ Test(pools, interpreters_are_started_ahead_once_one_has_been_needed)
 {
     sandbox_usage usage = {sizeof usage};
     sandbox_pool *pool = new_pool(NULL, POOLING(.pool_size = 1));
-    for (int round = 0; usage.tasks == 0; round++) {
+    for (int round = 0; usage.pids == 0; round++) {
         sandbox *box = acquire(pool, NULL);
         OK(sandbox_get_usage(box, &usage, &err));
-        cr_assert(usage.tasks == 0 ? round < 5 : round > 0);
+        cr_assert(usage.pids == 0 ? round < 5 : round > 0);
         SAME(value_of(box, "6 * 7"), "42");
     }
     pool = new_pool(OPTIONS(.env = ARGV("PATH=/nowhere")), POOLING(.pool_size = 1));
     for (int round = 0; round < 4; round++)
-        ENDED(run_code(acquire(pool, NULL), "1", NULL), SANDBOX_EXEC_FAILED, 127);
+        ENDED(run_code(acquire(pool, NULL), "1", NULL), SANDBOX_REASON_EXEC_FAILED, 127);
 }
 
 Test(pools, labels_log_and_lifetime_start_at_hand_out)
@@ -100,7 +100,7 @@ Test(pools, labels_log_and_lifetime_start_at_hand_out)
     const char *id = text("%s", info.id);
     SAME(value_of(box, "1"), "1");
     const sandbox_result *late = run_code(box, "import time; time.sleep(99)", NULL);
-    ENDED(late, SANDBOX_TIMEOUT, 124);
+    ENDED(late, SANDBOX_REASON_TIMEOUT, 124);
     cr_assert(late->limits_hit & SANDBOX_LIMIT_LIFETIME);
     FAILS(sandbox_run_code(box, "1", NULL, &result, &err), SANDBOX_ERR_BUDGET, "lifetime");
     SAME(err.labels, "{\"app\":\"a\",\"user\":\"u1\"}");

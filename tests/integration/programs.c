@@ -180,7 +180,7 @@ SUITE(golang);
 Test(golang, a_cold_test_works_with_more_memory_and_time)
 {
     const sandbox_result *result = sh(box_with("go", OPTIONS(.memory = 2048 * MIB)), GO_TEST);
-    ENDED(result, SANDBOX_EXITED, 0);
+    ENDED(result, SANDBOX_REASON_EXITED, 0);
     HAS(result->out.data, "PASS");
 }
 

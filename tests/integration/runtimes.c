@@ -132,7 +132,8 @@ Test(runtimes, the_whole_is_held_to_its_cpus)
     sandbox *box = new_box(OPTIONS(.cpus = 0.25), NULL);
     need(layers_of(box) & SANDBOX_LAYER_CGROUP_CPU, "cgroup");
     OK(sandbox_get_usage(box, &before, &err));
-    ENDED(run(box, ARGV(PROBE, "spin", "30000"), COMMAND(.timeout = 2)), SANDBOX_TIMEOUT, 124);
+    ENDED(run(box, ARGV(PROBE, "spin", "30000"), COMMAND(.timeout = 2)), SANDBOX_REASON_TIMEOUT,
+          124);
     OK(sandbox_get_usage(box, &after, &err));
     cr_assert_gt(after.cpu_time, before.cpu_time);
     cr_assert_lt(after.cpu_time - before.cpu_time, (after.age - before.age) * 0.25 + 0.15);
@@ -149,7 +150,7 @@ Test(runtimes, a_crowd_of_busy_processes_dies_and_leaves_the_sandbox)
     OK(sandbox_job_close(job, SANDBOX_STDIN, &err));
     cr_assert_eq(sandbox_job_wait(job, 2, NULL, &err), SANDBOX_ERR_AGAIN);
     OK(sandbox_job_cancel(job, &err));
-    ENDED(finish(job), SANDBOX_CANCELLED, 137);
+    ENDED(finish(job), SANDBOX_REASON_CANCELLED, 137);
     SAME(inside(box, "cat f"), "kept\n");
 }
 
@@ -158,7 +159,7 @@ Test(runtimes, a_command_is_not_charged_for_the_last_ones_orphans)
     sandbox *box = new_box(NULL, NULL);
     spawn(box, "exec cat", NULL); /* beside which the cgroup's figure is no help */
     cr_assert(sh(box, "($probe spin 1200 &) | cat")->ok);
-    ENDED(run(box, ARGV("sleep", "0.3"), COMMAND(.cpu_time = 0.8)), SANDBOX_EXITED, 0);
+    ENDED(run(box, ARGV("sleep", "0.3"), COMMAND(.cpu_time = 0.8)), SANDBOX_REASON_EXITED, 0);
 }
 
 Test(runtimes, a_mount_can_cover_a_scratch_folder)

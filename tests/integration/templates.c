@@ -85,7 +85,7 @@ Test(templates, a_fork_has_limits_of_its_own)
         NULL);
     SAME(result->error->name, "BlockingIOError");
     const char *hog = "import time; x = [b'x' * 2**20 for _ in range(300)]; time.sleep(20)";
-    ENDED(run_code(box, hog, NULL), SANDBOX_MEMORY, 137);
+    ENDED(run_code(box, hog, NULL), SANDBOX_REASON_MEMORY, 137);
     /* An orphan stays beneath the runner, and is counted. */
     result = run_code(box,
                       text("import os\nr, w = os.pipe()\nif not os.fork():\n    if not os.fork(): "
@@ -107,7 +107,7 @@ Test(templates, a_template_larger_than_the_limit_costs_the_state_and_not_the_san
     sandbox *box = acquire(pool, NULL);
     need(layers_of(box) & SANDBOX_LAYER_CGROUP_MEMORY, "cgroup");
     value_of(box, "open('kept', 'w').close()");
-    ENDED(sh(box, "exec dd if=/dev/zero of=/dev/null bs=64M count=1"), SANDBOX_MEMORY, 137);
+    ENDED(sh(box, "exec dd if=/dev/zero of=/dev/null bs=64M count=1"), SANDBOX_REASON_MEMORY, 137);
     SAME(inside(box, "ls"), "kept\n");
 }
 
@@ -116,7 +116,7 @@ Test(templates, its_runner_is_left_alone_and_its_death_ends_the_sandbox)
     sandbox_result *result = NULL;
     sandbox *box = new_fork(NULL);
     value_of(box, "x = 1");
-    ENDED(sh(box, "sleep 99 & kill -9 $PPID; wait"), SANDBOX_SIGNALED, 137);
+    ENDED(sh(box, "sleep 99 & kill -9 $PPID; wait"), SANDBOX_REASON_SIGNALED, 137);
     SAME(value_of(box, "x"), "1");
     FAILS(sandbox_run_code(box, "os.kill(os.getppid(), 9); import time; time.sleep(99)", NULL,
                            &result, &err),
@@ -178,7 +178,7 @@ Test(templates, a_writable_mount_rules_one_out)
     sandbox_pool *pool = new_pool(OPTIONS(.mounts = &mount, .mount_count = 1),
                                   POOLING(.pool_size = 1, .preload = ARGV("json")));
     OK(sandbox_pool_get_info(pool, &info, &err));
-    HAS(info.no_template, "writable mount");
+    HAS(info.template_problem, "writable mount");
     sandbox *box = acquire(pool, NULL);
     SAME(grandparent_in(box), "1");
     SAME(value_of(box, "import sys; 'json' in sys.modules"), "True");

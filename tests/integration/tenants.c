@@ -111,10 +111,10 @@ Test(tenants, a_spent_cpu_budget_ends_commands_and_daemons)
               NULL),
         "ok\n");
     const sandbox_result *spun = sh(new_box(OF("a"), NULL), "$probe spin 30000");
-    ENDED(spun, SANDBOX_CPU_TIME, 124);
+    ENDED(spun, SANDBOX_REASON_CPU_TIME, 124);
     HAS(spun->message, "raise tenant_cpu_budget");
-    sandbox_usage left = {.size = sizeof left, .tasks = 1};
-    while (in_gvisor() && left.tasks > 0) /* where it takes a command to see a lock */
+    sandbox_usage left = {.size = sizeof left, .pids = 1};
+    while (in_gvisor() && left.pids > 0) /* where it takes a command to see a lock */
         OK(sandbox_get_usage(idle, &left, &err));
     if (!in_gvisor())
         await_unlocked(lock);
@@ -143,7 +143,7 @@ Test(tenants, memory_is_shared_and_a_neighbour_goes_on)
     cr_assert(sh(box, "$probe hog 90")->ok);
     pid_t holder = hold_elsewhere(OF("a"), "$probe hog 50 stay & sleep 1; echo ok; wait");
     const sandbox_result *result = sh(new_box(OF("a"), NULL), "exec $probe hog 160");
-    ENDED(result, SANDBOX_SIGNALED, 137);
+    ENDED(result, SANDBOX_REASON_SIGNALED, 137);
     cr_assert_eq(result->limits_hit, SANDBOX_LIMIT_TENANT_MEMORY);
     cr_assert_lt(result->peak_memory, 120 * MIB);
     HAS(result->message, "raise tenant_memory");
@@ -236,7 +236,7 @@ Test(tenants, a_diagnosis_spends_nothing)
 {
     sandbox_diagnosis *diagnosis = NULL;
     new_box(OF("a"), NULL);
-    OK(sandbox_diagnose(OF("a", .isolation = LEVEL, .audit = host_path("log")), &diagnosis, &err));
+    OK(sandbox_doctor(OF("a", .isolation = LEVEL, .audit = host_path("log")), &diagnosis, &err));
     cr_assert(diagnosis->ok && usage_of("a").execs == 0 && access(host_path("log"), F_OK) != 0);
     sandbox_diagnosis_free(diagnosis);
 }

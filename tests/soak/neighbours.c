@@ -23,7 +23,7 @@ static sandbox_job *start_hog(sandbox *box, const char *appetite)
 {
     char said[8] = "";
     sandbox_job *job = NULL;
-    sandbox_command command = {.size = sizeof command, .stderr_mode = SANDBOX_MERGE};
+    sandbox_command command = {.size = sizeof command, .stderr_mode = SANDBOX_IO_MERGE};
     OK(sandbox_spawn(box, ARGV("/hog", appetite), &command, &job, &err));
     OK(sandbox_job_read(job, SANDBOX_STDOUT, said, sizeof said - 1, 60, &err));
     if (strcmp(said, "full") != 0)
@@ -39,7 +39,7 @@ static double time_out(sandbox *box)
     double began = seconds();
     OK(sandbox_exec(box, ARGV("sleep", "60"), &command, &result, &err));
     double delay = seconds() - began - TIMEOUT;
-    if (result->reason != SANDBOX_TIMEOUT)
+    if (result->reason != SANDBOX_REASON_TIMEOUT)
         fail("a command that should have timed out: %s", result->message);
     sandbox_result_free(result);
     return delay;

@@ -21,7 +21,7 @@ sandbox *cow_box(const sandbox_options *options)
 sandbox_changes *changes_after(sandbox *box, const char *script)
 {
     sandbox_changes *changes = NULL;
-    ENDED(sh(box, text("set -e; %s", script)), SANDBOX_EXITED, 0);
+    ENDED(sh(box, text("set -e; %s", script)), SANDBOX_REASON_EXITED, 0);
     OK(sandbox_get_changes(box, &changes, &err));
     return keep_changes(changes);
 }
@@ -38,11 +38,10 @@ const char *listed(const sandbox_changes *changes)
     const char *lines = "";
     for (size_t i = 0; i < changes->count; i++) {
         const sandbox_change *change = changes->list[i];
-        lines =
-            text("%s%s %s %s\n", lines, sandbox_change_kind_name(change->kind),
-                 change->state == SANDBOX_CHANGE_HELD ? change->hazard
-                                                      : sandbox_change_state_name(change->state),
-                 change->path);
+        lines = text("%s%s %s %s\n", lines, sandbox_change_kind_name(change->kind),
+                     change->state == SANDBOX_STATE_HELD ? change->hazard
+                                                         : sandbox_change_state_name(change->state),
+                     change->path);
     }
     return lines;
 }

@@ -355,7 +355,7 @@ const char *inside(sandbox *box, const char *script)
     return sh(box, text("exec 2>&1\n%s", script))->out.data;
 }
 
-const sandbox_result *run_code(sandbox *box, const char *source, const sandbox_code *code)
+const sandbox_result *run_code(sandbox *box, const char *source, const sandbox_code_options *code)
 {
     sandbox_result *result = NULL;
     OK(sandbox_run_code(box, source, code ?: CODE(.timeout = 200), &result, &err));

@@ -19,7 +19,7 @@
 #define COMMAND(...) (&(sandbox_command){.size = sizeof(sandbox_command), __VA_ARGS__})
 #define OPTIONS(...) (&(sandbox_options){.size = sizeof(sandbox_options), __VA_ARGS__})
 #define REQUEST(...) (&(sandbox_request){.size = sizeof(sandbox_request), __VA_ARGS__})
-#define CODE(...) (&(sandbox_code){.size = sizeof(sandbox_code), __VA_ARGS__})
+#define CODE(...) (&(sandbox_code_options){.size = sizeof(sandbox_code_options), __VA_ARGS__})
 #define POOLING(...) (&(sandbox_pool_options){.size = sizeof(sandbox_pool_options), __VA_ARGS__})
 #define LEASE(...) (&(sandbox_lease){.size = sizeof(sandbox_lease), __VA_ARGS__})
 
@@ -127,7 +127,7 @@ const sandbox_result *sh(sandbox *box, const char *script);
 /* stdout and stderr of a script. */
 const char *inside(sandbox *box, const char *script);
 
-const sandbox_result *run_code(sandbox *box, const char *source, const sandbox_code *code);
+const sandbox_result *run_code(sandbox *box, const char *source, const sandbox_code_options *code);
 /* The value of a cell that must succeed, or "". */
 const char *value_of(sandbox *box, const char *source);
 

@@ -40,7 +40,7 @@ CODE_ONLY = frozenset(_CodeOnlyOptions.__annotations__)
 _LIMITS = ("timeout", "cpu_time", "max_output")
 _STREAMS = {"on_stdout": c.EVENT_STDOUT, "on_stderr": c.EVENT_STDERR}
 _EVENT = POINTER(c.sandbox_event)
-_CODE_SIZE = sizeof(c.sandbox_code)
+_CODE_SIZE = sizeof(c.sandbox_code_options)
 _CALLBACK_GRACE = 2.0  # past the timeout, as the code itself has
 _NEEDS_A_LOOP = "is asynchronous, which takes an AsyncSandbox or an AsyncPool"
 
@@ -63,7 +63,7 @@ class CellRun:
         self, code: str, options: Mapping[str, Any], usual_timeout: float, wait_in_c: float
     ) -> None:
         self._source = _to_source(code)
-        self._code = c.sandbox_code(_CODE_SIZE)
+        self._code = c.sandbox_code_options(_CODE_SIZE)
         self._usual_timeout = usual_timeout
         self._wait_in_c = wait_in_c
         self._blocks = wait_in_c > 0

@@ -71,7 +71,7 @@ def doctor(**options: Unpack[SandboxOptions]) -> Diagnosis:
     settings = Settings(options)
     diagnosis = POINTER(c.sandbox_diagnosis)()
     try:
-        call(lib.sandbox_diagnose, settings.options, diagnosis)
+        call(lib.sandbox_doctor, settings.options, diagnosis)
         return _from_diagnosis(diagnosis.contents)
     finally:
         lib.sandbox_diagnosis_free(diagnosis)

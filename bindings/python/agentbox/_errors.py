@@ -83,7 +83,7 @@ _KINDS = {
 
 def _from_error(status: int, error: c.sandbox_error, filename: str | None) -> Exception:
     message = error.message.decode(errors="replace")
-    sandbox_id, labels = error.id.decode() or None, json.loads(error.labels or b"{}")
+    sandbox_id, labels = error.sandbox_id.decode() or None, json.loads(error.labels or b"{}")
     if status != c.ERR_FILE:
         kind = _KINDS.get(status, SandboxError)
         return kind(message, error.step.decode(), error.errnum or None, sandbox_id, labels)

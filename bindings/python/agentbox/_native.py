@@ -40,7 +40,7 @@ class sandbox_error(Structure):
         ("errnum", c_int32),
         ("step", c_char * 32),
         ("message", c_char * 472),
-        ("id", c_char * 24),
+        ("sandbox_id", c_char * 24),
         ("labels", c_char * 488),
     )
 
@@ -141,7 +141,7 @@ class sandbox_usage(Structure):
         ("memory", c_uint64),
         ("peak_memory", c_uint64),
         ("scratch", c_uint64),
-        ("tasks", c_uint64),
+        ("pids", c_uint64),
     )
 
 
@@ -205,7 +205,7 @@ class sandbox_display(Structure):
     )
 
 
-class sandbox_exception(Structure):
+class sandbox_raised(Structure):
     _fields_ = (
         ("name", c_char_p),
         ("value", c_char_p),
@@ -232,7 +232,7 @@ class sandbox_result(Structure):
         ("refused_hosts", POINTER(POINTER(sandbox_refusal))),
         ("text", c_char_p),
         ("results", POINTER(POINTER(sandbox_display))),
-        ("error", POINTER(sandbox_exception)),
+        ("error", POINTER(sandbox_raised)),
         ("state_lost", c_uint32),
     )
 
@@ -263,7 +263,7 @@ class sandbox_diagnosis(Structure):
     )
 
 
-class sandbox_code(Structure):
+class sandbox_code_options(Structure):
     _fields_ = (
         ("size", c_size_t),
         ("timeout", c_double),
@@ -304,7 +304,7 @@ class sandbox_pool_info(Structure):
     _fields_ = (
         ("size", c_size_t),
         ("ready", c_uint64),
-        ("no_template", c_char_p),
+        ("template_problem", c_char_p),
     )
 
 
@@ -403,7 +403,7 @@ class sandbox_catalog(Structure):
     )
 
 
-class sandbox_import(Structure):
+class sandbox_image_options(Structure):
     _fields_ = (
         ("size", c_size_t),
         ("name", c_char_p),
@@ -429,7 +429,7 @@ _COPY = POINTER(sandbox_copy)
 _CHANGES = POINTER(sandbox_changes)
 _SELECTION = POINTER(sandbox_selection)
 _CATALOG = POINTER(sandbox_catalog)
-_IMPORT = POINTER(sandbox_import)
+_IMPORT = POINTER(sandbox_image_options)
 
 # The return type, then the arguments. Calls that only combine these and block are left out.
 PROTOTYPES: dict[str, tuple[Any, ...]] = {
@@ -465,9 +465,9 @@ PROTOTYPES: dict[str, tuple[Any, ...]] = {
     "sandbox_summary": (c_size_t, _RESULT, c_char_p, c_size_t),
     "sandbox_policy_load": (c_int, c_char_p, POINTER(_POLICY), _ERR),
     "sandbox_policy_free": (None, _POLICY),
-    "sandbox_diagnose": (c_int, _OPTIONS, POINTER(_DIAGNOSIS), _ERR),
+    "sandbox_doctor": (c_int, _OPTIONS, POINTER(_DIAGNOSIS), _ERR),
     "sandbox_diagnosis_free": (None, _DIAGNOSIS),
-    "sandbox_cell_start": (c_int, _BOX, c_char_p, POINTER(sandbox_code), _OUT, _ERR),
+    "sandbox_cell_start": (c_int, _BOX, c_char_p, POINTER(sandbox_code_options), _OUT, _ERR),
     "sandbox_cell_next": (c_int, _CELL, c_double, POINTER(POINTER(sandbox_event)), _ERR),
     "sandbox_cell_fd": (c_int, _CELL, _ERR),
     "sandbox_cell_answer": (c_int, _CELL, c_char_p, c_char_p, _ERR),
@@ -478,7 +478,7 @@ PROTOTYPES: dict[str, tuple[Any, ...]] = {
     "sandbox_pool_wait": (c_int, _POOL, c_double, _ERR),
     "sandbox_pool_fd": (c_int, _POOL),
     "sandbox_pool_destroy": (c_int, _POOL, _ERR),
-    "sandbox_pool_request": (c_int, _POOL, POINTER(sandbox_lease), _OUT, _ERR),
+    "sandbox_pool_begin_acquire": (c_int, _POOL, POINTER(sandbox_lease), _OUT, _ERR),
     "sandbox_pool_get_info": (c_int, _POOL, POINTER(sandbox_pool_info), _ERR),
     "sandbox_submit": (c_int, _BOX, POINTER(sandbox_request), _OUT, _ERR),
     "sandbox_job_reply": (c_int, _JOB, c_double, POINTER(_REPLY), _ERR),
@@ -497,7 +497,7 @@ PROTOTYPES: dict[str, tuple[Any, ...]] = {
     "sandbox_volume_create": (c_int, c_char_p, c_char_p, c_char_p, _ERR),
     "sandbox_volume_list": (c_int, c_char_p, c_char_p, POINTER(_CATALOG), _ERR),
     "sandbox_volume_remove": (c_int, c_char_p, c_char_p, c_char_p, _ERR),
-    "sandbox_import_set": (c_int, _IMPORT, c_char_p, c_char_p, _ERR),
+    "sandbox_image_options_set": (c_int, _IMPORT, c_char_p, c_char_p, _ERR),
     "sandbox_image_pull": (c_int, c_char_p, _IMPORT, POINTER(_CATALOG), _ERR),
     "sandbox_image_import": (c_int, c_char_p, _IMPORT, POINTER(_CATALOG), _ERR),
     "sandbox_image_list": (c_int, c_char_p, POINTER(_CATALOG), _ERR),

@@ -159,7 +159,7 @@ _SANDBOX_NAMES = frozenset(SandboxOptions.__annotations__)
 _COMMAND_NAMES = frozenset(CommandOptions.__annotations__)
 _STRINGS = frozenset(
     field[0]
-    for struct in (c.sandbox_options, c.sandbox_command, c.sandbox_import)
+    for struct in (c.sandbox_options, c.sandbox_command, c.sandbox_image_options)
     for field in struct._fields_
     if field[1] is c_char_p
 )
@@ -603,12 +603,12 @@ def to_selection(
     return c.sandbox_selection(sizeof(c.sandbox_selection), array, bool(allow_risky), bool(force))
 
 
-def to_import(**given: object) -> c.sandbox_import:
+def to_import(**given: object) -> c.sandbox_image_options:
     """Describe the storing of an image."""
-    how = c.sandbox_import(sizeof(c.sandbox_import))
+    how = c.sandbox_image_options(sizeof(c.sandbox_image_options))
     for name, value in given.items():
         if value is not None:
-            _set(lib.sandbox_import_set, how, name, value)
+            _set(lib.sandbox_image_options_set, how, name, value)
     return how
 
 

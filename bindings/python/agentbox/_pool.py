@@ -85,7 +85,7 @@ class _Lease:
         box._channel = share = None if stock.channel is None else Share(stock.channel)
         handle, sandbox_id = BoxHandle(), None
         try:
-            call(lib.sandbox_pool_request, stock.handle, self._lease, handle.place)
+            call(lib.sandbox_pool_begin_acquire, stock.handle, self._lease, handle.place)
             box._handle = handle
             yield from await_answer(handle, box._wait_in_c)
             sandbox_id = None if share is None else box.id
@@ -133,7 +133,7 @@ class BasePool:
             raise
 
     @property
-    def no_template(self) -> str | None:
+    def template_problem(self) -> str | None:
         """Why each sandbox imports `preload` itself, rather than fork a template. Else None."""
         return self._no_template
 
@@ -174,7 +174,7 @@ class BasePool:
         try:
             yield from stock.await_image()
             yield from stock.await_answer(self._kind._wait_in_c)
-            self._no_template = stock.describe().no_template.decode(errors="replace") or None
+            self._no_template = stock.describe().template_problem.decode(errors="replace") or None
         except (SandboxError, OSError):
             if self._stock is stock:
                 self._stock = None  # so that the next use tries again

@@ -249,7 +249,7 @@ class BaseSandbox:
         yield from ()
         u = c.sandbox_usage(sizeof(c.sandbox_usage))
         call(lib.sandbox_get_usage, self._live(), u)
-        return Usage(u.age, u.cpu_time, u.memory, u.peak_memory, u.scratch, u.tasks)
+        return Usage(u.age, u.cpu_time, u.memory, u.peak_memory, u.scratch, u.pids)
 
     def _changes(self, kind: type[ChangesT]) -> Steps[ChangesT]:
         return load_changes(kind, lambda out: call(lib.sandbox_get_changes, self._live(), out))

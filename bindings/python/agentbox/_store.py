@@ -122,7 +122,7 @@ def _relay(worker: Worker, source: Descriptor, progress: _TextFile) -> Steps[Non
 
 
 def _bring_in(
-    function: Callable[..., int], origin: bytes, how: c.sandbox_import, progress: _TextFile | None
+    function: Callable[..., int], origin: bytes, how: c.sandbox_image_options, progress: _TextFile | None
 ) -> Image:
     """Nothing interrupts the call, so it gets a thread, and Ctrl-C leaves that behind."""
     images: list[Image] = []

@@ -206,7 +206,7 @@ class Cell(Result):
         if self.text is not None:
             result.text = self.text.encode()
         if self.error is not None:
-            result.error = pointer(c.sandbox_exception(b"", b"", self.error.traceback.encode()))
+            result.error = pointer(c.sandbox_raised(b"", b"", self.error.traceback.encode()))
         return result
 
     def _describe(self) -> list[str]:
@@ -269,14 +269,14 @@ class Info:
 
 @dataclass(frozen=True)
 class Usage:
-    """A sandbox's consumption, in seconds and bytes. `tasks` counts processes and threads."""
+    """A sandbox's consumption, in seconds and bytes. `pids` counts processes and threads."""
 
     age: float
     cpu_time: float
     memory: int
     peak_memory: int
     scratch: int
-    tasks: int
+    pids: int
 
 
 @dataclass(frozen=True)
@@ -361,7 +361,7 @@ def _from_display(display: c.sandbox_display) -> Display:
     return Display(formats, bool(display.is_value))
 
 
-def _from_exception(error: c.sandbox_exception) -> Raised:
+def _from_exception(error: c.sandbox_raised) -> Raised:
     texts = error.name, error.value, error.traceback
     return Raised(*(text.decode(errors="replace") for text in texts))
 

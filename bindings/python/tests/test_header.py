@@ -102,7 +102,7 @@ def test_every_option_is_a_keyword():
     assert set(agentbox.SandboxOptions.__annotations__) == in_c | {"policy"}
     in_c = {name.removesuffix("_mode") for name, _ in members(BODIES["sandbox_command"])}
     assert set(agentbox.CommandOptions.__annotations__) == in_c - {"size", "input_length"}
-    in_c = {name for name, _ in members(BODIES["sandbox_code"])} - {"size", "streamed"}
+    in_c = {name for name, _ in members(BODIES["sandbox_code_options"])} - {"size", "streamed"}
     assert set(agentbox.CodeOptions.__annotations__) == in_c | {"on_stdout", "on_stderr"}
 
 

@@ -32,20 +32,20 @@ def test_each_run_has_a_fresh_sandbox(make_pool, level):
 
 def test_preload_and_the_default_python(make_pool):
     pool = make_pool(size=1, preload=iter(["iniconfig"]))  # which only the tests' environment has
-    assert pool.no_template is None
+    assert pool.template_problem is None
     assert pool.run_code("import sys; 'iniconfig' in sys.modules").text == "True"
 
 
 def test_no_template_says_why(make_pool, canary):
     pool = make_pool(size=1, preload=[], mounts=canary.mounts)
-    assert "writable mount" in pool.no_template
+    assert "writable mount" in pool.template_problem
     assert pool.run_code("1").text == "1"
 
 
 def test_an_empty_preload_starts_interpreters_and_none_does_not():
     for preload, started in ([], True), (None, False):
         with agentbox.Pool(1, preload) as pool, pool.acquire() as box:
-            assert (box.usage().tasks > 0) == started
+            assert (box.usage().pids > 0) == started
 
 
 def test_an_acquired_sandbox_is_ordinary_and_outlives_its_pool(make_pool):

@@ -105,7 +105,7 @@ static void answer(int runner, const struct abx_job *job, struct abx_fds *fds)
     }
     if (is_rigged("descriptors_in_output"))
         flood(output, junk, 1, &strays);
-    if (is_rigged("bad_listing") && job->action == SANDBOX_LIST)
+    if (is_rigged("bad_listing") && job->action == SANDBOX_ACTION_LIST)
         abx_send(output, memset(junk, 0xff, sizeof junk), sizeof junk, NULL, 0);
     strays.count = is_rigged("stray_descriptors") ? strays.count : is_rigged("wrong_socket");
     abx_fds_close(fds);

@@ -56,8 +56,8 @@ static void use(sandbox *box, const char *how, int ending)
     sandbox_result_free(result);
 
     status = sandbox_call(
-        box, REQUEST(.action = SANDBOX_LIST, .path = ".", .timeout = 0.3, .max_size = MIB), &reply,
-        &err);
+        box, REQUEST(.action = SANDBOX_ACTION_LIST, .path = ".", .timeout = 0.3, .max_size = MIB),
+        &reply, &err);
     expect_sense(status, NULL);
     cr_assert(!reply || reply->count == 0);
     sandbox_reply_free(reply);
@@ -94,21 +94,21 @@ static void withstand(const char *how, int ending)
         withstand(#how, ending);                                                                   \
     }
 
-WITHSTAND(stalled_init, SANDBOX_TIMEOUT)
+WITHSTAND(stalled_init, SANDBOX_REASON_TIMEOUT)
 WITHSTAND(silent_runner, SANDBOX_ERR_LOST)
 WITHSTAND(false_pid, SANDBOX_ERR_LOST)
-WITHSTAND(wild_figures, SANDBOX_EXEC_FAILED)
-WITHSTAND(bad_listing, SANDBOX_EXITED)
+WITHSTAND(wild_figures, SANDBOX_REASON_EXEC_FAILED)
+WITHSTAND(bad_listing, SANDBOX_REASON_EXITED)
 WITHSTAND(oversized_report, SANDBOX_ERR_LOST)
-WITHSTAND(report_flood, SANDBOX_EXITED)
-WITHSTAND(channel_flood, SANDBOX_TIMEOUT)
-WITHSTAND(endless_output, SANDBOX_EXITED)
+WITHSTAND(report_flood, SANDBOX_REASON_EXITED)
+WITHSTAND(channel_flood, SANDBOX_REASON_TIMEOUT)
+WITHSTAND(endless_output, SANDBOX_REASON_EXITED)
 WITHSTAND(stray_descriptors, SANDBOX_ERR_LOST)
 WITHSTAND(wrong_socket, SANDBOX_ERR_LOST)
-WITHSTAND(stuck_pipe, SANDBOX_TIMEOUT)
-WITHSTAND(kept_stuck_pipe, SANDBOX_TIMEOUT)
+WITHSTAND(stuck_pipe, SANDBOX_REASON_TIMEOUT)
+WITHSTAND(kept_stuck_pipe, SANDBOX_REASON_TIMEOUT)
 WITHSTAND(lingering_socket, SANDBOX_ERR_LOST)
-WITHSTAND(descriptors_in_output, SANDBOX_EXITED)
+WITHSTAND(descriptors_in_output, SANDBOX_REASON_EXITED)
 
 Test(takeover, it_does_not_outlive_its_lifetime)
 {
