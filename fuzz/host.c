@@ -300,7 +300,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     scene.box.limits = (struct abx_limits){.memory = 1 << 29, .pids = 256, .lifetime = 1};
     scene.box.outlook.workspace_in_place = (char[]){"/private-0123456789abcdef/workspace"};
     scene.refusals = take_byte(&scene.input);
-    scene.box.exec_timeout = scene.box.cpu_time = 30;
+    scene.box.usual.exec_timeout = scene.box.usual.cpu_time = 30;
     MUST(abx_socket_pair(SOCK_SEQPACKET, &scene.box.control, &scene.keeper) == 0);
     if (become_ready(&scene))
         parts[take_byte(&scene.input) % ABX_COUNT(parts)](&scene);

@@ -1,10 +1,10 @@
 /* What a caller writes: option values, mounts, paths, variables, and structs with a size. */
 #include "policy/options.h"
+#include "base/sized.h"
 #include "base/text.h"
 #include "policy/environment.h"
 #include "policy/mounts.h"
 #include "policy/quantity.h"
-#include "policy/sized.h"
 #include "target.h"
 
 static void check_settled(const sandbox_options *options)
@@ -68,8 +68,9 @@ static void read_values(struct input *input)
     ABX_AUTO_FREE char *text = take_text(input);
     for (size_t i = 0; abx_option_name(i); i++)
         set_option(abx_option_name(i), text);
-    for (size_t i = 0; abx_command_option_name(i); i++)
-        set_command_option(abx_command_option_name(i), text);
+    for (const char **name = (const char *[]){"timeout", "cpu_time", "max_output", "cwd", NULL};
+         *name; name++)
+        set_command_option(*name, text);
     set_option(text, "1");
     for (enum abx_quantity quantity = ABX_SIZE; quantity <= ABX_CPUS; quantity++)
         show_and_read_back(quantity, text);

@@ -6,14 +6,12 @@
 #include "policy/options.h"
 #include "target.h"
 
-static void check_policy(const sandbox_policy *policy)
+static void check_policy(const sandbox_options *loaded)
 {
     sandbox_options options;
-    sandbox_command command;
-    MUST(abx_read_options(&options, policy->options, NULL) == 0);
-    MUST(abx_read_command(&command, policy->command, NULL) == 0);
+    MUST(abx_read_options(&options, loaded, NULL) == 0);
     MUST(!options.python || options.python[0] == '/');
-    for (const char *const *variable = options.env; *variable; variable++)
+    for (const char *const *variable = options.env; variable && *variable; variable++)
         MUST(strcspn(*variable, "=") > 0 && !strpbrk(*variable, "\r\n"));
     for (size_t i = 0; i < options.mount_count; i++) {
         MUST(options.mounts[i].host[0] == '/' && is_normal_path(options.mounts[i].guest));
@@ -31,12 +29,13 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     MUST(file >= 0 && write(file, data, size) == (ssize_t)size);
     (void)snprintf(path, sizeof path, "/proc/self/fd/%d", file);
 
-    int status = sandbox_policy_load(path, &policy, &err);
+    sandbox_options options = {sizeof options};
+    int status = sandbox_policy_load(path, &options, &policy, &err);
     if (status < 0) {
         MUST(status == SANDBOX_ERR_POLICY && !policy && strstr(err.message, path));
         check_error(status, &err);
     } else {
-        check_policy(policy);
+        check_policy(&options);
     }
     sandbox_policy_free(policy);
     close(file);

@@ -8,11 +8,13 @@
  *    fills `*err`, which may be NULL. A guest's failure is a result, never an error.
  *  - It is safe from any thread. Only a call that frees a handle must not overlap another on it.
  *  - It borrows its arguments only until it returns, unless it says otherwise.
- *  - A struct that you fill starts with `size`, which you set to its sizeof. Zero in any other
- * field means the default. Set fields that this version doesn't know are refused.
+ *  - A struct that you allocate starts with `size`, which you set to its sizeof. Zero in any other
+ *    field means the default. Set fields that this version doesn't know are refused.
+ *  - A struct that the library makes may gain fields at its end, so hold it only by pointer. An
+ *    enum, or a list of words, may gain members.
  *  - Times are in seconds and sizes in bytes. SANDBOX_UNLIMITED lifts a limit of either type.
  *  - A `wait` argument is how long the call may block: 0 or less for not at all, or
- * SANDBOX_FOREVER. When it runs out the call returns SANDBOX_ERR_AGAIN and can be repeated.
+ *    SANDBOX_FOREVER. When it runs out the call returns SANDBOX_ERR_AGAIN and can be repeated.
  *  - Handles belong to the process that made them. In a forked child they can only be freed, which
  *    leaves the parent's sandboxes and jobs running.
  *
@@ -50,6 +52,9 @@ enum sandbox_status {
     SANDBOX_ERR_AGAIN = -7,       /* not finished within `wait` */
 };
 
+/* "policy", "unavailable" and so on, or NULL if there is no such failure. */
+const char *sandbox_status_name(int status);
+
 typedef struct sandbox_error {
     int32_t kind;        /* enum sandbox_status */
     int32_t errnum;      /* the errno behind it, or 0 */
@@ -57,6 +62,7 @@ typedef struct sandbox_error {
     char message[472];   /* one line of valid UTF-8, with no control characters */
     char sandbox_id[24]; /* of the sandbox that it concerns, or empty */
     char labels[488];    /* that sandbox's, as a JSON object of strings, or empty */
+    char reserved[256];
 } sandbox_error;
 
 /* ---- Sandboxes ------------------------------------------------------------------------------ */
@@ -125,6 +131,11 @@ enum sandbox_layer {
 /* The name of one layer, such as "cgroup_memory", or NULL if there is no such layer. */
 const char *sandbox_layer_name(uint64_t layer);
 
+enum sandbox_pull {
+    SANDBOX_PULL_MISSING = 1, /* the default: an image's name that isn't stored is pulled */
+    SANDBOX_PULL_NEVER = 2,
+};
+
 typedef struct sandbox_options {
     size_t size;
     uint64_t memory;        /* 512 MiB: all processes and scratch files, with no swap */
@@ -135,8 +146,10 @@ typedef struct sandbox_options {
     uint64_t tmp_size;      /* gives /tmp a size of its own, apart from `scratch_size` */
     double lifetime;        /* unlimited; then everything in the sandbox is killed */
     double exec_timeout;    /* 30: the `timeout` of each sandbox_exec that sets none */
+    double spawn_timeout;   /* unlimited: the `timeout` of each sandbox_spawn that sets none */
     double cpu_time;        /* unlimited: the `cpu_time` of each command that sets none */
     uint64_t max_output;    /* 8 MiB: the `max_output` of each captured stream that has none */
+    const char *cwd;        /* the workspace, or an image's own: the `cwd` of commands and cells */
     const char *const *env; /* NAME=VALUE sets and NAME unsets, over the defaults; ends with NULL */
     const sandbox_mount *mounts;
     size_t mount_count;        /* at most 128 */
@@ -176,16 +189,15 @@ typedef struct sandbox_options {
     uint64_t tenant_exec_budget;        /* commands, likewise */
     const char *state_folder; /* for tenants and sessions; default: /tmp/agentbox-state-UID */
 
-    /* Guidance for cells, and no boundary; see docs/interpreter.md. The lists are of modules, with
-     * commas between, and "@system" stands for os, subprocess, socket, shutil, ctypes, importlib.
-     */
-    const char *allow_imports; /* default: any */
-    const char *block_imports;
+    /* Guidance for cells, and no boundary; see docs/interpreter.md. The lists are of modules and
+     * end with NULL. "@system" stands for os, subprocess, socket, shutil, ctypes and importlib. */
+    const char *const *allow_imports; /* default: any; an empty list allows none */
+    const char *const *block_imports;
     uint64_t restrict_builtins; /* non-zero: no eval, exec, compile or __import__ */
 
     /* Projects and volumes, which docs/workspaces.md describes. Each list ends with NULL. A path in
      * the first two is the guest's, or else relative, for every mounted folder. It has to exist
-     * unless it is written after a '-'. */
+     * unless it is written after a '-', and can't hold '*' or '?'. */
     const char *const *hide;      /* shown as an empty file or folder */
     const char *const *read_only; /* such as ".git" */
     const char *const *volumes;   /* NAME[:GUEST][:ro|rw|cow]; writable, at /workspace */
@@ -196,7 +208,7 @@ typedef struct sandbox_options {
      * a plain folder. */
     const char *image;
     const char *data_folder; /* for images, volumes, kernel; default: $XDG_DATA_HOME/agentbox */
-    uint64_t no_pull;        /* non-zero: an image's name must be stored already */
+    uint64_t pull;           /* enum sandbox_pull */
 
     /* A new path in the guest, such as "/home/user", made a symbolic link to the workspace for
      * programs that expect it there. It can't lie in a mount, an image or a writable folder. */
@@ -249,7 +261,7 @@ typedef struct sandbox_info {
     const char *workspace;   /* where relative paths start; valid until sandbox_destroy */
     uint64_t isolation;      /* enum sandbox_isolation: the level in force, so never AUTO */
     const char *id; /* 16 hexadecimal digits, as in records and errors; valid like `workspace` */
-    double exec_timeout, cpu_time; /* these three options, with their defaults filled in */
+    double exec_timeout, spawn_timeout, cpu_time; /* these four options, with their defaults */
     uint64_t max_output;
 } sandbox_info;
 
@@ -277,6 +289,14 @@ int sandbox_get_usage(sandbox *box, sandbox_usage *usage, sandbox_error *err);
 
 /* ---- Tenants -------------------------------------------------------------------------------- */
 
+/* Where tenants, volumes and images are kept, and whose they are. Each is as in sandbox_options. */
+typedef struct sandbox_store {
+    size_t size;
+    const char *data_folder;
+    const char *state_folder;
+    const char *tenant; /* has volumes of its own; images are the same for all */
+} sandbox_store;
+
 typedef struct sandbox_tenant_usage {
     size_t size;
     uint64_t sandboxes; /* alive now */
@@ -285,12 +305,14 @@ typedef struct sandbox_tenant_usage {
 } sandbox_tenant_usage;
 
 /*
- * Read what a tenant has used, and make its budgets whole again. `state_folder` may be NULL. A
+ * Read what the store's `tenant` has used, and make its budgets whole again. A reset gives what it
+ * wiped out, so that nothing is spent unseen between two periods; there `usage` may be NULL. A
  * tenant that has never had a sandbox is SANDBOX_ERR_FILE, with ENOENT.
  */
-int sandbox_tenant_get_usage(const char *tenant, const char *state_folder,
-                             sandbox_tenant_usage *usage, sandbox_error *err);
-int sandbox_tenant_reset(const char *tenant, const char *state_folder, sandbox_error *err);
+int sandbox_tenant_get_usage(const sandbox_store *store, sandbox_tenant_usage *usage,
+                             sandbox_error *err);
+int sandbox_tenant_reset(const sandbox_store *store, sandbox_tenant_usage *usage,
+                         sandbox_error *err);
 
 /* ---- Commands ------------------------------------------------------------------------------- */
 
@@ -304,10 +326,10 @@ enum sandbox_io_mode {
 typedef struct sandbox_command {
     size_t size;
     const char *const *env; /* as in sandbox_options, and over those */
-    const char *cwd;        /* relative to the workspace; default: that, or an image's own */
+    const char *cwd;        /* absolute, or relative to the workspace; default: the sandbox's */
     const void *input;      /* the whole of stdin; a job borrows it until it is freed */
     size_t input_length;
-    double timeout;  /* wall time; default: `exec_timeout` for exec, unlimited for spawn */
+    double timeout;  /* wall time; default: `exec_timeout` or `spawn_timeout` */
     double cpu_time; /* of the command and its descendants together */
     /* For each stream: its first and last halves are kept. A streamed one has no cap unless it is
      * set here, and then its last half arrives at the end. */
@@ -315,8 +337,9 @@ typedef struct sandbox_command {
     /* enum sandbox_io_mode. An exec captures. So does a spawn that is given
      * `input`, and any other spawn streams. */
     uint32_t stdin_mode, stdout_mode, stderr_mode;
-    uint32_t terminal;      /* non-zero: run on a private terminal, whose output is stdout. Unless
- the guest puts it in raw mode, it echoes, and cuts lines of input at 4095 bytes */
+    /* Non-zero: run on a private terminal, whose output is stdout. Unless the guest puts it in raw
+     * mode, it echoes, and cuts lines of input at 4095 bytes. */
+    uint32_t terminal;
     uint32_t rows, columns; /* of that terminal: 24 by 80 */
 } sandbox_command;
 
@@ -342,8 +365,7 @@ enum sandbox_limit {
     SANDBOX_LIMIT_TMP_SIZE = 1 << 3,
     SANDBOX_LIMIT_MAX_OUTPUT = 1 << 4,
     SANDBOX_LIMIT_LIFETIME = 1 << 5,
-    SANDBOX_LIMIT_TENANT_MEMORY =
-        1 << 6, /* a process was killed, perhaps through no fault of its own */
+    SANDBOX_LIMIT_TENANT_MEMORY = 1 << 6, /* a process was killed, perhaps for a neighbour's use */
     SANDBOX_LIMIT_TENANT_PIDS = 1 << 7,
     SANDBOX_LIMIT_TENANT_CPU_BUDGET = 1 << 8,
 };
@@ -357,6 +379,7 @@ typedef struct sandbox_output {
     size_t length;
     uint64_t total; /* all that the command wrote */
     size_t cut;     /* where in `data` the middle is missing; `length` if nothing is */
+    uint64_t reserved[2];
 } sandbox_output;
 
 /* A lookup or a connection that didn't go through. Made by the library. */
@@ -387,9 +410,11 @@ typedef struct sandbox_raised {
     const char *traceback; /* with the user's lines alone */
 } sandbox_raised;
 
-/* Made by the library. Later versions may add fields at the end. */
+/* Made by the library. */
 typedef struct sandbox_result {
-    uint32_t reason; /* enum sandbox_reason */
+    size_t size;            /* of this struct in the library that made it */
+    const char *sandbox_id; /* of the sandbox that it ran in */
+    uint32_t reason;        /* enum sandbox_reason */
     int32_t exit_code;
     int32_t signal;     /* the one that ended the main process, or 0 */
     uint32_t ok;        /* it exited, with 0 */
@@ -436,23 +461,22 @@ size_t sandbox_summary(const sandbox_result *result, char *text, size_t size);
 
 /* ---- Policy files --------------------------------------------------------------------------- */
 
-/* Made by the library. You may change either struct before you use it, and so override the file. */
-typedef struct sandbox_policy {
-    sandbox_options *options;
-    sandbox_command *command; /* the file's `timeout`, `cpu_time`, `max_output` and `cwd` */
-} sandbox_policy;
+/* Holds the strings and arrays of a policy file. */
+typedef struct sandbox_policy sandbox_policy;
 
 /*
- * Reads a policy file, whose names are those of the command line's flags; docs/policy.md has the
- * format. A mistake is SANDBOX_ERR_POLICY, with the file, the line and the nearest valid name. The
- * strings and arrays that the structs point to last until the policy is freed. It blocks while the
- * file is read, which for a pipe is a second at most. On failure `*policy` is NULL.
+ * Fills `options`, whose `size` you have set, from a policy file: docs/policy.md. Change them
+ * afterwards to override it. What they point to lasts until the policy is freed. A mistake is
+ * SANDBOX_ERR_POLICY, with the file, the line and the nearest valid name, and so is an option that
+ * is newer than your struct. It blocks while the file is read, which for a pipe is a second at
+ * most. On failure `*policy` is NULL and `options` is unchanged.
  *
- * What the file leaves out stays zero. `timeout`, `cpu_time` and `max_output` are set in both
- * structs, the first as `exec_timeout` unless the file has that too. `env` and `labels` are never
- * NULL, and each mount has an absolute `host` and a `guest` with no ".", ".." or needless slash.
+ * What the file leaves out becomes zero. Its `timeout` stands for whichever of `exec_timeout` and
+ * `spawn_timeout` it lacks. Each mount has an absolute `host` and a `guest` with no ".", ".." or
+ * needless slash. Step through an array by its first element's `size`.
  */
-int sandbox_policy_load(const char *path, sandbox_policy **policy, sandbox_error *err);
+int sandbox_policy_load(const char *path, sandbox_options *options, sandbox_policy **policy,
+                        sandbox_error *err);
 void sandbox_policy_free(sandbox_policy *policy);
 
 /* ---- Diagnosis ------------------------------------------------------------------------------ */
@@ -541,7 +565,7 @@ int sandbox_job_cancel(sandbox_job *job, sandbox_error *err);
 /* Frees the job, and cancels it if it is still running. NULL is ignored. */
 void sandbox_job_free(sandbox_job *job);
 
-/* ---- The Python interpreter ------------------------------------------------------------------ */
+/* ---- The Python interpreter ----------------------------------------------------------------- */
 
 /* An interpreter's state lasts from one cell to the next. docs/interpreter.md has the details. */
 
@@ -559,10 +583,10 @@ typedef struct sandbox_code_options {
 
 /*
  * Runs `source`, which is UTF-8 of at most 16 MiB, in the sandbox's one interpreter, and blocks
- * until it is over. The first cell starts the guest's `python3`. Cells take turns. `code` may be
+ * until it is over. The first cell starts the guest's `python3`. Cells take turns. `options` may be
  * NULL.
  */
-int sandbox_run_code(sandbox *box, const char *source, const sandbox_code_options *code,
+int sandbox_run_code(sandbox *box, const char *source, const sandbox_code_options *options,
                      sandbox_result **result, sandbox_error *err);
 
 typedef struct sandbox_cell sandbox_cell;
@@ -590,7 +614,7 @@ typedef struct sandbox_event {
  * at a time, until it gives END or fails; the cell's timeout is acted on only during that call.
  * After SANDBOX_ERR_AGAIN, poll sandbox_cell_fd for reading. A cell may outlive its sandbox.
  */
-int sandbox_cell_start(sandbox *box, const char *source, const sandbox_code_options *code,
+int sandbox_cell_start(sandbox *box, const char *source, const sandbox_code_options *options,
                        sandbox_cell **cell, sandbox_error *err);
 int sandbox_cell_next(sandbox_cell *cell, double wait, const sandbox_event **event,
                       sandbox_error *err);
@@ -611,8 +635,7 @@ void sandbox_cell_free(sandbox_cell *cell);
 
 /* ---- Pools ---------------------------------------------------------------------------------- */
 
-/* Sandboxes that are made ahead from one set of options, and each handed out once: docs/pools.md.
- */
+/* Sandboxes made ahead from one set of options, and each handed out once: docs/pools.md. */
 typedef struct sandbox_pool sandbox_pool;
 
 typedef struct sandbox_pool_options {
@@ -714,7 +737,7 @@ typedef struct sandbox_request {
 typedef struct sandbox_entry {
     const char *name;   /* empty after STAT */
     const char *target; /* where a symbolic link points; otherwise empty */
-    uint64_t length;
+    uint64_t size;      /* of the file */
     int64_t mtime_ns;
     uint32_t mode; /* type and permissions, as in st_mode */
 } sandbox_entry;
@@ -797,7 +820,7 @@ typedef struct sandbox_change {
     /* Empty, or why it is held back. `allow_risky` lifts "runs_later", "leads_out" and "history",
      * and nothing lifts "special", "oversized" or "reserved". */
     const char *hazard;
-    uint64_t length;
+    uint64_t size;           /* of the new file */
     uint32_t kind;           /* enum sandbox_change_kind */
     uint32_t state;          /* enum sandbox_change_state, as of the last call that looked */
     uint32_t mode, old_mode; /* as in st_mode; 0 where there is no file */
@@ -855,7 +878,7 @@ typedef struct sandbox_stored {
     const char *name;
     const char *id;    /* an image's "sha256:..."; empty for a volume */
     const char *path;  /* of its files on the host */
-    uint64_t length;   /* of an image's files together; 0 for a volume */
+    uint64_t size;     /* of an image's files together; 0 for a volume */
     int64_t stored_ns; /* when it was made here */
 } sandbox_stored;
 
@@ -867,46 +890,44 @@ typedef struct sandbox_catalog {
 void sandbox_catalog_free(sandbox_catalog *catalog);
 
 /*
- * `tenant` and `data_folder` are as in sandbox_options, and may be NULL. Making a volume that
- * exists does nothing, and a sandbox makes one that is missing. Removing one is SANDBOX_ERR_FILE if
- * it is missing (ENOENT) or a sandbox has it (EBUSY).
+ * `store` may be NULL, here and below. Making a volume that exists does nothing, and a sandbox
+ * makes one that is missing. Removing one is SANDBOX_ERR_FILE if it is missing (ENOENT) or a
+ * sandbox has it (EBUSY).
  */
-int sandbox_volume_create(const char *name, const char *tenant, const char *data_folder,
-                          sandbox_error *err);
-int sandbox_volume_list(const char *tenant, const char *data_folder, sandbox_catalog **volumes,
-                        sandbox_error *err);
-int sandbox_volume_remove(const char *name, const char *tenant, const char *data_folder,
-                          sandbox_error *err);
+int sandbox_volume_create(const sandbox_store *store, const char *name, sandbox_error *err);
+int sandbox_volume_list(const sandbox_store *store, sandbox_catalog **volumes, sandbox_error *err);
+int sandbox_volume_remove(const sandbox_store *store, const char *name, sandbox_error *err);
 
 typedef struct sandbox_image_options {
     size_t size;
-    const char *name; /* to store it under; default: the reference, or the name that it carries */
-    const char *data_folder;
-    uint64_t max_size;    /* 16 GiB, unpacked */
-    uint64_t max_files;   /* 2,000,000 */
-    double timeout;       /* 3600 */
+    const char *name;   /* to store it under; default: the reference, or the name that it carries */
+    uint64_t max_size;  /* 16 GiB, unpacked */
+    uint64_t max_files; /* 2,000,000 */
+    double timeout;     /* 3600 */
     uint64_t progress_fd; /* a descriptor to write lines of text to; default: none */
     uint64_t insecure;    /* non-zero: a pull may use plain HTTP, or any certificate */
 } sandbox_image_options;
 
 /* Like sandbox_options_set. */
-int sandbox_image_options_set(sandbox_image_options *how, const char *name, const char *value,
+int sandbox_image_options_set(sandbox_image_options *options, const char *name, const char *value,
                               sandbox_error *err);
 
 /*
  * Store an image from a registry, through skopeo, or from an OCI layout or an archive, and block
- * until it is there. `how` may be NULL. So may `image`, which otherwise gets a catalog of that one.
- * What is wrong with the image or its source is SANDBOX_ERR_FILE; docs/images.md lists the errnos.
+ * until it is there. `options` may be NULL. So may `image`, which otherwise gets a catalog of that
+ * one. What is wrong with the image or its source is SANDBOX_ERR_FILE; docs/images.md lists the
+ * errnos.
  */
-int sandbox_image_pull(const char *reference, const sandbox_image_options *how,
-                       sandbox_catalog **image, sandbox_error *err);
-int sandbox_image_import(const char *path, const sandbox_image_options *how,
-                         sandbox_catalog **image, sandbox_error *err);
-int sandbox_image_list(const char *data_folder, sandbox_catalog **images, sandbox_error *err);
+int sandbox_image_pull(const sandbox_store *store, const char *reference,
+                       const sandbox_image_options *options, sandbox_catalog **image,
+                       sandbox_error *err);
+int sandbox_image_import(const sandbox_store *store, const char *path,
+                         const sandbox_image_options *options, sandbox_catalog **image,
+                         sandbox_error *err);
+int sandbox_image_list(const sandbox_store *store, sandbox_catalog **images, sandbox_error *err);
 
-/* Takes a name or an id, and blocks while it deletes. A sandbox that has the image keeps its files.
- */
-int sandbox_image_remove(const char *name, const char *data_folder, sandbox_error *err);
+/* Takes a name or an id, and blocks while it deletes. A sandbox that has the image keeps it. */
+int sandbox_image_remove(const sandbox_store *store, const char *name, sandbox_error *err);
 
 #pragma GCC visibility pop
 

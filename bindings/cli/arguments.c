@@ -142,7 +142,7 @@ static const struct flag {
     {"volume", "NAME[:GUEST][:ro|rw|cow]", "mount a named volume (/workspace, rw)", add_word},
     {"workspace-link", "PATH", "make this lead to /workspace, such as /home/user", set_option},
     {"image", "NAME|PATH", "make a container image or a folder the root", set_option},
-    {"no-pull", "", "refuse an image's name that isn't stored", set_option},
+    {"pull", "missing|never", "when to pull an image that isn't stored (missing)", set_option},
     {"data-folder", "PATH", "for images, volumes, kernel (~/.local/share/agentbox)", set_option},
     {"python", "PATH", "make this interpreter or environment the guest's python3", set_option},
     {"allow-imports", "MODULE,...", "mcp: guide run_code to import only these", set_guidance},

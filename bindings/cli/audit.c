@@ -55,7 +55,7 @@ static bool take_record(struct reading *reading, const json_t *record)
 {
     double version = json_number_value(json_object_get(record, "version"));
     bool has_event = json_is_string(json_object_get(record, "event"));
-    bool has_sandbox = json_is_string(json_object_get(record, "sandbox"));
+    bool has_sandbox = json_is_string(json_object_get(record, "sandbox_id"));
     if (version <= KNOWN_VERSION || !(has_event || has_sandbox))
         return version == KNOWN_VERSION && has_event && add_record(&reading->summary, record);
     if (reading->newer++ == 0) {

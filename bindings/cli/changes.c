@@ -117,7 +117,7 @@ static void print_json(const sandbox_changes *changes)
         printf(", \"kind\": \"%s\", \"state\": \"%s\", \"hazard\": \"%s\", \"mode\": %u, "
                "\"old_mode\": %u, \"length\": %llu}",
                sandbox_change_kind_name(change->kind), sandbox_change_state_name(change->state),
-               change->hazard, change->mode, change->old_mode, (unsigned long long)change->length);
+               change->hazard, change->mode, change->old_mode, (unsigned long long)change->size);
     }
     puts("]}");
 }

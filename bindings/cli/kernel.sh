@@ -3,13 +3,13 @@
 #
 #   kernel.sh DATA_FOLDER SOURCE      SOURCE is a .deb, a folder like /, or empty for the best at hand
 #
-# It leaves kernel/current, a link to a folder with the file `kernel` and, in `modules`, the drivers,
+# It leaves kernel-1/current, a link to a folder with the file `kernel` and, in `modules`, the drivers,
 # whose names sort in the order of loading. lib/policy/kernel.c and lib/runtime read that.
 set -eu
 export LC_ALL=C
 umask 022
 unset CDPATH
-store=$1/kernel source=$2
+store=$1/kernel-1 source=$2
 drivers='virtio_mmio virtio_console 9pnet_virtio 9p'
 
 say() {

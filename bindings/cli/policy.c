@@ -61,7 +61,8 @@ static void add_hosts(struct arguments *arguments, const sandbox_options *file)
     sandbox_options *options = &arguments->options;
     size_t count = file->allow_host_count;
     sandbox_host *all = allocate(count + options->allow_host_count + 1, sizeof *all);
-    memcpy(all, file->allow_hosts, count * sizeof *all);
+    for (size_t i = 0; i < count; i++)
+        all[i] = file->allow_hosts[i];
     memcpy(all + count, arguments->hosts, options->allow_host_count * sizeof *all);
     free(arguments->hosts);
     options->allow_hosts = arguments->hosts = all;
@@ -72,17 +73,19 @@ static void add_hosts(struct arguments *arguments, const sandbox_options *file)
 static const char **join(const char *const *file, struct word_list *flags)
 {
     size_t count = 0;
-    while (file[count])
+    while (file && file[count])
         count++;
     const char **all = (const char **)allocate(count + flags->count + 1, sizeof *all);
-    memcpy((void *)all, (const void *)file, count * sizeof *all);
+    for (size_t i = 0; i < count; i++)
+        all[i] = file[i];
     memcpy((void *)(all + count), (const void *)flags->words, flags->count * sizeof *all);
     free((void *)flags->words);
     *flags = (struct word_list){all, count + flags->count};
     return all;
 }
 
-static void start_over(struct arguments *arguments, sandbox_policy *policy)
+static void start_over(struct arguments *arguments, const sandbox_options *file,
+                       sandbox_policy *policy)
 {
     bool has_audit_fd = arguments->options.audit_fd != 0;
     free((void *)arguments->env.words);
@@ -93,7 +96,9 @@ static void start_over(struct arguments *arguments, sandbox_policy *policy)
     free(arguments->mounts);
     free(arguments->hosts);
     free(arguments->ports);
-    *arguments = (struct arguments){*policy->options, *policy->command, .policy = policy,
+    *arguments = (struct arguments){*file,
+                                    {sizeof(sandbox_command), .max_output = file->max_output},
+                                    .policy = policy,
                                     .doctor = arguments->doctor};
     arguments->options.mount_count = arguments->options.allow_host_count = 0;
     if (has_audit_fd)
@@ -105,15 +110,16 @@ void apply_policy(struct arguments *arguments, int argc, char **argv)
 {
     sandbox_error err;
     sandbox_policy *policy = NULL;
-    if (sandbox_policy_load(arguments->policy_path, &policy, &err) < 0)
+    sandbox_options file = {sizeof file};
+    if (sandbox_policy_load(arguments->policy_path, &file, &policy, &err) < 0)
         fail_with(&err);
-    start_over(arguments, policy);
+    start_over(arguments, &file, policy);
     parse_arguments(arguments, argc, argv);
-    add_mounts(arguments, policy->options);
-    add_hosts(arguments, policy->options);
-    arguments->options.env = join(policy->options->env, &arguments->env);
-    arguments->options.labels = join(policy->options->labels, &arguments->labels);
-    arguments->options.hide = join(policy->options->hide, &arguments->hide);
-    arguments->options.read_only = join(policy->options->read_only, &arguments->read_only);
-    arguments->options.volumes = join(policy->options->volumes, &arguments->volumes);
+    add_mounts(arguments, &file);
+    add_hosts(arguments, &file);
+    arguments->options.env = join(file.env, &arguments->env);
+    arguments->options.labels = join(file.labels, &arguments->labels);
+    arguments->options.hide = join(file.hide, &arguments->hide);
+    arguments->options.read_only = join(file.read_only, &arguments->read_only);
+    arguments->options.volumes = join(file.volumes, &arguments->volumes);
 }

@@ -22,7 +22,7 @@ static void print_json(const sandbox_catalog *catalog)
         put_json_bytes(stdout, item->name);
         printf(", \"id\": \"%s\", \"path\": ", item->id);
         put_json_bytes(stdout, item->path);
-        printf(", \"length\": %llu, \"stored_ns\": %lld}", (unsigned long long)item->length,
+        printf(", \"length\": %llu, \"stored_ns\": %lld}", (unsigned long long)item->size,
                (long long)item->stored_ns);
     }
     puts("]");
@@ -42,7 +42,7 @@ static void print_table(const sandbox_catalog *catalog)
                        localtime_r(&(time_t){item->stored_ns / 1000000000}, &parts));
         printf("%-*s  %s  ", width, item->name, date);
         if (item->id[0])
-            printf("%.19s  %.1f MiB\n", item->id, (double)item->length / (1 << 20));
+            printf("%.19s  %.1f MiB\n", item->id, (double)item->size / (1 << 20));
         else
             puts(item->path);
     }
@@ -68,19 +68,20 @@ int volume(char **argv)
 {
     sandbox_error err;
     sandbox_catalog *catalog = NULL;
-    const char *owner = NULL;
-    const char *folder = NULL;
+    sandbox_store store = {sizeof store};
     bool json = false;
-    const struct word_flag flags[] = {
-        {"--tenant", &owner}, {"--data-folder", &folder}, {"--json", .given = &json}, {0}};
+    const struct word_flag flags[] = {{"--tenant", &store.tenant},
+                                      {"--data-folder", &store.data_folder},
+                                      {"--json", .given = &json},
+                                      {0}};
     size_t count = read_words(argv, flags, VOLUME_USAGE);
     int status = 0;
     if (asks(argv, count, "create", 1))
-        status = sandbox_volume_create(argv[1], owner, folder, &err);
+        status = sandbox_volume_create(&store, argv[1], &err);
     else if (asks(argv, count, "remove", 1))
-        status = sandbox_volume_remove(argv[1], owner, folder, &err);
+        status = sandbox_volume_remove(&store, argv[1], &err);
     else if (asks(argv, count, "list", 0))
-        status = sandbox_volume_list(owner, folder, &catalog, &err);
+        status = sandbox_volume_list(&store, &catalog, &err);
     else
         fail("write: " VOLUME_USAGE);
     return conclude(status, catalog, json, &err);
@@ -97,13 +98,14 @@ int image(char **argv)
 {
     sandbox_error err;
     sandbox_catalog *catalog = NULL;
+    sandbox_store store = {sizeof store};
     sandbox_image_options how = {.size = sizeof how};
     struct {
         const char *max_size, *max_files, *timeout;
         bool json, quiet, insecure;
     } given = {0};
     const struct word_flag flags[] = {{"--name", &how.name},
-                                      {"--data-folder", &how.data_folder},
+                                      {"--data-folder", &store.data_folder},
                                       {"--max-size", &given.max_size},
                                       {"--max-files", &given.max_files},
                                       {"--timeout", &given.timeout},
@@ -119,13 +121,13 @@ int image(char **argv)
     how.progress_fd = given.quiet ? 0 : STDERR_FILENO;
     int status = 0;
     if (asks(argv, count, "pull", 1))
-        status = sandbox_image_pull(argv[1], &how, &catalog, &err);
+        status = sandbox_image_pull(&store, argv[1], &how, &catalog, &err);
     else if (asks(argv, count, "import", 1))
-        status = sandbox_image_import(argv[1], &how, &catalog, &err);
+        status = sandbox_image_import(&store, argv[1], &how, &catalog, &err);
     else if (asks(argv, count, "remove", 1))
-        status = sandbox_image_remove(argv[1], how.data_folder, &err);
+        status = sandbox_image_remove(&store, argv[1], &err);
     else if (asks(argv, count, "list", 0))
-        status = sandbox_image_list(how.data_folder, &catalog, &err);
+        status = sandbox_image_list(&store, &catalog, &err);
     else
         fail("write: " IMAGE_USAGE);
     return conclude(status, catalog, given.json, &err);

@@ -58,7 +58,7 @@ static int by_id(const void *one, const void *other)
 static struct sandbox_id id_of(const json_t *record)
 {
     struct sandbox_id id = {0};
-    struct phrase text = field(record, "sandbox");
+    struct phrase text = field(record, "sandbox_id");
     size_t length = strnlen(text.text, sizeof id.text - 1);
     while (length > 0 && (text.text[length] & 0xc0) == 0x80) /* not within a character */
         length--;

@@ -48,8 +48,8 @@ int tenant(char **argv)
     sandbox_error err;
     sandbox_tenant_usage usage = {.size = sizeof usage};
     struct query query = read_query(argv);
-    if (sandbox_tenant_get_usage(query.name, query.folder, &usage, &err) < 0 ||
-        (query.reset && sandbox_tenant_reset(query.name, query.folder, &err) < 0))
+    sandbox_store store = {sizeof store, .state_folder = query.folder, .tenant = query.name};
+    if ((query.reset ? sandbox_tenant_reset : sandbox_tenant_get_usage)(&store, &usage, &err) < 0)
         fail_with(&err);
     show_usage(&query, &usage);
     finish_output("the tenant's usage");

@@ -10,7 +10,8 @@ enum {
 };
 
 struct cursor {
-    size_t mounts, shields, hosts;
+    size_t mounts, hosts;
+    size_t shields[2]; /* by `hidden` */
     const char *host;
 };
 
@@ -34,7 +35,8 @@ static void add_limits(struct abx_record *record, const struct abx_policy *polic
     abx_record_names(record, "require", policy->require, sandbox_layer_name);
     abx_record_number(record, "max_connections", policy->max_connections);
     abx_record_number(record, "max_traffic", policy->max_traffic);
-    abx_record_flag(record, "upstream_proxy", policy->has_upstream);
+    abx_record_string(record, "upstream_proxy",
+                      policy->upstream ? policy->text + policy->upstream : NULL);
     abx_record_flag(record, "upstream_resolves", policy->upstream_resolves);
     abx_record_flag(record, "trace_network", policy->traced);
 }
@@ -62,23 +64,19 @@ static void add_terms(struct abx_record *record, const uint64_t *terms)
     }
 }
 
-static void add_shields(struct abx_record *record, const struct abx_policy *policy,
-                        struct cursor *at)
+/* This and the next return whether all were added. */
+static bool add_shields(struct abx_record *record, const struct abx_policy *policy, bool hidden,
+                        size_t *at)
 {
-    abx_record_open(record, "shields", "[");
-    for (; at->shields < policy->shield_count &&
-           abx_record_room(record) > ABX_LONGEST_STRING + MARGIN;
-         at->shields++) {
-        const struct abx_shield *shield = &policy->shields[at->shields];
-        abx_record_open(record, NULL, "{");
-        abx_record_string(record, shield->hidden ? "hide" : "read_only",
-                          policy->text + shield->path);
-        abx_record_close(record, "}");
-    }
+    abx_record_open(record, hidden ? "hide" : "read_only", "[");
+    for (; *at < policy->shield_count && abx_record_room(record) > ABX_LONGEST_STRING + MARGIN;
+         ++*at)
+        if ((policy->shields[*at].hidden != 0) == hidden)
+            abx_record_string(record, NULL, policy->text + policy->shields[*at].path);
     abx_record_close(record, "]");
+    return *at == policy->shield_count;
 }
 
-/* Returns whether all were added. */
 static bool add_lists(struct abx_record *record, const struct abx_policy *policy, struct cursor *at)
 {
     abx_record_open(record, "mounts", "[");
@@ -93,8 +91,8 @@ static bool add_lists(struct abx_record *record, const struct abx_policy *policy
         abx_record_close(record, "}");
     }
     abx_record_close(record, "]");
-    if (at->shields < policy->shield_count)
-        add_shields(record, policy, at);
+    bool hidden = add_shields(record, policy, true, &at->shields[true]);
+    bool read_only = add_shields(record, policy, false, &at->shields[false]);
     abx_record_open(record, "allow_hosts", "[");
     for (; at->hosts < policy->host_count && abx_record_room(record) > strlen(at->host) + MARGIN;
          at->hosts++) {
@@ -102,7 +100,7 @@ static bool add_lists(struct abx_record *record, const struct abx_policy *policy
         at->host += strlen(at->host) + 1;
     }
     abx_record_close(record, "]");
-    return at->mounts == policy->mount_count && at->shields == policy->shield_count &&
+    return at->mounts == policy->mount_count && hidden && read_only &&
            at->hosts == policy->host_count;
 }
 
@@ -114,6 +112,8 @@ bool abx_log_policy(struct abx_log *log, struct abx_record *record, const struct
     add_limits(record, policy);
     if (policy->image_id)
         abx_record_string(record, "image_id", policy->text + policy->image_id);
+    if (policy->workspace_link)
+        abx_record_string(record, "workspace_link", policy->text + policy->workspace_link);
     if (terms) {
         abx_record_string(record, "tenant", policy->text + policy->tenant);
         add_terms(record, terms);

@@ -125,7 +125,7 @@ void abx_record_begin(struct abx_record *record, const struct abx_tag *tag, cons
     abx_record_number(record, "version", FORMAT_VERSION);
     add_time(record);
     abx_record_string(record, "event", event);
-    add_field(record, "sandbox", id);
+    add_field(record, "sandbox_id", id);
     add_field(record, "labels", tag->labels);
 }
 

@@ -69,7 +69,7 @@ static int put_folder(const struct applier *applier, const struct abx_change *ch
 
 static int draft_file(const struct applier *applier, const struct abx_change *change)
 {
-    const uint64_t total = change->public.length;
+    const uint64_t total = change->public.size;
     ABX_TRY(abx_check_file_size(total));
     ABX_AUTO_FD file = openat(applier->walker->folder, applier->draft,
                               O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);

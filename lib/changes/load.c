@@ -46,8 +46,8 @@ int abx_read_content(const struct abx_changes *changes, const struct abx_change 
 int abx_read_target(const struct abx_changes *changes, const struct abx_change *change,
                     char target[PATH_MAX])
 {
-    target[change->public.length] = '\0';
-    return abx_read_content(changes, change, 0, target, change->public.length);
+    target[change->public.size] = '\0';
+    return abx_read_content(changes, change, 0, target, change->public.size);
 }
 
 /* With no empty name, "." or "..". */

@@ -145,7 +145,7 @@ static int add_change(struct abx_buffer *patch, const struct abx_changes *change
     ABX_CLEANUP(free_version) struct version old = {0};
     ABX_CLEANUP(free_version) struct version new = {0};
     ABX_TRY(read_old(&old, change, walker));
-    ABX_TRY(make_room(&new, change->public.mode, change->public.length));
+    ABX_TRY(make_room(&new, change->public.mode, change->public.size));
     ABX_TRY(abx_read_content(changes, change, 0, new.bytes.data, new.bytes.length));
     bool added = (old.mode ^ new.mode) & S_IFMT
                      ? add_file(patch, path, &old, &none) && add_file(patch, path, &none, &new)

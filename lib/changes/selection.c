@@ -2,9 +2,9 @@
 #include <string.h>
 
 #include "base/error.h"
+#include "base/sized.h"
 #include "base/text.h"
 #include "changes/changes.h"
-#include "policy/sized.h"
 
 /* A file brings the new folders that it lies in. */
 static void choose(struct abx_change *change)

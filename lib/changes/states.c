@@ -19,8 +19,8 @@ static bool has_bytes(const struct abx_changes *changes, const struct abx_change
     ABX_AUTO_FD file = abx_open_hosts_file(walker);
     if (file < 0)
         return errno == EACCES && change->seen.mtime == change->record.mtime;
-    for (uint64_t at = 0; at < change->public.length; at += CHUNK) {
-        size_t length = ABX_MIN(change->public.length - at, CHUNK);
+    for (uint64_t at = 0; at < change->public.size; at += CHUNK) {
+        size_t length = ABX_MIN(change->public.size - at, CHUNK);
         if (abx_read_content(changes, change, at, ours, length) < 0 ||
             read(file, theirs, length) != (ssize_t)length || memcmp(ours, theirs, length) != 0)
             return false;
@@ -46,7 +46,7 @@ static bool is_applied(const struct abx_changes *changes, const struct abx_chang
         return false;
     if (!mode || S_ISDIR(mode))
         return true;
-    return change->seen.length == change->public.length &&
+    return change->seen.length == change->public.size &&
            (S_ISREG(mode) ? has_bytes(changes, change, walker)
                           : has_target(changes, change, walker));
 }

@@ -31,11 +31,11 @@ static void set_limits(sandbox_cell *cell, const sandbox_code_options *code)
 {
     const sandbox *box = cell->box;
     sandbox_job *account = cell->account;
-    uint64_t cap = cell->order.max_output = code->max_output ?: box->max_output;
+    uint64_t cap = cell->order.max_output = code->max_output ?: box->usual.max_output;
     account->asked.timeout = cell->order.timeout =
-        abx_from_seconds(code->timeout > 0 ? code->timeout : box->exec_timeout);
+        abx_from_seconds(code->timeout > 0 ? code->timeout : box->usual.exec_timeout);
     account->asked.cpu_time = cell->order.cpu_time =
-        abx_from_seconds(code->cpu_time > 0 ? code->cpu_time : box->cpu_time);
+        abx_from_seconds(code->cpu_time > 0 ? code->cpu_time : box->usual.cpu_time);
     account->answers->room = ABX_MIN(cap, ABX_MOST_ROOM);
     for (int i = SANDBOX_STDOUT; i <= SANDBOX_STDERR; i++)
         account->streams[i] =

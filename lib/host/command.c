@@ -111,7 +111,7 @@ static int choose_streams(sandbox_job *job, const sandbox *box, const sandbox_co
         struct abx_stream *stream = &job->streams[i];
         bool streamed = modes[i] == SANDBOX_IO_STREAM;
         stream->mode = modes[i];
-        stream->cap = command->max_output ?: (streamed ? SANDBOX_UNLIMITED : box->max_output);
+        stream->cap = command->max_output ?: (streamed ? SANDBOX_UNLIMITED : box->usual.max_output);
         stream->capture.limit = streamed ? stream->cap / 2 : stream->cap;
         stream->capture.tail_only = streamed;
     }
@@ -153,9 +153,10 @@ static int start(sandbox *box, const char *const *argv, const sandbox_command *g
     ABX_TRY(abx_job_new(box, argv[0], command.cwd, job, err));
 
     struct abx_job *asked = &(*job)->asked;
-    double usual_timeout = blocking ? box->exec_timeout : SANDBOX_FOREVER;
+    double usual_timeout = blocking ? box->usual.exec_timeout : box->usual.spawn_timeout;
     asked->timeout = abx_from_seconds(command.timeout > 0 ? command.timeout : usual_timeout);
-    asked->cpu_time = abx_from_seconds(command.cpu_time > 0 ? command.cpu_time : box->cpu_time);
+    asked->cpu_time =
+        abx_from_seconds(command.cpu_time > 0 ? command.cpu_time : box->usual.cpu_time);
     ABX_TRY(choose_streams(*job, box, &command, blocking, err));
     ABX_TRY(pack(&strings, box, argv, &command, &asked->argument_count, err));
     if (box->audited)

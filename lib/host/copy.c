@@ -5,9 +5,9 @@
 
 #include "base/clock.h"
 #include "base/error.h"
+#include "base/sized.h"
 #include "policy/options.h"
 #include "policy/quantity.h"
-#include "policy/sized.h"
 
 enum {
     MAX_DEPTH = 64

@@ -89,7 +89,7 @@ static int receive_bytes(struct abx_copier *copier, int file, sandbox_error *err
 static int copy_file(struct abx_copier *copier, const sandbox_entry *entry, int folder,
                      const char *name, sandbox_error *err)
 {
-    ABX_TRY(abx_copier_afford(copier, entry->length, err));
+    ABX_TRY(abx_copier_afford(copier, entry->size, err));
     AUTO_DRAFT draft = name_draft(folder);
     mode_t mode = (entry->mode & 0777) | S_IRUSR;
     ABX_AUTO_FD file = openat(folder, draft.name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode);

@@ -3,12 +3,12 @@
 #include <sys/ioctl.h>
 
 #include "base/clock.h"
+#include "base/sized.h"
 #include "host/forks.h"
 #include "host/post.h"
 #include "host/sandbox.h"
 #include "policy/labels.h"
 #include "policy/records.h"
-#include "policy/sized.h"
 #include "wire/strings.h"
 
 /* The steward takes claims at once, unless it has thousands or is starting a template anew. */
@@ -164,9 +164,7 @@ static sandbox *new_like(const sandbox *link, const sandbox_lease *lease, const 
     box->quick_destroy = lease->quick_destroy && !link->has_lasting_effects;
     box->limits = link->limits;
     box->has_cow = link->has_cow;
-    box->exec_timeout = link->exec_timeout;
-    box->cpu_time = link->cpu_time;
-    box->max_output = link->max_output;
+    box->usual = link->usual;
     if (abx_outlook_copy(&box->outlook, &link->outlook))
         return box;
     abx_sandbox_release(box);

@@ -6,6 +6,7 @@
 
 #include "base/clock.h"
 #include "base/error.h"
+#include "base/sized.h"
 #include "host/entries.h"
 #include "host/explain.h"
 #include "host/job.h"
@@ -13,7 +14,6 @@
 #include "host/sandbox.h"
 #include "policy/options.h"
 #include "policy/quantity.h"
-#include "policy/sized.h"
 #include "wire/strings.h"
 
 #define USUAL_MAX_SIZE (100 * ABX_MIB)

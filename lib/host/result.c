@@ -15,6 +15,7 @@ struct shared_result {
     atomic_uint holders;
     struct abx_buffer out, err;
     struct abx_answers *answers;
+    char sandbox_id[sizeof((sandbox_error *)0)->sandbox_id];
     char message[2048];
     struct refusal {
         sandbox_refusal public;
@@ -101,6 +102,8 @@ static int make_result(sandbox_job *job, sandbox_error *err)
     atomic_init(&shared->holders, 1);
     sandbox_result *result = &shared->result;
     *result = (sandbox_result){
+        .size = sizeof *result,
+        .sandbox_id = memcpy(shared->sandbox_id, job->tag.id, sizeof shared->sandbox_id),
         .reason = outcome->reason,
         .exit_code = abx_exit_code_of(outcome),
         .signal = outcome->signal,

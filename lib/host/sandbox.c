@@ -4,6 +4,7 @@
 
 #include "base/clock.h"
 #include "base/error.h"
+#include "base/sized.h"
 #include "base/text.h"
 #include "changes/journal.h"
 #include "host/forks.h"
@@ -15,7 +16,6 @@
 #include "policy/levels.h"
 #include "policy/options.h"
 #include "policy/policy.h"
-#include "policy/sized.h"
 
 int abx_check_owner(pid_t owner, const char *what, sandbox_error *err)
 {
@@ -89,7 +89,8 @@ static int make_policy(sandbox *box, struct abx_policy *policy, struct abx_fds *
             err, "image",
             "give image or python, not both: the host's interpreter needs the host's libraries");
     ABX_CLEANUP(abx_image_close) struct abx_image image = {.root = -1, .lock = -1};
-    ABX_TRY(abx_open_image(&image, options->image, options->data_folder, !options->no_pull, err));
+    ABX_TRY(abx_open_image(&image, options->image, options->data_folder,
+                           options->pull != SANDBOX_PULL_NEVER, err));
     const struct abx_root root = {image.root, &image.lock, image.id, image.folder,
                                   &image.environment};
     return abx_make_policy(policy, sources, &box->outlook, options, pool, &root, &box->tag, err);
@@ -105,9 +106,10 @@ static int start(sandbox *box, const sandbox_options *options, const sandbox_poo
     ABX_TRY(make_policy(box, policy, &sources, options, pool, err));
     if (pool)
         ABX_TRY(abx_add_interpreter_commands(box, &sources, err));
-    box->exec_timeout = options->exec_timeout;
-    box->cpu_time = options->cpu_time;
-    box->max_output = options->max_output;
+    box->usual.exec_timeout = options->exec_timeout;
+    box->usual.spawn_timeout = options->spawn_timeout;
+    box->usual.cpu_time = options->cpu_time;
+    box->usual.max_output = options->max_output;
     box->has_lasting_effects = box->audited = policy->audited;
     for (size_t i = 0; i < policy->mount_count; i++)
         box->has_lasting_effects |= policy->mounts[i].writable;
@@ -316,9 +318,10 @@ int sandbox_get_info(sandbox *box, sandbox_info *info, sandbox_error *err)
         .workspace = abx_workspace_of(box),
         .isolation = box->answer.isolation,
         .id = box->tag.id,
-        .exec_timeout = box->exec_timeout,
-        .cpu_time = box->cpu_time,
-        .max_output = box->max_output,
+        .exec_timeout = box->usual.exec_timeout,
+        .spawn_timeout = box->usual.spawn_timeout,
+        .cpu_time = box->usual.cpu_time,
+        .max_output = box->usual.max_output,
     };
     return abx_write_sized(info, &ours, sizeof ours, "sandbox_info", err);
 }

@@ -38,8 +38,10 @@ struct sandbox {
     struct abx_outlook outlook;
     bool has_cow;
     struct abx_journal *journal; /* made under `answer_lock`, when changes are first taken */
-    double exec_timeout, cpu_time;
-    uint64_t max_output;
+    struct {
+        double exec_timeout, spawn_timeout, cpu_time;
+        uint64_t max_output;
+    } usual; /* for commands that give none */
 };
 
 /* At the top of each public call. `handle` is a sandbox or a job, or NULL. */
@@ -58,7 +60,7 @@ static inline const char *abx_workspace_of(const sandbox *box)
 
 static inline const char *abx_start_folder_of(const sandbox *box, bool in_place)
 {
-    return in_place ? box->outlook.workspace_in_place : box->outlook.start_folder.data ?: ABX_WORKSPACE;
+    return box->outlook.cwd.data ?: in_place ? box->outlook.workspace_in_place : ABX_WORKSPACE;
 }
 
 /* Makes a handle with no socket yet. The second drops a holder, and frees it after the last. */

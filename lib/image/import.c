@@ -157,8 +157,9 @@ static int take_turn(struct import *import, int store, sandbox_error *err)
     return publish(import, &staging, err);
 }
 
-static int bring_in(const struct abx_origin *origin, const sandbox_image_options *given,
-                    bool on_demand, sandbox_catalog *catalog, sandbox_error *err)
+static int bring_in(const char *data_folder, const struct abx_origin *origin,
+                    const sandbox_image_options *given, bool on_demand, sandbox_catalog *catalog,
+                    sandbox_error *err)
 {
     sandbox_image_options how;
     ABX_TRY(abx_read_import(&how, given, err));
@@ -169,7 +170,7 @@ static int bring_in(const struct abx_origin *origin, const sandbox_image_options
         return abx_refuse(err, "progress_fd", "progress_fd %d isn't open", import.task.progress);
     if (how.name)
         ABX_TRY(abx_read_reference(import.name.text, how.name, err));
-    ABX_AUTO_FD store = abx_open_images(how.data_folder, true, err);
+    ABX_AUTO_FD store = abx_open_images(data_folder, true, err);
     ABX_TRY(store);
     abx_sweep(store, deadline); /* for the room */
     ABX_TRY(take_turn(&import, store, err));
@@ -180,23 +181,25 @@ static int bring_in(const struct abx_origin *origin, const sandbox_image_options
 int abx_import_on_demand(const struct abx_origin *origin, const char *data_folder,
                          sandbox_error *err)
 {
-    sandbox_image_options how = {sizeof how, .data_folder = data_folder};
-    return bring_in(origin, &how, true, NULL, err);
+    return bring_in(data_folder, origin, NULL, true, NULL, err);
 }
 
-static int serve(int (*find)(struct abx_origin *, const char *, sandbox_error *), const char *given,
-                 const sandbox_image_options *how, sandbox_catalog **image, sandbox_error *err)
+static int serve(int (*find)(struct abx_origin *, const char *, sandbox_error *),
+                 const sandbox_store *store, const char *given, const sandbox_image_options *how,
+                 sandbox_catalog **image, sandbox_error *err)
 {
     struct abx_origin origin;
+    sandbox_store place;
     if (image)
         *image = NULL;
     if (!given)
         return abx_refuse(err, ABX_IMAGE_STEP, "the image's reference or path is NULL");
+    ABX_TRY(abx_read_store(&place, store, err));
     ABX_TRY(find(&origin, given, err));
     ABX_AUTO_CATALOG *catalog = abx_catalog_new();
     if (!catalog)
         return abx_no_memory(err);
-    ABX_TRY(bring_in(&origin, how, false, catalog, err));
+    ABX_TRY(bring_in(place.data_folder, &origin, how, false, catalog, err));
     if (image) {
         *image = catalog;
         catalog = NULL;
@@ -204,14 +207,16 @@ static int serve(int (*find)(struct abx_origin *, const char *, sandbox_error *)
     return 0;
 }
 
-int sandbox_image_pull(const char *reference, const sandbox_image_options *how,
-                       sandbox_catalog **image, sandbox_error *err)
+int sandbox_image_pull(const sandbox_store *store, const char *reference,
+                       const sandbox_image_options *options, sandbox_catalog **image,
+                       sandbox_error *err)
 {
-    return serve(abx_origin_in_registry, reference, how, image, err);
+    return serve(abx_origin_in_registry, store, reference, options, image, err);
 }
 
-int sandbox_image_import(const char *path, const sandbox_image_options *how,
-                         sandbox_catalog **image, sandbox_error *err)
+int sandbox_image_import(const sandbox_store *store, const char *path,
+                         const sandbox_image_options *options, sandbox_catalog **image,
+                         sandbox_error *err)
 {
-    return serve(abx_origin_at_path, path, how, image, err);
+    return serve(abx_origin_at_path, store, path, options, image, err);
 }

@@ -8,6 +8,7 @@
 #include "image/record.h"
 #include "image/store.h"
 #include "store/catalog.h"
+#include "store/folder.h"
 
 /* A damaged image is listed all the same, so that it can be found and removed. */
 int abx_list_image(sandbox_catalog *catalog, int store, const struct abx_name *name,
@@ -38,17 +39,19 @@ static int list_all(sandbox_catalog *catalog, int store, sandbox_error *err)
     return 0;
 }
 
-int sandbox_image_list(const char *data_folder, sandbox_catalog **images, sandbox_error *err)
+int sandbox_image_list(const sandbox_store *store, sandbox_catalog **images, sandbox_error *err)
 {
+    sandbox_store place;
     if (!images)
         return abx_refuse(err, ABX_IMAGE_STEP, "the place for the list is NULL");
     *images = NULL;
+    ABX_TRY(abx_read_store(&place, store, err));
     ABX_AUTO_CATALOG *catalog = abx_catalog_new();
     if (!catalog)
         return abx_no_memory(err);
-    ABX_AUTO_FD store = abx_open_images(data_folder, false, err);
-    if (store != SANDBOX_ERR_FILE)
-        ABX_TRY(store < 0 ? store : list_all(catalog, store, err));
+    ABX_AUTO_FD folder = abx_open_images(place.data_folder, false, err);
+    if (folder != SANDBOX_ERR_FILE)
+        ABX_TRY(folder < 0 ? folder : list_all(catalog, folder, err));
     *images = catalog;
     catalog = NULL;
     return 0;

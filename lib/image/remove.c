@@ -5,6 +5,7 @@
 #include "base/error.h"
 #include "image/origin.h"
 #include "image/store.h"
+#include "store/folder.h"
 
 static int drop_all(int store, const char *id)
 {
@@ -40,7 +41,7 @@ static int drop_path(int store, const char *given)
     return -1;
 }
 
-int sandbox_image_remove(const char *name, const char *data_folder, sandbox_error *err)
+static int remove_image(const char *name, const char *data_folder, sandbox_error *err)
 {
     char reference[ABX_IMAGE_NAME_SIZE];
     if (!name)
@@ -58,4 +59,11 @@ int sandbox_image_remove(const char *name, const char *data_folder, sandbox_erro
         status = abx_fail_to_find(name, err);
     abx_sweep(store, ABX_NEVER);
     return status;
+}
+
+int sandbox_image_remove(const sandbox_store *store, const char *name, sandbox_error *err)
+{
+    sandbox_store place;
+    ABX_TRY(abx_read_store(&place, store, err));
+    return remove_image(name, place.data_folder, err);
 }

@@ -117,7 +117,7 @@ static void raise_alerts(struct abx_keeper *keeper, const struct abx_errand *err
     if (outcome->reason == SANDBOX_REASON_TIMEOUT || outcome->reason == SANDBOX_REASON_CPU_TIME)
         alert_on(keeper, "timeout", errand->number, 0);
     if (limits_hit & SANDBOX_LIMIT_MAX_OUTPUT)
-        alert_on(keeper, "output_cap", errand->number, 0);
+        alert_on(keeper, "max_output", errand->number, 0);
     if (outcome->reason == SANDBOX_REASON_CANCELLED) /* which was the caller's doing */
         return;
     uint32_t streak = extend_streak(keeper, abx_exit_code_of(outcome) != 0);
@@ -141,12 +141,12 @@ void abx_record_exec(struct abx_keeper *keeper, const struct abx_errand *errand,
     abx_record_number(&record, "input_bytes", asked->input.length);
     abx_record_string(&record, "reason", sandbox_reason_name(outcome->reason));
     abx_record_number(&record, "exit_code", (uint64_t)abx_exit_code_of(outcome));
-    abx_record_number(&record, "signal", (uint64_t)outcome->signal);
+    abx_record_number(&record, "signal", (uint64_t)outcome->signal ?: SANDBOX_UNLIMITED);
     abx_record_billionths(&record, "wall_time", outcome->wall_time);
     abx_record_billionths(&record, "cpu_time", outcome->cpu_time);
     abx_record_number(&record, "peak_memory", outcome->peak_memory);
-    abx_record_number(&record, "stdout_bytes", outcome->written[0]);
-    abx_record_number(&record, "stderr_bytes", outcome->written[1]);
+    abx_record_number(&record, "stdout_total", outcome->written[0]);
+    abx_record_number(&record, "stderr_total", outcome->written[1]);
     abx_record_names(&record, "limits_hit", limits_hit, sandbox_limit_name);
     add(keeper, &record);
     raise_alerts(keeper, errand, outcome, limits_hit);
@@ -154,14 +154,11 @@ void abx_record_exec(struct abx_keeper *keeper, const struct abx_errand *errand,
 
 void abx_record_error(struct abx_keeper *keeper, uint64_t command, const sandbox_error *error)
 {
-    static const char *const kinds[] = {NULL,     "policy", "unavailable", "capacity",
-                                        "budget", "lost",   "file"};
     struct abx_record record;
     if (!begin(keeper, &record, "error"))
         return;
     abx_record_number(&record, "exec", command ?: SANDBOX_UNLIMITED);
-    abx_record_string(&record, "kind",
-                      (size_t)-error->kind < ABX_COUNT(kinds) ? kinds[-error->kind] : NULL);
+    abx_record_string(&record, "kind", sandbox_status_name(error->kind));
     abx_record_string(&record, "step", error->step);
     abx_record_string(&record, "message", error->message);
     add(keeper, &record);
@@ -210,10 +207,10 @@ int abx_record_destroy(struct abx_keeper *keeper, bool confirmed, sandbox_error 
         return 0;
     abx_record_flag(&record, "confirmed", confirmed);
     abx_record_string(&record, "message", keeper->why.message);
-    abx_record_billionths(&record, "wall_time", abx_now() - keeper->born);
+    abx_record_billionths(&record, "age", abx_now() - keeper->born);
     abx_record_billionths(&record, "cpu_time", (int64_t)abx_cpu_used(keeper, NULL));
     abx_record_number(&record, "execs", chronicle->commands);
-    abx_record_number(&record, "attempts", chronicle->attempts);
+    abx_record_number(&record, "connections", chronicle->attempts);
     abx_record_number(&record, "bytes_sent", chronicle->sent);
     abx_record_number(&record, "bytes_received", chronicle->received);
     add(keeper, &record);

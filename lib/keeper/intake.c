@@ -18,7 +18,8 @@ static bool is_well_formed(const struct abx_policy *policy, ssize_t length, size
     const uint32_t offsets[] = {
         policy->python,   policy->private_folder, policy->cgroup_parent, policy->hidden_folder,
         policy->tenant,   policy->state_folder,   policy->audit,         policy->image,
-        policy->image_id, policy->start_folder,   policy->changes,       policy->workspace_link};
+        policy->image_id, policy->start_folder,   policy->changes,       policy->workspace_link,
+        policy->upstream};
     size_t farthest = policy->hosts;
     for (size_t i = 1; i < policy->host_count && farthest < policy->text_length; i++)
         farthest += strlen(policy->text + farthest) + 1;

@@ -53,6 +53,11 @@ static int settle_terms(struct abx_keeper *keeper, bool first, sandbox_error *er
     struct abx_accounts *accounts = keeper->tenancy.ledger.accounts;
     const uint64_t *given = keeper->guest.policy->terms;
     uint64_t due[ABX_TERMS];
+    for (size_t i = ABX_TERMS; i < ABX_COUNT(accounts->terms); i++)
+        if (accounts->terms[i] != 0 && accounts->terms[i] != SANDBOX_UNLIMITED)
+            return abx_fail(err, SANDBOX_ERR_UNAVAILABLE, ENOTSUP, "tenant",
+                            "tenant %s has a limit that only a newer libagentbox can enforce",
+                            name_of(keeper));
     for (size_t i = 0; i < ABX_TERMS; i++)
         due[i] = given[i] ?: first ? accounts->terms[i] : 0;
     int status = abx_tenant_cgroup_limit(&keeper->tenancy.home, due, err);

@@ -18,7 +18,7 @@ struct streak {
 
 int abx_open_streaks(const char *folder)
 {
-    return abx_open_state(folder, "sessions", "", O_CREAT);
+    return abx_open_state(folder, "sessions-1", "", O_CREAT);
 }
 
 uint32_t abx_extend_streak(int table, uint64_t session, bool failed)

@@ -4,9 +4,11 @@
 
 #include "base/buffer.h"
 #include "base/error.h"
+#include "base/sized.h"
 #include "base/text.h"
 #include "policy/environment.h"
 #include "policy/labels.h"
+#include "policy/modules.h"
 #include "policy/mounts.h"
 #include "policy/nearest.h"
 #include "policy/network.h"
@@ -19,31 +21,31 @@ enum {
     MAX_NAMES = 64
 };
 
-struct loaded {
-    sandbox_policy public;
+struct sandbox_policy {
     sandbox_options options;
-    sandbox_command command;
     sandbox_mount mounts[ABX_MAX_MOUNTS];
     sandbox_host hosts[ABX_MAX_HOSTS];
-    struct abx_buffer env, labels, hide, read_only, volumes; /* of pointers */
+    struct abx_buffer env, labels, hide, read_only, volumes, allow_imports,
+        block_imports;         /* of pointers */
     struct abx_buffer strings; /* of pointers: all that is to be freed */
 };
 
 struct name {
     const char *text;
-    bool of_sandbox, of_command;
     unsigned line; /* where it was set, or 0 */
 };
 
 struct loader {
-    struct loaded *policy;
+    sandbox_policy *policy;
     char folder[PATH_MAX]; /* empty for the root */
     struct name names[MAX_NAMES];
     unsigned mount_lines[ABX_MAX_MOUNTS];
+    sandbox_command command; /* for `timeout` */
+    bool limits_imports;
 };
 
 /* Returns a string that lasts as long as the policy, or NULL. */
-static char *keep(struct loaded *policy, const char *first, const char *middle, const char *last)
+static char *keep(sandbox_policy *policy, const char *first, const char *middle, const char *last)
 {
     size_t size = strlen(first) + strlen(middle) + strlen(last) + 1;
     char *kept = malloc(size);
@@ -97,7 +99,7 @@ static int read_mount(struct loader *loader, const char *value, struct abx_mount
 
 static int add_mount(struct loader *loader, const struct abx_setting *setting, sandbox_error *err)
 {
-    struct loaded *policy = loader->policy;
+    sandbox_policy *policy = loader->policy;
     size_t count = policy->options.mount_count;
     struct abx_mount mount;
     ABX_TRY(unwrap(setting->value, "mount", err));
@@ -118,7 +120,7 @@ static int add_mount(struct loader *loader, const struct abx_setting *setting, s
     return 0;
 }
 
-static int keep_variable(struct loaded *policy, const char *name, const char *sign,
+static int keep_variable(sandbox_policy *policy, const char *name, const char *sign,
                          const char *value, sandbox_error *err)
 {
     if (strlen(name) + strlen(sign) + strlen(value) >= abx_longest_string())
@@ -167,7 +169,7 @@ static int add_label(struct loader *loader, const struct abx_setting *setting, s
 
 static int add_host(struct loader *loader, const struct abx_setting *setting, sandbox_error *err)
 {
-    struct loaded *policy = loader->policy;
+    sandbox_policy *policy = loader->policy;
     struct abx_host checked;
     ABX_TRY(abx_unwrap_value(setting->value, "allow_host", err));
     if (strpbrk(setting->value, ", \"'"))
@@ -190,8 +192,8 @@ static int unset_variable(struct loader *loader, const struct abx_setting *setti
     return keep_variable(loader->policy, setting->value, "", "", err);
 }
 
-static int add_word(struct loaded *policy, struct abx_buffer *list, const char *option, char *value,
-                    sandbox_error *err)
+static int add_word(sandbox_policy *policy, struct abx_buffer *list, const char *option,
+                    char *value, sandbox_error *err)
 {
     ABX_TRY(unwrap(value, option, err));
     const char *kept = keep(policy, value, "", "");
@@ -216,12 +218,33 @@ static int add_volume(struct loader *loader, const struct abx_setting *setting, 
     return abx_read_volume(&checked, setting->value, err);
 }
 
+/* Several may share a line, and a line may have none. */
+static int add_modules(struct loader *loader, const struct abx_setting *setting, sandbox_error *err)
+{
+    sandbox_policy *policy = loader->policy;
+    bool allows = abx_plain_letter(setting->name[0]) == 'a';
+    const char *option = allows ? "allow_imports" : "block_imports";
+    struct abx_buffer *list = allows ? &policy->allow_imports : &policy->block_imports;
+    if (setting->value[0] == '[')
+        return abx_refuse(err, option, "%s: there are no [lists]; write a, b", option);
+    ABX_TRY(abx_unwrap_value(setting->value, option, err));
+    loader->limits_imports |= allows;
+    char *rest = NULL;
+    for (char *name = strtok_r(setting->value, ", \t", &rest); name;
+         name = strtok_r(NULL, ", \t", &rest)) {
+        ABX_TRY(abx_check_module(option, name, err));
+        ABX_TRY(add_word(policy, list, option, name, err));
+    }
+    return 0;
+}
+
 static const struct list {
     const char *name;
     int (*add)(struct loader *loader, const struct abx_setting *setting, sandbox_error *err);
-} lists[] = {{"mount", add_mount},         {"env", set_variable}, {"unset_env", unset_variable},
-             {"allow_host", add_host},     {"label", add_label},  {"hide", add_hidden},
-             {"read_only", add_read_only}, {"volume", add_volume}};
+} lists[] = {{"mount", add_mount},          {"env", set_variable},  {"unset_env", unset_variable},
+             {"allow_host", add_host},      {"label", add_label},   {"hide", add_hidden},
+             {"read_only", add_read_only},  {"volume", add_volume}, {"allow_imports", add_modules},
+             {"block_imports", add_modules}};
 
 static bool takes_path(const char *name, const char *value)
 {
@@ -236,7 +259,7 @@ static bool takes_path(const char *name, const char *value)
 static int set_scalar(struct loader *loader, struct name *name, const struct abx_setting *setting,
                       sandbox_error *err)
 {
-    struct loaded *policy = loader->policy;
+    sandbox_policy *policy = loader->policy;
     char *value = NULL;
     if (name->line)
         return abx_refuse(err, name->text, "%s is already set on line %u", name->text, name->line);
@@ -251,9 +274,9 @@ static int set_scalar(struct loader *loader, struct name *name, const struct abx
         value = keep(policy, setting->value, "", "");
     if (!value)
         return abx_no_memory(err);
-    if (name->of_sandbox)
-        ABX_TRY(sandbox_options_set(&policy->options, name->text, value, err));
-    return name->of_command ? sandbox_command_set(&policy->command, name->text, value, err) : 0;
+    return strcmp(name->text, "timeout") == 0
+               ? sandbox_command_set(&loader->command, name->text, value, err)
+               : sandbox_options_set(&policy->options, name->text, value, err);
 }
 
 static bool is_name(const char *typed, const char *name)
@@ -295,14 +318,6 @@ static int apply(void *context, const struct abx_setting *setting, sandbox_error
     return refuse_name(loader, setting->name, err);
 }
 
-static struct name *enter_name(struct name *names, const char *text)
-{
-    while (names->text && strcmp(names->text, text) != 0)
-        names++;
-    names->text = text;
-    return names;
-}
-
 /* A path such as /dev/stdin or /dev/fd/63 has no folder of its own, and gets the working one. */
 static int find_folder(char folder[PATH_MAX], const char *path, sandbox_error *err)
 {
@@ -317,71 +332,80 @@ static int find_folder(char folder[PATH_MAX], const char *path, sandbox_error *e
     return 0;
 }
 
-static bool end_list(struct abx_buffer *list, const char *const **option)
+static bool end_list(struct abx_buffer *list, bool given, const char *const **option)
 {
     const char *end = NULL;
+    if (!given && list->length == 0)
+        return true;
     bool ended = abx_buffer_add(list, (const void *)&end, sizeof end);
     *option = (const char *const *)(void *)list->data;
     return ended;
 }
 
-static int load(struct loaded *policy, const char *path, sandbox_error *err)
+static bool end_lists(sandbox_policy *policy, bool limits_imports)
 {
-    struct loader loader = {policy};
-    for (size_t i = 0; abx_option_name(i); i++)
+    sandbox_options *options = &policy->options;
+    options->mounts = options->mount_count ? policy->mounts : NULL;
+    options->allow_hosts = options->allow_host_count ? policy->hosts : NULL;
+    return end_list(&policy->env, false, &options->env) &&
+           end_list(&policy->labels, false, &options->labels) &&
+           end_list(&policy->hide, false, &options->hide) &&
+           end_list(&policy->read_only, false, &options->read_only) &&
+           end_list(&policy->volumes, false, &options->volumes) &&
+           end_list(&policy->allow_imports, limits_imports, &options->allow_imports) &&
+           end_list(&policy->block_imports, false, &options->block_imports);
+}
+
+static int load(sandbox_policy *policy, const char *path, sandbox_error *err)
+{
+    struct loader loader = {policy, .names = {{"timeout"}}, .command.size = sizeof loader.command};
+    for (size_t i = 0, count = 1; abx_option_name(i); i++)
         if (strcmp(abx_option_name(i), "audit_fd") != 0)
-            enter_name(loader.names, abx_option_name(i))->of_sandbox = true;
-    for (size_t i = 0; abx_command_option_name(i); i++)
-        enter_name(loader.names, abx_command_option_name(i))->of_command = true;
+            loader.names[count++].text = abx_option_name(i);
     ABX_TRY(find_folder(loader.folder, path, err));
     ABX_TRY(abx_read_settings(path, apply, &loader, err));
 
     sandbox_options *options = &policy->options;
-    if (!end_list(&policy->env, &options->env) || !end_list(&policy->labels, &options->labels) ||
-        !end_list(&policy->hide, &options->hide) ||
-        !end_list(&policy->read_only, &options->read_only) ||
-        !end_list(&policy->volumes, &options->volumes))
-        return abx_no_memory(err);
-    if (policy->options.exec_timeout == 0 && policy->command.timeout != 0)
-        policy->options.exec_timeout = ABX_MAX(policy->command.timeout, ABX_LEAST_EXEC_TIMEOUT);
-    return 0;
+    double timeout = loader.command.timeout > 0 ? ABX_MAX(loader.command.timeout, 0.001) : 0;
+    options->exec_timeout = options->exec_timeout > 0 ? options->exec_timeout : timeout;
+    options->spawn_timeout = options->spawn_timeout > 0 ? options->spawn_timeout : timeout;
+    return end_lists(policy, loader.limits_imports) ? 0 : abx_no_memory(err);
 }
 
-int sandbox_policy_load(const char *path, sandbox_policy **policy, sandbox_error *err)
+int sandbox_policy_load(const char *path, sandbox_options *options, sandbox_policy **policy,
+                        sandbox_error *err)
 {
     if (policy)
         *policy = NULL;
     if (!path || !policy)
         return abx_refuse(err, "policy", "the path or the place for the policy is NULL");
-    struct loaded *made = calloc(1, sizeof *made);
+    sandbox_policy *made = calloc(1, sizeof *made);
     if (!made)
         return abx_no_memory(err);
-    made->public = (sandbox_policy){&made->options, &made->command};
-    made->options = (sandbox_options){
-        .size = sizeof made->options, .mounts = made->mounts, .allow_hosts = made->hosts};
-    made->command.size = sizeof made->command;
+    made->options.size = sizeof made->options;
 
     int status = load(made, path, err);
+    if (status == 0)
+        status =
+            abx_write_whole(options, &made->options, sizeof made->options, "sandbox_options", err);
     if (status < 0)
-        sandbox_policy_free(&made->public);
+        sandbox_policy_free(made);
     else
-        *policy = &made->public;
+        *policy = made;
     return status;
 }
 
 void sandbox_policy_free(sandbox_policy *policy)
 {
-    struct loaded *loaded = (struct loaded *)policy;
-    if (!loaded)
+    if (!policy)
         return;
-    char **strings = (char **)(void *)loaded->strings.data;
-    for (size_t i = 0; i < loaded->strings.length / sizeof *strings; i++)
+    char **strings = (char **)(void *)policy->strings.data;
+    for (size_t i = 0; i < policy->strings.length / sizeof *strings; i++)
         free(strings[i]);
-    abx_buffer_free(&loaded->strings);
-    abx_buffer_free(&loaded->env);
-    abx_buffer_free(&loaded->labels);
-    abx_buffer_free(&loaded->hide);
-    abx_buffer_free(&loaded->read_only);
-    abx_buffer_free(&loaded->volumes);
-    free(loaded);
+    struct abx_buffer *owned[] = {&policy->strings,       &policy->env,          &policy->labels,
+                                  &policy->hide,          &policy->read_only,    &policy->volumes,
+                                  &policy->allow_imports, &policy->block_imports};
+    for (size_t i = 0; i < ABX_COUNT(owned); i++)
+        abx_buffer_free(owned[i]);
+    free(policy);
 }

@@ -19,14 +19,14 @@ static int lock_current(int store)
 static int refuse_as_absent(const char *data_folder, sandbox_error *err)
 {
     return abx_fail(err, SANDBOX_ERR_UNAVAILABLE, ENOENT, "isolation",
-                    "no guest kernel has been prepared: run agentbox kernel%s%.200s",
+                    "no guest kernel has been prepared: run agentbox kernel prepare%s%.200s",
                     data_folder ? " --data-folder " : "", data_folder ?: "");
 }
 
 int abx_hold_kernel(const char *data_folder, sandbox_error *err)
 {
     sandbox_error failure = {0};
-    ABX_AUTO_FD store = abx_open_store(data_folder, "kernel", false, &failure);
+    ABX_AUTO_FD store = abx_open_store(data_folder, "kernel-1", false, &failure);
     if (store < 0)
         return store == SANDBOX_ERR_FILE ? refuse_as_absent(data_folder, err)
                                          : abx_relay_error(err, &failure);

@@ -1,4 +1,5 @@
-/* The kernel that `agentbox kernel` has put in the data folder, for the levels that boot one. */
+/* The kernel that `agentbox kernel prepare` has put in the data folder, for the levels that boot
+ * one. */
 #pragma once
 
 #include "policy/policy.h"

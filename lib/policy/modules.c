@@ -6,7 +6,6 @@
 #include "policy/quantity.h"
 
 #define NAME_MARKS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ_0123456789"
-#define BLANKS " \t\r\n"
 #define SYSTEM_MODULES "os subprocess socket shutil ctypes importlib"
 
 enum {
@@ -44,16 +43,20 @@ static int add_word(struct abx_buffer *list, size_t start, const char *option, c
                : abx_no_memory(err);
 }
 
+int abx_check_module(const char *option, const char *name, sandbox_error *err)
+{
+    bool takes_preset = strcmp(option, "preload") != 0;
+    if (is_name(name, true) || (takes_preset && abx_is_word(name, "@system")))
+        return 0;
+    return abx_refuse(err, option, "%s: '%.100s' is not a module's name as `import` takes it%s",
+                      option, name, takes_preset ? ", or @system" : "");
+}
+
 static int add_module(struct abx_buffer *list, size_t start, const char *option, const char *name,
                       sandbox_error *err)
 {
-    bool takes_preset = strcmp(option, "preload") != 0;
-    if (takes_preset && abx_is_word(name, "@system"))
-        return add_word(list, start, option, SYSTEM_MODULES, err);
-    if (!is_name(name, true))
-        return abx_refuse(err, option, "%s: '%.100s' is not a module's name as `import` takes it%s",
-                          option, name, takes_preset ? ", or @system" : "");
-    return add_word(list, start, option, name, err);
+    ABX_TRY(abx_check_module(option, name, err));
+    return add_word(list, start, option, is_name(name, true) ? name : SYSTEM_MODULES, err);
 }
 
 static int end_string(struct abx_buffer *list, sandbox_error *err)
@@ -61,32 +64,24 @@ static int end_string(struct abx_buffer *list, sandbox_error *err)
     return abx_buffer_add(list, "", 1) ? 0 : abx_no_memory(err);
 }
 
-static int add_modules(struct abx_buffer *lists, const char *option, const char *text,
+static int add_modules(struct abx_buffer *lists, const char *option, const char *const *names,
                        sandbox_error *err)
 {
-    size_t start = lists->length;
-    while (text && *(text += strspn(text, "," BLANKS))) {
-        char name[LONGEST_NAME + 2];
-        size_t length = strcspn(text, "," BLANKS);
-        (void)snprintf(name, sizeof name, "%.*s", (int)ABX_MIN(length, sizeof name), text);
-        ABX_TRY(add_module(lists, start, option, name, err));
-        text += length;
-    }
-    if (text && lists->length == start && strcmp(option, "allow_imports") == 0) /* so, none */
-        ABX_TRY(add_word(lists, start, option, "__future__", err));
+    for (size_t start = lists->length; names && *names; names++)
+        ABX_TRY(add_module(lists, start, option, *names, err));
     return end_string(lists, err);
 }
 
 int abx_list_modules(struct abx_buffer *lists, const sandbox_options *options,
                      const char *const *preload, sandbox_error *err)
 {
-    ABX_TRY(add_modules(lists, "allow_imports", options->allow_imports, err));
+    static const char *const nothing[] = {"__future__", NULL}; /* an empty list would mean any */
+    static const char *const yes[] = {"yes", NULL};
+    const char *const *allowed = options->allow_imports;
+    ABX_TRY(add_modules(lists, "allow_imports", allowed && !allowed[0] ? nothing : allowed, err));
     ABX_TRY(add_modules(lists, "block_imports", options->block_imports, err));
-    ABX_TRY(
-        add_modules(lists, "restrict_builtins", options->restrict_builtins ? "yes" : NULL, err));
-    for (size_t start = lists->length; preload && *preload; preload++)
-        ABX_TRY(add_module(lists, start, "preload", *preload, err));
-    return end_string(lists, err);
+    ABX_TRY(add_modules(lists, "restrict_builtins", options->restrict_builtins ? yes : NULL, err));
+    return add_modules(lists, "preload", preload, err);
 }
 
 int abx_list_tools(struct abx_buffer *list, const char *const *tools, sandbox_error *err)

@@ -11,3 +11,6 @@ int abx_list_modules(struct abx_buffer *lists, const sandbox_options *options,
 
 /* Adds one string, with a space before and after each name. `tools` may be NULL. */
 int abx_list_tools(struct abx_buffer *list, const char *const *tools, sandbox_error *err);
+
+/* One entry of `allow_imports`, `block_imports` or `preload`. */
+int abx_check_module(const char *option, const char *name, sandbox_error *err);

@@ -5,9 +5,9 @@
 #include <unistd.h>
 
 #include "base/error.h"
+#include "base/sized.h"
 #include "base/text.h"
 #include "policy/quantity.h"
-#include "policy/sized.h"
 #include "wire/messages.h"
 
 #define SHORTHAND "[:GUEST][:ro|rw|cow]"

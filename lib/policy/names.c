@@ -1,4 +1,4 @@
-/* The one spelling of each level, layer, reason and limit. */
+/* The one spelling of each failure, level, layer, reason and limit. */
 #include <agentbox.h>
 
 #include "base/cleanup.h"
@@ -9,6 +9,13 @@ static const char *name_of_bit(uint64_t bit, const char *const *names, size_t co
         if (bit == UINT64_C(1) << i)
             return names[i];
     return NULL;
+}
+
+const char *sandbox_status_name(int status)
+{
+    static const char *const names[] = {"policy", "unavailable", "capacity", "budget",
+                                        "lost",   "file",        "again"};
+    return status < 0 && status >= -(int)ABX_COUNT(names) ? names[-status - 1] : NULL;
 }
 
 const char *sandbox_isolation_name(uint64_t isolation)

@@ -2,8 +2,8 @@
 
 #include <string.h>
 
+#include "base/sized.h"
 #include "net/hosts.h"
-#include "policy/sized.h"
 #include "policy/text.h"
 #include "wire/strings.h"
 
@@ -74,19 +74,17 @@ static int add_listeners(struct abx_policy *policy, const struct abx_route *rout
     return 0;
 }
 
-static int add_name(struct abx_policy *policy, const struct abx_host *host, sandbox_error *err)
+static int add_name(struct abx_policy *policy, const char *scheme, const struct abx_host *host,
+                    uint32_t *offset, sandbox_error *err)
 {
-    char text[ABX_NAME_SIZE + 16];
-    uint32_t offset = 0;
+    char text[ABX_NAME_SIZE + 32];
     bool v6 = strchr(host->name, ':');
-    int length = snprintf(text, sizeof text, "%s%s%s",
-                          host->kind == ABX_HOST_IS_DOMAIN ? "*."
-                          : v6                             ? "["
-                                                           : "",
-                          host->name, v6 ? "]" : "");
+    const char *before = host->kind == ABX_HOST_IS_DOMAIN ? "*." : "";
+    int length = snprintf(text, sizeof text, "%s%s%s%s", scheme, v6 ? "[" : before, host->name,
+                          v6 ? "]" : "");
     if (host->port)
         (void)snprintf(text + length, sizeof text - (size_t)length, ":%u", host->port);
-    return abx_add_text(policy, text, policy->host_count++ == 0 ? &policy->hosts : &offset, err);
+    return abx_add_text(policy, text, offset, err);
 }
 
 static int plan_route(struct abx_route *route, struct abx_policy *policy,
@@ -105,16 +103,17 @@ static int plan_route(struct abx_route *route, struct abx_policy *policy,
                               (const char *)options->allow_hosts +
                                   route->host_count * options->allow_hosts->size,
                               err));
-        ABX_TRY(add_name(policy, host, err));
+        ABX_TRY(add_name(policy, "", host,
+                         policy->host_count++ == 0 ? &policy->hosts : &(uint32_t){0}, err));
     }
     ABX_TRY(add_listeners(policy, route, false, err));
     ABX_TRY(add_listeners(policy, route, true, err));
     if (options->upstream_proxy)
         ABX_TRY(abx_read_upstream(route, options->upstream_proxy, err));
-    policy->has_upstream = route->upstream.kind != 0;
-    policy->upstream_resolves = route->upstream_resolves =
-        policy->has_upstream && options->upstream_resolves;
-    return 0;
+    if (route->upstream.kind == 0)
+        return 0;
+    policy->upstream_resolves = route->upstream_resolves = options->upstream_resolves != 0;
+    return add_name(policy, "http://", &route->upstream, &policy->upstream, err);
 }
 
 int abx_add_network(struct abx_policy *policy, struct abx_fds *fds, const sandbox_options *options,

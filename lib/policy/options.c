@@ -5,9 +5,9 @@
 
 #include "base/cleanup.h"
 #include "base/error.h"
+#include "base/sized.h"
 #include "policy/nearest.h"
 #include "policy/quantity.h"
-#include "policy/sized.h"
 
 #define UNLIMITED ((double)SANDBOX_UNLIMITED)
 #define NO_MAXIMUM 1e18
@@ -17,7 +17,8 @@ enum {
     STRING = 100,
     LAYERS,
     SWITCH,
-    ISOLATION
+    ISOLATION,
+    PULL
 };
 
 struct field {
@@ -38,9 +39,11 @@ static const struct field option_fields[] = {
     {OPTION(scratch_size), ABX_SIZE, 4 * ABX_KIB, NO_MAXIMUM, 0},
     {OPTION(tmp_size), ABX_SIZE, 4 * ABX_KIB, NO_MAXIMUM, 0},
     {OPTION(lifetime), ABX_TIME, 0.001, NO_MAXIMUM, UNLIMITED},
-    {OPTION(exec_timeout), ABX_TIME, ABX_LEAST_EXEC_TIMEOUT, NO_MAXIMUM, 30},
+    {OPTION(exec_timeout), ABX_TIME, 0.001, NO_MAXIMUM, 30},
+    {OPTION(spawn_timeout), ABX_TIME, 0.001, NO_MAXIMUM, UNLIMITED},
     {OPTION(cpu_time), ABX_TIME, 0.001, NO_MAXIMUM, UNLIMITED},
     {OPTION(max_output), ABX_SIZE, 1, NO_MAXIMUM, 8 * ABX_MIB},
+    {OPTION(cwd), STRING, 0, 0, 0},
     {OPTION(isolation), ISOLATION, 0, 0, 0},
     {OPTION(require), LAYERS, 0, 0, 0},
     {OPTION(cgroup_parent), STRING, 0, 0, 0},
@@ -63,13 +66,11 @@ static const struct field option_fields[] = {
     {OPTION(tenant_cpu_budget), ABX_TIME, 0.001, NO_MAXIMUM, 0},
     {OPTION(tenant_exec_budget), ABX_COUNT_OF, 1, NO_MAXIMUM, 0},
     {OPTION(state_folder), STRING, 0, 0, 0},
-    {OPTION(allow_imports), STRING, 0, 0, 0},
-    {OPTION(block_imports), STRING, 0, 0, 0},
     {OPTION(restrict_builtins), SWITCH, 0, 0, 0},
     {OPTION(changes), STRING, 0, 0, 0},
     {OPTION(image), STRING, 0, 0, 0},
     {OPTION(data_folder), STRING, 0, 0, 0},
-    {OPTION(no_pull), SWITCH, 0, 0, 0},
+    {OPTION(pull), PULL, 0, 0, 0},
     {OPTION(workspace_link), STRING, 0, 0, 0},
     {0},
 };
@@ -95,7 +96,6 @@ static const struct field code_fields[] = {
 
 static const struct field import_fields[] = {
     {IMPORT(name), STRING, 0, 0, 0},
-    {IMPORT(data_folder), STRING, 0, 0, 0},
     {IMPORT(max_size), ABX_SIZE, 4 * ABX_KIB, NO_MAXIMUM, 16 * ABX_GIB},
     {IMPORT(max_files), ABX_COUNT_OF, 1, NO_MAXIMUM, 2000000},
     {IMPORT(timeout), ABX_TIME, 0.001, NO_MAXIMUM, 3600},
@@ -185,6 +185,8 @@ int abx_read_options(sandbox_options *options, const sandbox_options *given, san
     if (!sandbox_isolation_name(options->isolation))
         return abx_refuse(err, "isolation", "isolation: there is no level %llu",
                           (unsigned long long)options->isolation);
+    if (options->pull > SANDBOX_PULL_NEVER)
+        return abx_refuse(err, "pull", "pull can't be %llu", (unsigned long long)options->pull);
     for (uint64_t layer = 1; layer != 0; layer <<= 1)
         if ((options->require & layer) && !sandbox_layer_name(layer))
             return abx_refuse(err, "require", "require: there is no layer %#llx",
@@ -248,20 +250,28 @@ static int parse_layers(const char *text, uint64_t *layers, sandbox_error *err)
     return 0;
 }
 
-static int parse_isolation(const char *text, uint64_t *isolation, sandbox_error *err)
+static const char *pull_name(uint64_t pull)
+{
+    static const char *const names[] = {
+        [SANDBOX_PULL_MISSING] = "missing", [SANDBOX_PULL_NEVER] = "never"};
+    return pull < ABX_COUNT(names) ? names[pull] : NULL;
+}
+
+static int parse_choice(const char *name, const char *(*name_of)(uint64_t), const char *text,
+                        uint64_t *choice, sandbox_error *err)
 {
     char known[128] = "";
     struct abx_nearest nearest = {text};
-    for (uint64_t level = 1; sandbox_isolation_name(level); level++) {
-        add_name(known, sizeof known, sandbox_isolation_name(level));
-        abx_offer_name(&nearest, sandbox_isolation_name(level));
-        if (abx_is_word(text, sandbox_isolation_name(level))) {
-            *isolation = level;
+    for (uint64_t each = 1; name_of(each); each++) {
+        add_name(known, sizeof known, name_of(each));
+        abx_offer_name(&nearest, name_of(each));
+        if (abx_is_word(text, name_of(each))) {
+            *choice = each;
             return 0;
         }
     }
-    return abx_refuse(err, "isolation", "isolation: '%s' is not one of %s; the nearest is %s", text,
-                      known, nearest.name);
+    return abx_refuse(err, name, "%s: '%s' is not one of %s; the nearest is %s", name, text, known,
+                      nearest.name);
 }
 
 static int parse_switch(const char *name, const char *text, uint64_t *on, sandbox_error *err)
@@ -288,7 +298,9 @@ static int set_field(void *base, const struct field *field, const char *text, sa
     case LAYERS:
         return parse_layers(text, at, err);
     case ISOLATION:
-        return parse_isolation(text, at, err);
+        return parse_choice(name, sandbox_isolation_name, text, at, err);
+    case PULL:
+        return parse_choice(name, pull_name, text, at, err);
     case SWITCH:
         return parse_switch(name, text, at, err);
     default:
@@ -318,8 +330,8 @@ static int set(void *base, const char *type, const struct field *fields, const c
     }
     if (fields == option_fields && strcmp(name, "timeout") == 0)
         return abx_refuse(err, name,
-                          "timeout belongs to a command. A sandbox takes exec_timeout, for each "
-                          "exec, and lifetime, for itself");
+                          "timeout belongs to a command. A sandbox takes exec_timeout and "
+                          "spawn_timeout, for its commands, and lifetime, for itself");
     return abx_refuse(err, name, "there is no option '%s'; the nearest is %s", name, nearest.name);
 }
 
@@ -335,18 +347,13 @@ int sandbox_command_set(sandbox_command *command, const char *name, const char *
     return set(command, "sandbox_command", command_fields, name, value, err);
 }
 
-int sandbox_image_options_set(sandbox_image_options *how, const char *name, const char *value,
+int sandbox_image_options_set(sandbox_image_options *options, const char *name, const char *value,
                               sandbox_error *err)
 {
-    return set(how, "sandbox_image_options", import_fields, name, value, err);
+    return set(options, "sandbox_image_options", import_fields, name, value, err);
 }
 
 const char *abx_option_name(size_t index)
 {
     return index < ABX_COUNT(option_fields) ? option_fields[index].name : NULL;
-}
-
-const char *abx_command_option_name(size_t index)
-{
-    return index < ABX_COUNT(command_fields) ? command_fields[index].name : NULL;
 }

@@ -118,6 +118,13 @@ static int add_workspace_link(struct abx_policy *policy, const char *given, sand
     return abx_add_text(policy, path, &policy->workspace_link, err);
 }
 
+static int keep_cwd(struct abx_outlook *outlook, const char *given, sandbox_error *err)
+{
+    if (!given[0] || strnlen(given, PATH_MAX) == PATH_MAX)
+        return abx_refuse(err, "cwd", "cwd is empty, or longer than %d bytes", PATH_MAX - 1);
+    return abx_strings_add(&outlook->cwd, given) ? 0 : abx_no_memory(err);
+}
+
 /* Only named here. It is made if the landlock level is the one that starts. */
 static int name_private_folder(struct abx_policy *policy, struct abx_outlook *outlook,
                                sandbox_error *err)
@@ -199,8 +206,7 @@ bool abx_outlook_copy(struct abx_outlook *copy, const struct abx_outlook *outloo
         *copy->wasm = *outlook->wasm;
     return copy_buffer(&copy->modules, &outlook->modules) &&
            copy_buffer(&copy->folders, &outlook->folders) &&
-           copy_buffer(&copy->start_folder, &outlook->start_folder) &&
-           copy_buffer(&copy->mounts, &outlook->mounts) &&
+           copy_buffer(&copy->cwd, &outlook->cwd) && copy_buffer(&copy->mounts, &outlook->mounts) &&
            copy_buffer(&copy->environment, &outlook->environment) &&
            copy_buffer(&copy->environment_in_place, &outlook->environment_in_place) &&
            (!outlook->workspace_in_place ||
@@ -211,7 +217,7 @@ void abx_outlook_free(struct abx_outlook *outlook)
 {
     abx_buffer_free(&outlook->modules);
     abx_holds_drop(outlook->holds);
-    abx_buffer_free(&outlook->start_folder);
+    abx_buffer_free(&outlook->cwd);
     abx_buffer_free(&outlook->mounts);
     abx_buffer_free(&outlook->environment);
     abx_buffer_free(&outlook->environment_in_place);
@@ -250,6 +256,8 @@ int abx_make_policy(struct abx_policy *policy, struct abx_fds *sources, struct a
             options->cgroup_parent);
     if (options->cgroup_parent)
         ABX_TRY(abx_add_text(policy, options->cgroup_parent, &policy->cgroup_parent, err));
+    if (options->cwd)
+        ABX_TRY(keep_cwd(outlook, options->cwd, err));
     ABX_TRY(abx_list_modules(&outlook->modules, options, pool ? pool->preload : NULL, err));
     ABX_TRY(furnish(policy, sources, outlook, options, root, err));
     ABX_TRY(abx_add_network(policy, sources, options, err));

@@ -11,7 +11,7 @@
 /* How things look to the guest, which the host keeps. The last two are for the landlock level. */
 struct abx_outlook {
     struct abx_holds *_Atomic holds; /* or NULL */
-    struct abx_buffer start_folder;  /* a string, if an image has one */
+    struct abx_buffer cwd;           /* a string, if the options or an image give one */
     struct abx_buffer modules;       /* see policy/modules.h */
     struct abx_buffer mounts;  /* pairs of strings: the real path on the host, and the guest's */
     struct abx_wasm *wasm;     /* at that level, or NULL */

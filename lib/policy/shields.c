@@ -58,9 +58,8 @@ static int add_to_each_mount(struct abx_policy *policy, const struct abx_fds *so
         return 0;
     const char *step = option_of(&shield);
     return abx_fail(err, SANDBOX_ERR_POLICY, ENOENT, step,
-                    "%s %s: no mounted folder has it at its top%s; if it may be missing, write -%s",
-                    step, given, strpbrk(given, "*?[") ? ", and patterns aren't expanded" : "",
-                    given);
+                    "%s %s: no mounted folder has it at its top; if it may be missing, write -%s",
+                    step, given, given);
 }
 
 static int add_list(struct abx_policy *policy, const struct abx_fds *sources,
@@ -71,6 +70,10 @@ static int add_list(struct abx_policy *policy, const struct abx_fds *sources,
         const char *given = *list + shield.optional;
         if (!given[0])
             return abx_refuse(err, option_of(&shield), "%s: a path is empty", option_of(&shield));
+        if (strpbrk(given, "*?")) /* as an optional one, it would quietly protect nothing */
+            return abx_refuse(err, option_of(&shield),
+                              "%s %s: patterns aren't expanded; name each path", option_of(&shield),
+                              given);
         ABX_TRY(given[0] == '/' ? add_shield(policy, shield, "", given, err)
                                 : add_to_each_mount(policy, sources, shield, given, err));
     }

@@ -32,7 +32,8 @@ int abx_add_root(struct abx_policy *policy, struct abx_fds *sources, struct abx_
     if (root->start_folder[0] != '/')
         return 0;
     ABX_TRY(abx_add_text(policy, root->start_folder, &policy->start_folder, err));
-    return abx_strings_add(&outlook->start_folder, root->start_folder) ? 0 : abx_no_memory(err);
+    return options->cwd || abx_strings_add(&outlook->cwd, root->start_folder) ? 0
+                                                                              : abx_no_memory(err);
 }
 
 int abx_add_volumes(struct abx_policy *policy, struct abx_fds *sources, struct abx_outlook *outlook,
@@ -59,7 +60,8 @@ static bool has_pending_changes(int folder)
     if (file < 0)
         return errno != ENOENT;
     return fstatat(folder, ABX_CHANGES_MARK, &mark, AT_SYMLINK_NOFOLLOW) < 0 &&
-           (pread(file, &header, sizeof header, 0) != sizeof header || header.count > 0);
+           (pread(file, &header, sizeof header, 0) != sizeof header ||
+            strncmp(header.magic, ABX_CHANGES_MAGIC, sizeof header.magic) != 0 || header.count > 0);
 }
 
 static int clear_folder(int folder, const char *path, sandbox_error *err)

@@ -25,7 +25,7 @@ static sandbox_stored *copy_of(const sandbox_stored *item)
     char *id = stpcpy(name, item->name) + 1;
     char *path = stpcpy(id, item->id) + 1;
     stpcpy(path, item->path);
-    *copy = (sandbox_stored){name, id, path, item->length, item->stored_ns};
+    *copy = (sandbox_stored){name, id, path, item->size, item->stored_ns};
     return copy;
 }
 

@@ -5,6 +5,12 @@
 
 #include "base/error.h"
 #include "base/file.h"
+#include "base/sized.h"
+
+int abx_read_store(sandbox_store *store, const sandbox_store *given, sandbox_error *err)
+{
+    return abx_read_sized(store, sizeof *store, given, "sandbox_store", err);
+}
 
 int abx_name_data_folder(char path[PATH_MAX], const char *given, sandbox_error *err)
 {

@@ -12,6 +12,9 @@
  */
 int abx_open_store(const char *given, const char *part, bool make, sandbox_error *err);
 
+/* Copies the caller's struct, which may be NULL. */
+int abx_read_store(sandbox_store *store, const sandbox_store *given, sandbox_error *err);
+
 /* Where the data folder is, or would be. It may be relative. */
 int abx_name_data_folder(char path[PATH_MAX], const char *given, sandbox_error *err);
 

@@ -113,11 +113,12 @@ int abx_hold_volume(const char *name, const char *tenant, const char *data_folde
     return abx_take_fd(&volume);
 }
 
-int sandbox_volume_create(const char *name, const char *tenant, const char *data_folder,
-                          sandbox_error *err)
+int sandbox_volume_create(const sandbox_store *store, const char *name, sandbox_error *err)
 {
     char path[PATH_MAX];
-    ABX_AUTO_FD volume = abx_hold_volume(name, tenant, data_folder, path, err);
+    sandbox_store owner;
+    ABX_TRY(abx_read_store(&owner, store, err));
+    ABX_AUTO_FD volume = abx_hold_volume(name, owner.tenant, owner.data_folder, path, err);
     ABX_TRY(volume);
     flock(volume, LOCK_UN); /* or a child that another thread has just forked would keep it */
     return 0;
@@ -142,16 +143,17 @@ static int list_shelf(int shelf, sandbox_catalog *catalog, sandbox_error *err)
     return errno == 0 ? 0 : abx_fail_errno(err, STEP, "list the volumes");
 }
 
-int sandbox_volume_list(const char *tenant, const char *data_folder, sandbox_catalog **volumes,
-                        sandbox_error *err)
+int sandbox_volume_list(const sandbox_store *store, sandbox_catalog **volumes, sandbox_error *err)
 {
+    sandbox_store owner;
     if (!volumes)
         return abx_refuse(err, STEP, "the place for the list is NULL");
     *volumes = NULL;
+    ABX_TRY(abx_read_store(&owner, store, err));
     ABX_AUTO_CATALOG *catalog = abx_catalog_new();
     if (!catalog)
         return abx_no_memory(err);
-    ABX_AUTO_FD shelf = open_shelf(tenant, data_folder, false, err);
+    ABX_AUTO_FD shelf = open_shelf(owner.tenant, owner.data_folder, false, err);
     if (shelf != SANDBOX_ERR_FILE)
         ABX_TRY(shelf < 0 ? shelf : list_shelf(shelf, catalog, err));
     *volumes = catalog;
@@ -181,12 +183,13 @@ static int move_to_trash(int shelf, const char *name, char trash[32])
     return moved;
 }
 
-int sandbox_volume_remove(const char *name, const char *tenant, const char *data_folder,
-                          sandbox_error *err)
+int sandbox_volume_remove(const sandbox_store *store, const char *name, sandbox_error *err)
 {
     char trash[32];
+    sandbox_store owner;
+    ABX_TRY(abx_read_store(&owner, store, err));
     ABX_TRY(check_name(name, err));
-    ABX_AUTO_FD shelf = open_shelf(tenant, data_folder, false, err);
+    ABX_AUTO_FD shelf = open_shelf(owner.tenant, owner.data_folder, false, err);
     if (shelf != SANDBOX_ERR_FILE)
         ABX_TRY(shelf);
     int errnum = shelf < 0 ? ENOENT : move_to_trash(shelf, name, trash) < 0 ? errno : 0;
@@ -194,7 +197,7 @@ int sandbox_volume_remove(const char *name, const char *tenant, const char *data
         empty_trash(shelf);
     if (errnum == ENOENT)
         return abx_fail(err, SANDBOX_ERR_FILE, ENOENT, STEP, "there is no volume %s%s%s", name,
-                        tenant ? " of tenant " : "", tenant ?: "");
+                        owner.tenant ? " of tenant " : "", owner.tenant ?: "");
     if (errnum == EWOULDBLOCK)
         return abx_fail(err, SANDBOX_ERR_FILE, EBUSY, STEP,
                         "volume %s is in use; destroy the sandboxes and pools that have it", name);

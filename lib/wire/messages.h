@@ -176,10 +176,11 @@ struct abx_policy {
      */
     uint32_t cgroup_parent, hidden_folder, python, private_folder, workspace_link;
     uint32_t tenant, state_folder, audit;
+    uint32_t upstream;                      /* its URL, with no password */
     uint32_t image, image_id, start_folder; /* with an image, the first mount is the root */
     uint32_t changes, cow_count, shield_count;
     uint32_t hosts, host_count; /* strings, one after another, for the log */
-    uint32_t audited, traced, has_upstream, upstream_resolves;
+    uint32_t audited, traced, upstream_resolves;
     uint64_t session; /* stands for the labels tenant, user and session; 0 without the last */
     uint64_t max_connections, max_traffic;
     uint32_t pool_size, preloads;

@@ -16,7 +16,13 @@ REWRITE = "cmake --build build --target abi-pins"
 PREAMBLE = f"# The ABI on x86-64 and arm64. After an addition, rewrite it with:\n#   {REWRITE}\n"
 
 # The library makes these and hands them out by pointer, so they can grow without a `size`.
-MADE_BY_LIBRARY = {"sandbox_result", "sandbox_reply", "sandbox_entry"}
+MADE_BY_LIBRARY = {
+    f"sandbox_{name}"
+    for name in (
+        *("result", "refusal", "format", "display", "raised", "event", "reply", "entry"),
+        *("finding", "diagnosis", "change", "changes", "stored", "catalog"),
+    )
+}
 
 
 def output_of(*command):
@@ -139,11 +145,15 @@ def first_number(text):
 def objection(key, old, new):
     """Why a program compiled against `old` would break on this difference, or None."""
     kind, name = key.split(" ")
+    struct = name.split(".")[0]
+    room = old.get(f"field {struct}.reserved")
+    takes_room = kind == "field" and room and (key not in old or name.endswith(".reserved"))
+    if takes_room and first_number(new.get(key, room)) >= first_number(room):
+        return None
     if key not in new:
         return "is gone"
     if key in old and (kind != "struct" or first_number(new[key]) < first_number(old[key])):
         return f"was '{old[key]}' and is '{new[key]}'"
-    struct = name.split(".")[0]
     if kind not in ("struct", "field") or f"struct {struct}" not in old:
         return None
     if struct in MADE_BY_LIBRARY:
@@ -163,7 +173,7 @@ def compare(old, new):
         if why := objection(key, old, new):
             breaks.append(f"abi: BREAK: {key} {why}")
         else:
-            additions.append(f"abi: addition: {key}: {new[key]}")
+            additions.append(f"abi: addition: {key}: {new.get(key, 'used up')}")
     return additions, breaks
 
 
@@ -187,8 +197,8 @@ def main():
         print(line, file=sys.stderr)
     if breaks:
         sys.exit(
-            "abi: programs that are already compiled would break. Undo it; or, before a release or "
-            "with a new SOVERSION, delete that function's, struct's or constant's lines from "
+            "abi: programs that are already compiled would break. Undo it; or, with a new "
+            "SOVERSION, delete that function's, struct's or constant's lines from "
             f"{given.pins} and run: {REWRITE}"
         )
     if given.write:

@@ -339,8 +339,8 @@ def gvisor():
 
 def machines():
     with tempfile.TemporaryDirectory(dir="/var/tmp") as folder, contextlib.chdir(folder):
-        shutil.copytree(KIT / "kernel", "data/kernel", symlinks=True)
-        Path("data/kernel").chmod(0o700)
+        shutil.copytree(KIT / "kernel-1", "data/kernel-1", symlinks=True)
+        Path("data/kernel-1").chmod(0o700)
         working = [level for level in ("microvm", "emulated") if layers_at(level)]
         if "microvm" not in working:
             print("\nThe microvm level doesn't start here; agentbox doctor says why.")

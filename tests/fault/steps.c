@@ -169,7 +169,7 @@ static int check_file(sandbox *box, const char *path)
     CALL(sandbox_read_file(box, path, &content, &err));
     EXPECT(strcmp(content->data, CONTENT) == 0);
     CALL(sandbox_stat(box, path, &status, &err));
-    EXPECT(status->count == 1 && status->entries[0]->length == strlen(CONTENT));
+    EXPECT(status->count == 1 && status->entries[0]->size == strlen(CONTENT));
     return 0;
 }
 

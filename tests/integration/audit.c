@@ -33,14 +33,14 @@ Test(audit, a_life_is_recorded_without_its_text)
         run(box, ARGV("sh", "-c", script), COMMAND(.input = "secret!!", .input_length = 8));
     OK(destroy(box));
     SAME(in_log("*[r['event'] for r in R]"), "create start exec destroy");
-    SAME(in_log("{(r['version'], r['sandbox'], *r['labels'].items()) for r in R}"),
+    SAME(in_log("{(r['version'], r['sandbox_id'], *r['labels'].items()) for r in R}"),
          text("{(1, '%s', ('trace', 't'), ('user', 'u1'))}", id));
     SAME(in_log("R[0]['policy']['memory'], R[0]['isolation'], 'seccomp' in R[0]['layers']"),
          text("67108864 %s True", sandbox_isolation_name(LEVEL)));
     SAME(in_log("of('exec', 'argv_sha256')"),
          sha256_of(text("printf '%%s\\0' sh -c '%s'", script)));
     SAME(in_log("of('exec', 'input_sha256')"), sha256_of("printf 'secret!!'"));
-    SAME(in_log("of('exec', 'reason', 'exit_code', 'stdout_bytes', 'stderr_bytes', 'peak_memory')"),
+    SAME(in_log("of('exec', 'reason', 'exit_code', 'stdout_total', 'stderr_total', 'peak_memory')"),
          text("['exited 3 8 7 %llu']", (unsigned long long)result->peak_memory));
     SAME(in_log(text("abs(R[2]['wall_time'] - %f) + abs(R[2]['cpu_time'] - %f) < 1e-5",
                      result->wall_time, result->cpu_time)),
@@ -140,7 +140,7 @@ Test(audit, alerts)
     for (int i = 0; i < 3; i++)
         sh(box, "false");
     SAME(in_log("of('alert', 'alert', 'exec')"),
-         "['timeout 1', 'output_cap 3', 'repeated_failures 6']");
+         "['timeout 1', 'max_output 3', 'repeated_failures 6']");
 }
 
 Test(audit, failures_add_up_over_a_sessions_sandboxes)
@@ -167,7 +167,7 @@ Test(audit, many_processes_share_one_file)
     }
     for (int status = 0; wait(&status) > 0;)
         cr_assert_eq(status, 0);
-    SAME(in_log("len(R), len(set(of('exec', 'sandbox', 'exec')))"), "808 400");
+    SAME(in_log("len(R), len(set(of('exec', 'sandbox_id', 'exec')))"), "808 400");
 }
 
 /* A limit on the size of files stands for a full disk. The keeper inherits it. */

@@ -343,7 +343,7 @@ Test(cells, they_take_turns)
 Test(cells, guidance_holds_for_cells_and_not_for_libraries)
 {
     sandbox *box =
-        new_box(OPTIONS(.block_imports = " @System,\r\nxml.dom, ", .restrict_builtins = 1), NULL);
+        new_box(OPTIONS(.block_imports = ARGV("@System", "xml.dom"), .restrict_builtins = 1), NULL);
     HAS(raised(box, "import os.path", "ImportError")->value,
         "'os.path' isn't allowed here. These modules are blocked: os, subprocess");
     raised(box, "def f():\n    from socket import socket\nf()", "ImportError");
@@ -356,13 +356,14 @@ Test(cells, guidance_holds_for_cells_and_not_for_libraries)
         "P(x=1)");
     SAME(value_of(box, "import builtins; builtins.input = lambda: 5; input()"), "5");
 
-    box = new_box(OPTIONS(.allow_imports = "time,json"), NULL);
+    box = new_box(OPTIONS(.allow_imports = ARGV("time", "json")), NULL);
     SAME(value_of(box, "import time, json.decoder; eval('time.strptime(\"7\", \"%d\").tm_mday')"),
          "7");
     HAS(raised(box, "__import__('os')", "ImportError")->value,
         "Only these modules are allowed: time, json");
-    raised(new_box(OPTIONS(.allow_imports = ""), NULL), "import time", "ImportError");
-    FAILS(try_box(OPTIONS(.block_imports = "scikit-learn"), NULL, &box), SANDBOX_ERR_POLICY,
+    raised(new_box(OPTIONS(.allow_imports = (const char *[]){NULL}), NULL), "import time",
+           "ImportError");
+    FAILS(try_box(OPTIONS(.block_imports = ARGV("scikit-learn")), NULL, &box), SANDBOX_ERR_POLICY,
           "'scikit-learn' is not a module's name");
 }
 
@@ -381,7 +382,7 @@ Test(cells, they_are_logged_and_charged_as_commands)
     OK(sandbox_get_usage(box, &usage, &err));
     cr_assert_eq(usage.pids, 0); /* no interpreter was started for it */
     OK(destroy(box));
-    SAME(in_log("of('exec', 'exec', 'exit_code', 'stdout_bytes', 'input_bytes'), len(of('start')), "
+    SAME(in_log("of('exec', 'exec', 'exit_code', 'stdout_total', 'input_bytes'), len(of('start')), "
                 "of('error', 'kind')"),
          "['1 0 2 8', '2 1 0 3', '3 5 3 33'] 3 ['budget']");
     SAME(in_log("of('exec', 'input_sha256')[0]"),

@@ -21,7 +21,7 @@ Test(changes, are_listed_by_kind_and_a_mere_touch_is_none)
     SAME(listed(changes),
          "modified pending a\nmode pending b\nmodified pending c\ndeleted pending d\ndeleted "
          "pending d/e\ndeleted pending d/e/f\nadded pending d.x\ndeleted pending remade/old\n");
-    cr_assert(changes->list[0]->length == 7 && changes->list[1]->mode == (S_IFREG | 0755) &&
+    cr_assert(changes->list[0]->size == 7 && changes->list[1]->mode == (S_IFREG | 0755) &&
               changes->list[1]->old_mode == (S_IFREG | 0644) && changes->list[3]->mode == 0);
 }
 
@@ -320,7 +320,7 @@ Test(changes, a_policy_file_names_them_all)
                     "other --audit ../log sh -c 'cat .env other; rm kept; touch f /v/f' 2>&1 | cut "
                     "-d: -f3; $agentbox diff ../saved --list; ls ../data/*/*/v/files"),
          " Device or resource busy\nadded     pending   f\nf\n");
-    SAME(in_log("[(p['mounts'][1]['mode'], p['shields'][1:]) for p in [R[0]['policy']]][0]"),
-         "('cow', [{'read_only': '/workspace/kept'}, {'hide': '/workspace/.env'}, {'hide': "
-         "'/v/other'}, {'read_only': '/v/kept'}, {'hide': '/v/.env'}])");
+    SAME(in_log("[(p['mounts'][1]['mode'], p['hide'][1:], p['read_only']) for p in "
+                "[R[0]['policy']]][0]"),
+         "('cow', ['/workspace/.env', '/v/other', '/v/.env'], ['/workspace/kept', '/v/kept'])");
 }

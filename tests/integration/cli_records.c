@@ -9,7 +9,7 @@ SUITE(cli_records);
 
 #define RECORD(second, event, sandbox, labels, rest)                                               \
     "{\"version\":1,\"time\":\"2026-01-02T03:04:" second ".000000Z\",\"event\":\"" event           \
-    "\",\"sandbox\":\"" sandbox "\",\"labels\":{" labels "}" rest "}\n"
+    "\",\"sandbox_id\":\"" sandbox "\",\"labels\":{" labels "}" rest "}\n"
 #define OF_A(second, event, rest)                                                                  \
     RECORD(second, event, "aaaaaaaaaaaaaaaa",                                                      \
            "\"tenant\":\"acme\",\"user\":\"u1\",\"session\":\"s7\"", "," rest)
@@ -30,7 +30,7 @@ static const char version_1[] =
     OF_A("06", "exec", "\"exec\":2,\"reason\":\"timeout\",\"exit_code\":124,\"signal\":9,\"wall_time\":1.000000,"
          "\"cpu_time\":0.250000,\"peak_memory\":1048576,\"limits_hit\":[\"pids\"]")
     OF_A("09", "destroy", "\"confirmed\":true,\"message\":\"\",\"wall_time\":8.000000,\"cpu_time\":2.000000,\"execs\":2,"
-         "\"attempts\":2,\"bytes_sent\":100,\"bytes_received\":2048")
+         "\"connections\":2,\"bytes_sent\":100,\"bytes_received\":2048")
     RECORD("00", "create", "bbbbbbbbbbbbbbbb", "", "")
     RECORD("07", "create", "cccccccccccccccc", "", "")
     RECORD("08", "destroy", "cccccccccccccccc", "", ",\"confirmed\":false")
@@ -182,7 +182,7 @@ Test(cli_records, the_log_has_the_inputs_hash_and_the_results_id)
     SAME(shell("seq 500000 | sha256sum"), sum);
     HAS(read_host(host_path("log")), text("\"input_sha256\":\"%.64s\"", sum));
     HAS(read_host(host_path("log")),
-        text("\"sandbox\":\"%.16s\"", shell("sed 's/.*\"id\": \"//' result")));
+        text("\"sandbox_id\":\"%.16s\"", shell("sed 's/.*\"id\": \"//' result")));
     HAS(shell("$agentbox run --audit log --result ./log -- true"), "would erase the audit log");
     HAS(shell("$agentbox audit log"), "Sandboxes 1\nExecs 1, of which 0 failed");
 }

@@ -168,3 +168,24 @@ Test(exec, summary_shows_output_and_the_ending)
     sandbox_summary(result, summary, sizeof summary);
     SAME(summary, "a\\x1b\\xff\n[stderr]\nb\n[exited with status 2]");
 }
+
+Test(exec, a_sandbox_sets_the_usual_cwd_and_timeouts)
+{
+    sandbox *box = new_box(OPTIONS(.cwd = "sub", .spawn_timeout = 0.2), NULL);
+    sandbox_info info = {sizeof info};
+    OK(sandbox_get_info(box, &info, &err));
+    cr_assert(info.spawn_timeout == 0.2 && info.exec_timeout == 30);
+    ENDED(sh(box, "pwd"), SANDBOX_REASON_EXEC_FAILED, 126);
+    OK(sandbox_mkdir(box, "sub", 0, &err));
+    SAME(inside(box, "pwd"), text("%s/sub\n", info.workspace));
+    SAME(value_of(box, "import os; os.getcwd()"), text("'%s/sub'", info.workspace));
+    SAME(run(box, ARGV("pwd"), COMMAND(.cwd = "."))->out.data, text("%s\n", info.workspace));
+
+    const sandbox_result *result = finish(spawn(box, "sleep 100", NULL));
+    ENDED(result, SANDBOX_REASON_TIMEOUT, 124);
+    SAME(result->sandbox_id, info.id);
+    cr_assert_eq(result->size, sizeof *result);
+    ENDED(finish(spawn(box, "sleep 0.4", COMMAND(.timeout = SANDBOX_FOREVER))),
+          SANDBOX_REASON_EXITED, 0);
+    FAILS(try_box(OPTIONS(.cwd = ""), NULL, &box), SANDBOX_ERR_POLICY, "cwd is empty");
+}

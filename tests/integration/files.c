@@ -37,7 +37,7 @@ Test(files, stat_and_list_describe_entries)
     cr_assert(sh(box, "mkdir z; printf abc > 'a\n\377'; touch -d @1000 a*; ln -s z m")->ok);
     OK(sandbox_list(box, ".", &reply, &err));
     const sandbox_entry *const *entry = reply->entries;
-    cr_assert(reply->count == 3 && strcmp(entry[0]->name, "a\n\377") == 0 && entry[0]->length == 3);
+    cr_assert(reply->count == 3 && strcmp(entry[0]->name, "a\n\377") == 0 && entry[0]->size == 3);
     cr_assert(entry[0]->mtime_ns == 1000000000000 && entry[0]->mode == (S_IFREG | 0644));
     cr_assert(S_ISLNK(entry[1]->mode) && strcmp(entry[1]->target, "z") == 0 &&
               S_ISDIR(entry[2]->mode));

@@ -36,8 +36,8 @@ static const char prelude[] =
     "pack(f'\\x7fELF\\0depends={needs}\\0'.encode()))\n"
     "END\n"
     "}\n"
-    "kernel() { $agentbox kernel --data-folder data \"$@\"; }\n"
-    "current() { tail -c +6 data/kernel/current/kernel; }\n";
+    "kernel() { $agentbox kernel prepare --data-folder data \"$@\"; }\n"
+    "current() { tail -c +6 data/kernel-1/current/kernel; }\n";
 
 static const char *shell(const char *script)
 {
@@ -48,12 +48,13 @@ static const char *shell(const char *script)
 Test(guest_kernel, is_expanded_with_its_drivers_in_order)
 {
     SAME(shell("make 6.9; make 6.10 gzip; kernel tree; current"),
-         "Linux 6.10 is ready in data/kernel\n6.10");
+         "Linux 6.10 is ready in data/kernel-1\n6.10");
     SAME(
-        shell("cd data/kernel/current/modules; ls | cut -d- -f2- | xargs; head -qc4 * | tr -d ELF"),
+        shell(
+            "cd data/kernel-1/current/modules; ls | cut -d- -f2- | xargs; head -qc4 * | tr -d ELF"),
         "virtio-ring.ko virtio_mmio.ko 9pnet.ko 9pnet_virtio.ko netfs.ko 9p.ko\n"
         "\x7f\x7f\x7f\x7f\x7f\x7f");
-    SAME(shell("stat -Lc %a data/kernel data/kernel/current"), "700\n755\n");
+    SAME(shell("stat -Lc %a data/kernel-1 data/kernel-1/current"), "700\n755\n");
 }
 
 Test(guest_kernel, the_newest_that_has_the_drivers_is_taken)
@@ -66,7 +67,7 @@ Test(guest_kernel, the_newest_that_has_the_drivers_is_taken)
 Test(guest_kernel, without_a_pvh_entry_it_stays_packed)
 {
     SAME(shell("make 6.1; : >tree/boot/config-6.1; kernel tree >/dev/null; "
-               "cmp tree/boot/vmlinuz-6.1 data/kernel/current/kernel && echo same"),
+               "cmp tree/boot/vmlinuz-6.1 data/kernel-1/current/kernel && echo same"),
          "same\n");
 }
 
@@ -100,12 +101,12 @@ Test(guest_kernel, bad_input_is_named_and_leaves_the_last_one)
         {"printf '\\177ELF\\0depends=../x\\0' >$m/netfs.ko; kernel tree", "a damaged driver"},
         {"echo text >tree/boot/vmlinuz-6.2; kernel tree", "isn't a kernel for x86"},
         {"truncate -s 1600 tree/boot/vmlinuz-6.2; kernel tree", "vmlinuz-6.2 is damaged"},
-        {"chmod 755 data/kernel; kernel tree", "closed to others"},
+        {"chmod 755 data/kernel-1; kernel tree", "closed to others"},
     };
     HAS(shell("make 6.1; kernel tree"), "ready");
     for (size_t i = 0; i < COUNT(cases); i++) {
         const char *said = shell(text("rm -r tree; make 6.2; m=tree/lib/modules/6.2/kernel; %s; "
-                                      "echo $? $(current) $(ls data/kernel | wc -l)",
+                                      "echo $? $(current) $(ls data/kernel-1 | wc -l)",
                                       cases[i].script));
         HAS(said, cases[i].words);
         HAS(said, "\n125 6.1 2\n");
@@ -115,18 +116,18 @@ Test(guest_kernel, bad_input_is_named_and_leaves_the_last_one)
 Test(guest_kernel, one_in_use_outlives_its_replacement)
 {
     HAS(shell("make 6.1; kernel tree"), "ready");
-    int held = open(host_path("data/kernel/current"), O_RDONLY | O_CLOEXEC);
+    int held = open(host_path("data/kernel-1/current"), O_RDONLY | O_CLOEXEC);
     cr_assert(held >= 0 && flock(held, LOCK_SH) == 0);
-    SAME(shell("make 6.2; kernel tree >/dev/null; current; echo; ls data/kernel | cut -c-3"),
+    SAME(shell("make 6.2; kernel tree >/dev/null; current; echo; ls data/kernel-1 | cut -c-3"),
          "6.2\n6.1\n6.2\ncur\n");
     close(held);
-    SAME(shell("kernel tree >/dev/null; ls data/kernel | cut -c-3"), "6.2\ncur\n");
+    SAME(shell("kernel tree >/dev/null; ls data/kernel-1 | cut -c-3"), "6.2\ncur\n");
 }
 
 Test(guest_kernel, runs_at_once_take_turns)
 {
     SAME(shell("make 6.1; for i in 1 2 3; do kernel tree & done | uniq -c | xargs; current"),
-         "3 Linux 6.1 is ready in data/kernel\n6.1");
+         "3 Linux 6.1 is ready in data/kernel-1\n6.1");
 }
 
 Test(guest_kernel, goes_where_the_library_looks)
@@ -134,8 +135,8 @@ Test(guest_kernel, goes_where_the_library_looks)
     const char *run = "$agentbox run --isolation emulated --mount .:/m:rw -- true";
     for (const char *const *name = ARGV("HOME", "XDG_DATA_HOME"); *name; name++) {
         const char *place = text("unset XDG_DATA_HOME; export %s=$PWD/%s", *name, *name);
-        HAS(shell(text("%s; %s", place, run)), "run agentbox kernel");
-        HAS(shell(text("%s; make 6.1; $agentbox kernel tree; %s", place, run)),
+        HAS(shell(text("%s; %s", place, run)), "run agentbox kernel prepare");
+        HAS(shell(text("%s; make 6.1; $agentbox kernel prepare tree; %s", place, run)),
             "the guest could rewrite");
     }
 }
@@ -144,10 +145,10 @@ Test(guest_kernel, its_absence_is_named_by_create_and_by_doctor)
 {
     sandbox *box = NULL;
     FAILS(sandbox_create(EMULATED(), &box, &err), SANDBOX_ERR_UNAVAILABLE,
-          text("run agentbox kernel --data-folder %s", DATA));
+          text("run agentbox kernel prepare --data-folder %s", DATA));
     const char *said =
         shell("$agentbox doctor --data-folder data | grep -A1 -e emulated -e works,");
-    HAS(said, "run agentbox kernel --data-folder data");
+    HAS(said, "run agentbox kernel prepare --data-folder data");
     HAS(said, "A sandbox with these options works");
     HAS(shell("$agentbox doctor --data-folder data --isolation emulated; echo $?"), "\n1\n");
 }

@@ -106,7 +106,7 @@ Test(pools, labels_log_and_lifetime_start_at_hand_out)
     SAME(err.labels, "{\"app\":\"a\",\"user\":\"u1\"}");
     OK(destroy(box));
     OK(destroy_pool(pool));
-    SAME(in_log("*(r['event'] for r in R), {r['sandbox'] + r['labels']['user'] for r in R}"),
+    SAME(in_log("*(r['event'] for r in R), {r['sandbox_id'] + r['labels']['user'] for r in R}"),
          text("create start exec start exec alert destroy {'%su1'}", id));
 }
 
@@ -144,7 +144,7 @@ Test(pools, ready_sandboxes_hold_a_tenants_seats)
     OK(destroy(held[0]));
     OK(destroy(acquire(pool, NULL)));
     OK(destroy_pool(pool));
-    OK(sandbox_tenant_get_usage("a", state, &usage, &err));
+    OK(sandbox_tenant_get_usage(TENANT_IN(state, "a"), &usage, &err));
     cr_assert(usage.sandboxes == 1 && usage.execs == 8);
 }
 

@@ -44,6 +44,7 @@ Test(shields, a_path_that_would_protect_nothing_is_refused)
 {
     static const char *const cases[][2] = {{".evn", "no mounted folder has it"},
                                            {"*.pem", "patterns aren't expanded"},
+                                           {"-id_?sa", "patterns aren't expanded"},
                                            {"/workspace/no", "no such path"},
                                            {"link", "symbolic link"},
                                            {"link/f", "symbolic link"},

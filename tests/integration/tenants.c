@@ -12,7 +12,7 @@ SUITE(tenants);
 static sandbox_tenant_usage usage_of(const char *tenant)
 {
     sandbox_tenant_usage usage = {.size = sizeof usage};
-    OK(sandbox_tenant_get_usage(tenant, host_path("state"), &usage, &err));
+    OK(sandbox_tenant_get_usage(TENANT_IN(host_path("state"), tenant), &usage, &err));
     return usage;
 }
 
@@ -93,7 +93,12 @@ Test(tenants, four_workers_spend_an_exec_budget_exactly)
     FAILS(sandbox_exec(box, ARGV("true"), NULL, &result, &err), SANDBOX_ERR_BUDGET,
           "tenant_exec_budget");
     OK(sandbox_write_file(box, "f", "x", 1, &err));
-    OK(sandbox_tenant_reset("a", host_path("state"), &err));
+    sandbox_tenant_usage wiped = {sizeof wiped};
+    FAILS(
+        sandbox_tenant_reset(TENANT_IN(host_path("state"), "a"), &(sandbox_tenant_usage){0}, &err),
+        SANDBOX_ERR_POLICY, "sizeof");
+    OK(sandbox_tenant_reset(TENANT_IN(host_path("state"), "a"), &wiped, &err));
+    cr_assert(wiped.execs == 101 && wiped.cpu_time > 0 && usage_of("a").execs == 0);
     SAME(inside(box, "cat f"), "x");
 }
 
@@ -248,7 +253,7 @@ Test(tenants, bad_options_are_named)
     FAILS(try_box(OF("../a"), NULL, &box), SANDBOX_ERR_POLICY, "letters");
     FAILS(try_box(OPTIONS(.tenant_pids = 9), NULL, &box), SANDBOX_ERR_POLICY, "give tenant");
     FAILS(try_box(OF("a", .labels = ARGV("tenant=b")), NULL, &box), SANDBOX_ERR_POLICY, "differs");
-    FAILS_WITH(sandbox_tenant_get_usage("a", host_path("state"), &usage, &err), ENOENT);
+    FAILS_WITH(sandbox_tenant_get_usage(TENANT_IN(host_path("state"), "a"), &usage, &err), ENOENT);
     FAILS(try_box(OF("a"), ARGV(text("%s:rw", host_path(""))), &box), SANDBOX_ERR_POLICY,
           "could rewrite");
     FAILS(try_box(OF(NULL), ARGV(host_path("")), &box), SANDBOX_ERR_POLICY, "could lock");
@@ -269,4 +274,13 @@ Test(tenants, a_ledger_of_the_first_format_opens)
               ftruncate(file, 4096) == 0 && close(file) == 0);
     cr_assert(usage_of("a").cpu_time == 1.5 && usage_of("a").execs == 7);
     FAILS(try_box(OF("a"), NULL, &box), SANDBOX_ERR_BUDGET, "tenant_exec_budget");
+}
+
+Test(tenants, a_limit_from_a_later_release_is_not_ignored)
+{
+    sandbox *box;
+    OK(destroy(new_box(OF("a"), NULL)));
+    on_host(
+        text("printf '\\1' | dd of=%s bs=1 seek=152 conv=notrunc", host_path("state/tenant-a")));
+    FAILS(try_box(OF("a"), NULL, &box), SANDBOX_ERR_UNAVAILABLE, "only a newer libagentbox");
 }

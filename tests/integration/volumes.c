@@ -3,13 +3,15 @@
 SUITE(volumes);
 
 #define DATA host_path("data")
+#define STORE(owner)                                                                               \
+    (&(sandbox_store){sizeof(sandbox_store), .data_folder = DATA, .tenant = (owner)})
 #define WITH(...) OPTIONS(.data_folder = DATA, .state_folder = host_path("state"), __VA_ARGS__)
 
 static const char *names_of(const char *tenant)
 {
     sandbox_catalog *catalog = NULL;
     const char *names = "";
-    OK(sandbox_volume_list(tenant, DATA, &catalog, &err));
+    OK(sandbox_volume_list(STORE(tenant), &catalog, &err));
     for (size_t i = 0; i < catalog->count; i++)
         names = text("%s%s ", names, catalog->list[i]->name);
     sandbox_catalog_free(catalog);
@@ -43,7 +45,7 @@ Test(volumes, are_separate_by_tenant_and_closed_to_other_users)
     SAME(inside(new_box(WITH(.volumes = ARGV("v")), NULL), "ls"), "");
     SAME(inside(new_box(WITH(.volumes = ARGV("v"), .tenant = "a"), NULL), "ls"), "f\n");
     SAME(on_host(text("stat -c %%a %s/*; chmod 755 %s/*", DATA, DATA)), "700\n");
-    FAILS(sandbox_volume_create("w", NULL, DATA, &err), SANDBOX_ERR_UNAVAILABLE,
+    FAILS(sandbox_volume_create(STORE(NULL), "w", &err), SANDBOX_ERR_UNAVAILABLE,
           "closed to others");
 }
 
@@ -55,10 +57,10 @@ Test(volumes, are_removed_whatever_they_hold_but_not_while_in_use)
     cr_assert(
         sh(box, text("ln -s %s up; mkdir -p $(seq -s/ 100); chmod 0 1/2 1 .", host_path("")))->ok);
     OK(destroy_pool(pool));
-    FAILS_WITH(sandbox_volume_remove("v", NULL, DATA, &err), EBUSY);
+    FAILS_WITH(sandbox_volume_remove(STORE(NULL), "v", &err), EBUSY);
     OK(destroy(box));
-    OK(sandbox_volume_remove("v", NULL, DATA, &err));
-    FAILS_WITH(sandbox_volume_remove("v", NULL, DATA, &err), ENOENT);
+    OK(sandbox_volume_remove(STORE(NULL), "v", &err));
+    FAILS_WITH(sandbox_volume_remove(STORE(NULL), "v", &err), ENOENT);
     SAME(on_host(text("ls -A %s/*/-", DATA)), "");
     SAME(read_host(canary), "kept");
 }
@@ -68,10 +70,10 @@ Test(volumes, a_name_is_no_path)
     sandbox *box = NULL;
     for (const char *const *name = ARGV("", "..", "a/b", ".hidden", "-flag", "a b"); *name;
          name++) {
-        FAILS(sandbox_volume_create(*name, NULL, DATA, &err), SANDBOX_ERR_POLICY, "a name is");
+        FAILS(sandbox_volume_create(STORE(NULL), *name, &err), SANDBOX_ERR_POLICY, "a name is");
         FAILS(try_box(WITH(.volumes = ARGV(*name)), NULL, &box), SANDBOX_ERR_POLICY, "a name is");
     }
-    FAILS(sandbox_volume_create("v", "../x", DATA, &err), SANDBOX_ERR_POLICY, "tenant");
+    FAILS(sandbox_volume_create(STORE("../x"), "v", &err), SANDBOX_ERR_POLICY, "tenant");
     FAILS(try_box(WITH(.volumes = ARGV("v:relative")), NULL, &box), SANDBOX_ERR_POLICY,
           "NAME[:GUEST]");
 }

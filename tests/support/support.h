@@ -21,6 +21,8 @@
 #define REQUEST(...) (&(sandbox_request){.size = sizeof(sandbox_request), __VA_ARGS__})
 #define CODE(...) (&(sandbox_code_options){.size = sizeof(sandbox_code_options), __VA_ARGS__})
 #define POOLING(...) (&(sandbox_pool_options){.size = sizeof(sandbox_pool_options), __VA_ARGS__})
+#define TENANT_IN(folder, name)                                                                    \
+    (&(sandbox_store){sizeof(sandbox_store), .state_folder = (folder), .tenant = (name)})
 #define LEASE(...) (&(sandbox_lease){.size = sizeof(sandbox_lease), __VA_ARGS__})
 
 #define LEVEL level()

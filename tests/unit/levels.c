@@ -32,7 +32,7 @@ Test(levels, each_option_is_refused_only_where_it_cannot_be_honoured)
     } cases[] = {
         {"explain", NESTED, {.explain = 1}},
         {"trace_network", NESTED | AT(WASM), {.trace_network = 1}},
-        {"image", AT(WASM), {.image = "absent", .no_pull = 1}},
+        {"image", AT(WASM), {.image = "absent", .pull = SANDBOX_PULL_NEVER}},
         {"python", AT(WASM), {.python = "/usr/bin/python3"}},
         {"allow_hosts", AT(WASM), {.allow_hosts = &host, .allow_host_count = 1}},
         {"upstream_proxy", AT(WASM), {.upstream_proxy = "http://proxy.test:3128"}},

@@ -121,3 +121,11 @@ Test(options, mount_shorthand)
                   "%s", cases[i].spec);
     }
 }
+
+Test(options, each_failure_has_a_name)
+{
+    cr_assert_str_eq(sandbox_status_name(SANDBOX_ERR_POLICY), "policy");
+    cr_assert_str_eq(sandbox_status_name(SANDBOX_ERR_AGAIN), "again");
+    cr_assert(!sandbox_status_name(SANDBOX_OK) && !sandbox_status_name(SANDBOX_ERR_AGAIN - 1) &&
+              !sandbox_status_name(INT32_MIN));
+}

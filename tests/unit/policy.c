@@ -12,6 +12,7 @@
 
 static sandbox_error err;
 static sandbox_policy *policy;
+static sandbox_options loaded = {sizeof loaded};
 /* With a colon, which the shorthand for mounts can't spell. */
 static char folder[] = "/tmp/agentbox:policy-XXXXXX";
 static char path[64];
@@ -36,13 +37,13 @@ static int load_bytes(const void *bytes, size_t length)
     FILE *file = fopen(path, "we");
     cr_assert(file && fwrite(bytes, 1, length, file) == length && fclose(file) == 0);
     sandbox_policy_free(policy);
-    return sandbox_policy_load(path, &policy, &err);
+    return sandbox_policy_load(path, &loaded, &policy, &err);
 }
 
 static const sandbox_options *load(const char *text)
 {
     cr_assert_eq(load_bytes(text, strlen(text)), 0, "%s", err.message);
-    return policy->options;
+    return &loaded;
 }
 
 static void refused(int status, const char *words)
@@ -53,9 +54,9 @@ static void refused(int status, const char *words)
 
 static void check_sample(void)
 {
-    cr_assert_eq(policy->options->tmp_size, 64 * MIB);
-    cr_assert_str_eq(policy->options->env[0], "A=\u00e9 \u20ac\U0001f600");
-    cr_assert_null(policy->options->env[1]);
+    cr_assert_eq(loaded.tmp_size, 64 * MIB);
+    cr_assert_str_eq(loaded.env[0], "A=\u00e9 \u20ac\U0001f600");
+    cr_assert_null(loaded.env[1]);
 }
 
 Test(policy, files_as_editors_save_them_and_people_type_them)
@@ -120,7 +121,7 @@ Test(policy, relative_paths_start_at_the_file)
     cr_assert_str_eq(options->mounts[2].host, "/srv");
     (void)snprintf(wanted, sizeof wanted, "%s/.venv", folder);
     cr_assert_str_eq(options->python, wanted);
-    cr_assert_str_eq(policy->command->cwd, "sub");
+    cr_assert_str_eq(loaded.cwd, "sub");
 }
 
 Test(policy, hosts_and_labels_are_lists)
@@ -170,11 +171,24 @@ Test(policy, logs_and_tenants)
 Test(policy, a_commands_limits_reach_the_options)
 {
     const sandbox_options *options = load("timeout = 2m\ncpu-time = 5\nmax-output = 1m\n");
-    const sandbox_command *command = policy->command;
     cr_assert(options->exec_timeout == 120 && options->cpu_time == 5 && options->max_output == MIB);
-    cr_assert(command->timeout == 120 && command->cpu_time == 5 && command->max_output == MIB);
-    cr_assert(load("exec_timeout = 7\ntimeout = 9\n")->exec_timeout == 7);
-    cr_assert(load("")->exec_timeout == 0 && policy->options->memory == 0);
+    cr_assert(options->spawn_timeout == 120);
+    cr_assert(load("exec_timeout = 7\ntimeout = 9\n")->exec_timeout == 7 &&
+              loaded.spawn_timeout == 9);
+    cr_assert(load("timeout = 9\nspawn-timeout = 7\n")->exec_timeout == 9 &&
+              loaded.spawn_timeout == 7);
+    cr_assert(load("")->exec_timeout == 0 && loaded.memory == 0);
+}
+
+Test(policy, lists_of_modules)
+{
+    const char *const *allowed =
+        load("Allow-Imports = json,  xml.dom,\nallow_imports = time\n")->allow_imports;
+    cr_assert(strcmp(allowed[1], "xml.dom") == 0 && strcmp(allowed[2], "time") == 0 && !allowed[3]);
+    cr_assert_null(loaded.block_imports);
+    cr_assert_null(load("allow_imports = ''\n")->allow_imports[0]);
+    cr_assert_null(load("block_imports = @System\n")->allow_imports);
+    cr_assert_str_eq(loaded.block_imports[0], "@System");
 }
 
 Test(policy, mistakes_give_the_line_and_no_secret)
@@ -182,6 +196,8 @@ Test(policy, mistakes_give_the_line_and_no_secret)
     static const char *const cases[][2] = {
         {"\r\n# why\r\nmemroy = 1g",
          "p.conf:3: there is no option 'memroy'; the nearest is memory"},
+        {"block_imports = os, scikit-learn", "p.conf:1: block_imports: 'scikit-learn'"},
+        {"pull = always", "not one of missing, never"},
         {"mem = 1g", "nearest is memory"},
         {"--pids = 9", "nearest is pids"},
         {"mounts = a", "nearest is mount"},
@@ -233,16 +249,16 @@ Test(policy, what_is_no_small_text_file_is_refused)
     cr_assert_eq(load_bytes(large, MIB), 0, "%s", err.message);
     refused(load_bytes(large, MIB + 1), "larger than");
     refused(load_bytes("pids = 9\0\ncpus = 1", 18), "NUL");
-    refused(sandbox_policy_load(folder, &policy, &err), "a folder");
-    refused(sandbox_policy_load("/dev/zero", &policy, &err), "larger than");
-    refused(sandbox_policy_load(NULL, &policy, &err), "NULL");
+    refused(sandbox_policy_load(folder, &loaded, &policy, &err), "a folder");
+    refused(sandbox_policy_load("/dev/zero", &loaded, &policy, &err), "larger than");
+    refused(sandbox_policy_load(NULL, &loaded, &policy, &err), "NULL");
 
     cr_assert(unlink(path) == 0);
-    refused(sandbox_policy_load(path, &policy, &err), "No such file");
+    refused(sandbox_policy_load(path, &loaded, &policy, &err), "No such file");
     cr_assert(mkfifo(path, 0600) == 0);
-    refused(sandbox_policy_load(path, &policy, &err), "FIFO");
+    refused(sandbox_policy_load(path, &loaded, &policy, &err), "FIFO");
     int writer = open(path, O_RDWR | O_CLOEXEC);
     cr_assert_eq(write(writer, "pids = 9\n", 9), 9);
-    refused(sandbox_policy_load(path, &policy, &err), "FIFO");
+    refused(sandbox_policy_load(path, &loaded, &policy, &err), "FIFO");
     close(writer);
 }

@@ -10,3 +10,7 @@ int abx_read_sized(void *ours, size_t size, const void *theirs, const char *type
 /* Copies as much of ours as fits into the caller's. */
 int abx_write_sized(void *theirs, const void *ours, size_t size, const char *type,
                     sandbox_error *err);
+
+/* The same, but it refuses to leave out a field that is set. */
+int abx_write_whole(void *theirs, const void *ours, size_t size, const char *type,
+                    sandbox_error *err);
