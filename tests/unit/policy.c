@@ -138,7 +138,7 @@ Test(policy, hosts_and_labels_are_lists)
     cr_assert_str_eq(options->labels[1], "note=a # b");
     cr_assert_str_eq(options->labels[2], "user=u 2");
     cr_assert_null(options->labels[3]);
-    cr_assert_null(load("")->labels[0]);
+    cr_assert_null(load("")->labels);
 }
 
 Test(policy, hosts_stop_at_the_most_that_a_sandbox_takes)
