@@ -25,7 +25,8 @@ static void set_guidance(struct arguments *arguments, const char *name, const ch
 {
     if (!arguments->mcp)
         fail("%s guides Python cells and no command, so it belongs to agentbox mcp", name);
-    set_option(arguments, name, value);
+    if (!strstr(name, "_imports")) /* the package reads those */
+        set_option(arguments, name, value);
 }
 
 static void add_variable(struct arguments *arguments, const char *name, const char *value)
@@ -128,6 +129,7 @@ static const struct flag {
     {"tmp-size", "SIZE", "give /tmp a size of its own", set_option},
     {"timeout", "TIME", "wall time (30s; none on a terminal)", set_command},
     {"exec-timeout", "TIME", "the same, unless --timeout is given", set_option},
+    {"spawn-timeout", "TIME", "the same, over --exec-timeout", set_option},
     {"lifetime", "TIME", "wall time of the whole sandbox (unlimited)", set_option},
     {"cpu-time", "TIME", "CPU time of the whole command (unlimited)", set_command},
     {"max-output", "SIZE", "pass only the head and tail of each stream (unlimited)", set_command},
@@ -196,37 +198,36 @@ static void print_flag(const struct flag *flag)
 
 void print_help(void)
 {
-    puts(
-        "Usage: agentbox run [OPTION...] -- COMMAND [ARG...]\n"
-        "       agentbox doctor [--json] [OPTION...]\n"
-        "       agentbox mcp [OPTION...]\n"
-        "       agentbox diff FOLDER [PATH...] [--list | --json] [--allow-risky] [--force]\n"
-        "       agentbox apply FOLDER [PATH...] [--allow-risky] [--force]\n"
-        "       agentbox discard FOLDER\n"
-        "       agentbox volume create NAME | remove NAME | list [--json]  [--tenant NAME]\n"
-        "       agentbox image pull REFERENCE | import PATH | remove NAME | list [--json]\n"
-        "       agentbox kernel [--data-folder PATH] [PACKAGE.deb | FOLDER]\n"
-        "       agentbox audit FILE\n"
-        "       agentbox tenant NAME [--reset] [--json] [--state-folder PATH]\n"
-        "       agentbox --version\n\n"
-        "Runs COMMAND in a fresh sandbox, which has the host's programs but none of its files,\n"
-        "variables or network. On a terminal the command gets a private one. As with ssh, stdin\n"
-        "is read whether or not the command wants it; add </dev/null in a loop.\n\n"
-        "doctor starts a sandbox, lists each level and layer as in force or absent, and says how\n"
-        "to close each gap. It exits with 0 if a sandbox with these options works, or else 1.\n\n"
-        "mcp serves one sandbox to a model, by the Model Context Protocol on stdin and stdout.\n"
-        "It needs the Python package, with its extra mcp.\n\n"
-        "diff prints the changes that --changes saved as a patch, and apply writes them to the "
-        "host.\n"
-        "Both leave out what would run there later, unless --allow-risky, and files that changed\n"
-        "there meanwhile, unless --force; they then exit with 1. discard removes the changes.\n\n"
-        "volume and image take --data-folder. pull and import take --name, --max-size, "
-        "--max-files,\n"
-        "--timeout and --quiet, and pull --insecure.\n\n"
-        "kernel prepares the guest kernel for microvm and emulated, from the one that is\n"
-        "installed, a package or an unpacked one, or else by apt-get download.\n\n"
-        "audit summarises an audit log; FILE can be - for stdin.\n\n"
-        "tenant shows what a tenant has used. With --reset it then makes its budgets whole again.");
+    puts("Usage: agentbox run [OPTION...] -- COMMAND [ARG...]\n"
+         "       agentbox doctor [--json] [OPTION...]\n"
+         "       agentbox mcp [OPTION...]\n"
+         "       agentbox diff FOLDER [PATH...] [--list | --json] [--allow-risky] [--force]\n"
+         "       agentbox apply FOLDER [PATH...] [--allow-risky] [--force]\n"
+         "       agentbox discard FOLDER\n"
+         "       agentbox volume create NAME | remove NAME | list [--json]  [--tenant NAME]\n"
+         "       agentbox image pull REFERENCE | import PATH | remove NAME | list [--json]\n"
+         "       agentbox kernel prepare [--data-folder PATH] [PACKAGE.deb | FOLDER]\n"
+         "       agentbox audit FILE\n"
+         "       agentbox tenant usage|reset NAME [--json] [--state-folder PATH]\n"
+         "       agentbox --version\n\n"
+         "Runs COMMAND in a fresh sandbox, which has the host's programs but none of its files,\n"
+         "variables or network. On a terminal the command gets a private one. As with ssh, stdin\n"
+         "is read whether or not the command wants it; add </dev/null in a loop.\n\n"
+         "doctor starts a sandbox, lists each level and layer as in force or absent, and says how\n"
+         "to close each gap. It exits with 0 if a sandbox with these options works, or else 1.\n\n"
+         "mcp serves one sandbox to a model, by the Model Context Protocol on stdin and stdout.\n"
+         "It needs the Python package, with its extra mcp.\n\n"
+         "diff prints the changes that --changes saved as a patch, and apply writes them to the "
+         "host.\n"
+         "Both leave out what would run there later, unless --allow-risky, and files that changed\n"
+         "there meanwhile, unless --force; they then exit with 1. discard removes the changes.\n\n"
+         "volume and image take --data-folder. pull and import take --name, --max-size, "
+         "--max-files,\n"
+         "--timeout and --quiet, and pull --insecure.\n\n"
+         "kernel prepares the guest kernel for microvm and emulated, from the one that is\n"
+         "installed, a package or an unpacked one, or else by apt-get download.\n\n"
+         "audit summarises an audit log; FILE can be - for stdin.\n\n"
+         "tenant shows what a tenant has used. A reset then makes its budgets whole again.");
     for (const struct flag *flag = flags; flag->name; flag++)
         print_flag(flag);
     puts("\nA LEVEL is one of:\n"

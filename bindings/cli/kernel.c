@@ -6,7 +6,7 @@
 
 #include "cli.h"
 
-#define USAGE "agentbox kernel [--data-folder PATH] [PACKAGE.deb | FOLDER]"
+#define USAGE "agentbox kernel prepare [--data-folder PATH] [PACKAGE.deb | FOLDER]"
 
 extern const char kernel_script[], kernel_script_end[];
 
@@ -43,11 +43,11 @@ int kernel(char **argv)
     const char *folder = NULL;
     const struct word_flag flags[] = {{"--data-folder", &folder}, {0}};
     size_t count = read_words(argv, flags, USAGE);
-    if (count > 1)
+    if (count == 0 || count > 2 || strcmp(argv[0], "prepare") != 0)
         fail("write: " USAGE);
     size_t length = (uintptr_t)kernel_script_end - (uintptr_t)kernel_script;
     char *script = memcpy(allocate(length + 1, 1), kernel_script, length);
     execl("/bin/sh", "sh", "-c", script, "agentbox kernel",
-          folder ? as_path(folder) : usual_data_folder(), count ? as_path(argv[0]) : "", NULL);
+          folder ? as_path(folder) : usual_data_folder(), argv[1] ? as_path(argv[1]) : "", NULL);
     fail("start /bin/sh: %s", strerror(errno));
 }

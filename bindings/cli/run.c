@@ -37,7 +37,8 @@ static void choose_streams(struct arguments *arguments)
     bool background = foreground >= 0 && foreground != getpgrp();
     bool interactive = isatty(STDIN_FILENO) && isatty(STDOUT_FILENO) && !background;
     if (command->timeout == 0) /* a policy file can set it */
-        command->timeout = arguments->options.exec_timeout;
+        command->timeout = arguments->options.spawn_timeout > 0 ? arguments->options.spawn_timeout
+                                                                : arguments->options.exec_timeout;
     if (!interactive && command->timeout == 0)
         command->timeout = USUAL_TIMEOUT;
     if (background) /* a read of the terminal would stop this process */

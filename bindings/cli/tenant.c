@@ -1,8 +1,10 @@
 /* agentbox tenant: what a tenant has used, and a reset of its budgets. */
+#include <string.h>
+
 #include "cli.h"
 #include "escape.h"
 
-#define USAGE "agentbox tenant NAME [--reset] [--json] [--state-folder PATH]"
+#define USAGE "agentbox tenant usage|reset NAME [--json] [--state-folder PATH]"
 
 struct query {
     const char *name, *folder;
@@ -12,16 +14,15 @@ struct query {
 static struct query read_query(char **words)
 {
     struct query query = {0};
-    const struct word_flag flags[] = {{"--state-folder", &query.folder},
-                                      {"--reset", .given = &query.reset},
-                                      {"--json", .given = &query.json},
-                                      {0}};
+    const struct word_flag flags[] = {
+        {"--state-folder", &query.folder}, {"--json", .given = &query.json}, {0}};
     size_t count = read_words(words, flags, USAGE);
-    if (count == 0)
+    query.reset = count > 0 && strcmp(words[0], "reset") == 0;
+    if (count < 2 || (!query.reset && strcmp(words[0], "usage") != 0))
         fail("say which tenant: " USAGE);
-    if (count > 1)
-        fail("name one tenant, and leave out '%s'", words[1]);
-    query.name = words[0];
+    if (count > 2)
+        fail("name one tenant, and leave out '%s'", words[2]);
+    query.name = words[1];
     return query;
 }
 

@@ -182,9 +182,9 @@ def test_a_working_folder_in_the_scratch_space_is_made(nobody):
 
 def test_no_pull_takes_only_what_is_stored(nobody, bare, push):
     reference = push(bare, "bare:unpulled")
-    done = nobody.call("run", "--no-pull", "--image", reference, "--", "lodger")
+    done = nobody.call("run", "--pull=never", "--image", reference, "--", "lodger")
     assert done.returncode == 125
     assert "there is no image" in done.stderr
     nobody.pull(reference)
-    with nobody.start("run", "--no-pull", "--image", reference, "--", "lodger") as guest:
+    with nobody.start("run", "--pull=never", "--image", reference, "--", "lodger") as guest:
         assert guest.stdout.readline() == FIRST_LINE

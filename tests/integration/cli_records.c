@@ -211,10 +211,10 @@ Test(cli_records, a_budget_is_spent_shown_and_reset)
     const char *output = shell("$agentbox run --tenant " ACME " -- echo two; echo $?");
     HAS(output, "spent its budget");
     HAS(output, ", labels {\"tenant\":\"acme\"})\n125\n");
-    HAS(shell("$agentbox tenant " ACME), "Sandboxes 0 alive\nCommands 1\n");
-    HAS(shell("$agentbox tenant --json --reset " ACME),
+    HAS(shell("$agentbox tenant usage " ACME), "Sandboxes 0 alive\nCommands 1\n");
+    HAS(shell("$agentbox tenant reset --json " ACME),
         "{\"tenant\": \"acme\", \"sandboxes\": 0, \"execs\": 1, \"cpu_time\": ");
-    HAS(shell("$agentbox tenant acme --state-folder=state"), "Commands 0\n");
+    HAS(shell("$agentbox tenant usage acme --state-folder=state"), "Commands 0\n");
     SAME(shell("$agentbox run --tenant " ACME " -- echo three"), "three\n");
 }
 
@@ -224,7 +224,7 @@ Test(cli_records, doctor_leaves_the_log_and_the_tenant_alone)
     HAS(shell("TMPDIR=tmp $agentbox doctor --tenant " ACME " --tenant-exec-budget 1 --audit log"),
         "A sandbox with these options works");
     SAME(shell("ls . tmp | grep -e log -e doctor"), "");
-    HAS(shell("$agentbox tenant " ACME), "Commands 1\n");
+    HAS(shell("$agentbox tenant usage " ACME), "Commands 1\n");
     SAME(shell("$agentbox run --tenant " ACME " -- echo unlimited"), "unlimited\n");
 }
 
@@ -250,10 +250,10 @@ Test(cli_records, mistakes_exit_125_and_say_what_to_do)
         {"audit .", "Is a directory"},
         {"audit v1 >/dev/full", "No space"},
         {"tenant", "say which tenant"},
-        {"tenant a b", "leave out 'b'"},
-        {"tenant a --rest", "no option --rest"},
-        {"tenant a --state-folder", "needs a value"},
-        {"tenant " ACME " --reset", "has had no sandbox"},
+        {"tenant usage a b", "leave out 'b'"},
+        {"tenant usage a --rest", "no option --rest"},
+        {"tenant usage a --state-folder", "needs a value"},
+        {"tenant reset " ACME, "has had no sandbox"},
     };
     for (size_t i = 0; i < COUNT(cases); i++) {
         const char *output = shell(text("$agentbox %s; echo $?", cases[i][0]));
