@@ -34,7 +34,7 @@ target_sources(fuzz_proxy PRIVATE ../lib/proxy/http.c ../lib/proxy/inspect.c ../
 target_sources(fuzz_cli PRIVATE ../bindings/cli/screen.c)
 target_sources(fuzz_keeper PRIVATE
   ../lib/keeper/jobs.c ../lib/keeper/outcome.c ../lib/keeper/patrol.c ../lib/keeper/watchdog.c
-  ../lib/keeper/census.c ../lib/keeper/cells.c ../lib/keeper/intake.c ../lib/keeper/chronicle.c ../lib/audit/log.c ../lib/audit/policy.c ../lib/audit/record.c
+  ../lib/keeper/optional/census.c ../lib/keeper/optional/cells.c ../lib/keeper/intake.c ../lib/keeper/optional/chronicle.c ../lib/audit/log.c ../lib/audit/policy.c ../lib/audit/record.c
   ../lib/ledger/streaks.c)
 
 target_sources(fuzz_broker PRIVATE unshrunk.c ../lib/confine/syscalls.c)

@@ -1,5 +1,5 @@
 /* What a guest's kernel, once taken over, can tell the keeper in the deputy's name. */
-#include "keeper/census.c"
+#include "keeper/optional/census.c"
 #include "target.h"
 
 #pragma GCC diagnostic ignored "-Wunused-parameter"

@@ -11,7 +11,7 @@
 static char *fake_realpath(const char *path, char *real);
 
 #define realpath fake_realpath
-#include "host/guest_path.c"
+#include "host/files/guest_path.c"
 
 /* The far ends of a job, in the order of struct abx_job. */
 enum {

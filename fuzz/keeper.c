@@ -9,7 +9,7 @@
 #include <sys/eventfd.h>
 #include <time.h>
 
-#include "cgroup/tenant.h"
+#include "cgroup/optional/tenant.h"
 #include "keeper/memory.h"
 #include "keeper/scratch.h"
 #include "target.h"

@@ -28,9 +28,9 @@ static int fake_close(int fd);
 #define abx_write_all fake_write
 #define futimens fake_stamp
 #define close fake_close
-#include "host/copy_out.c"
+#include "host/files/copy_out.c"
 
-#include "host/entries.h"
+#include "host/files/entries.h"
 
 /* A folder's descriptor is TOP plus its depth. None of these is a real one. */
 enum {

@@ -3,7 +3,7 @@
 #include "base/sized.h"
 #include "base/text.h"
 #include "policy/environment.h"
-#include "policy/mounts.h"
+#include "policy/optional/mounts.h"
 #include "policy/quantity.h"
 #include "target.h"
 

@@ -8,7 +8,7 @@
 #include <unistd.h>
 
 #include "base/clock.h"
-#include "policy/network.h"
+#include "policy/optional/network.h"
 #include "proxy/inspect.h"
 #include "proxy/lookups.h"
 #include "proxy/upstream.h"

@@ -28,7 +28,7 @@ static void fake_read(char *text, size_t size);
 #define abx_next_entry fake_next_entry
 #define closedir free
 #define secure_getenv(name) "/home"
-#include "policy/python.c"
+#include "policy/optional/python.c"
 
 /* Each folder above one of these exists too. /secret has all but an installation's landmark. */
 static const char *const files[] = {

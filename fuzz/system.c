@@ -55,8 +55,8 @@ static int forbidden(long first, ...)
 #include "base/processes.c"
 #undef fdopen
 #include "cgroup/home.c"
+#include "ids/ids.c"
 #include "init/balance.c"
-#include "keeper/ids.c"
 #include "keeper/memory.c"
 #undef close
 

@@ -4,7 +4,7 @@
 
 function(sources_of variable)
   list(TRANSFORM ARGN APPEND "/*.c")
-  file(GLOB found CONFIGURE_DEPENDS ${ARGN})
+  file(GLOB_RECURSE found CONFIGURE_DEPENDS ${ARGN})
   set(${variable} ${found} PARENT_SCOPE)
 endfunction()
 
@@ -58,7 +58,7 @@ target_compile_options(agentbox-patch PRIVATE -fno-sanitize=all -fno-stack-prote
 target_link_options(agentbox-patch PRIVATE -fno-sanitize=all -nostdlib LINKER:-z,noseparate-code,-z,norelro)
 add_carrier(patch_carrier agentbox-patch abx_patch_image)
 
-sources_of(helper_sources spawner mold steward keeper cgroup audit init runner broker clerk
+sources_of(helper_sources spawner ids mold steward keeper cgroup audit init runner broker clerk
            bridge runtime inner)
 add_library(helper OBJECT ${helper_sources} ledger/streaks.c build_id.h)
 add_dependencies(helper confine)
@@ -71,7 +71,7 @@ add_helper(agentbox-helper)
 add_carrier(carrier agentbox-helper abx_helper_image)
 
 sources_of(host_sources host policy store image changes)
-list(FILTER host_sources EXCLUDE REGEX "policy/(names|file|settings)\\.c$")
+list(FILTER host_sources EXCLUDE REGEX "policy/(names|file/file|file/settings)\\.c$")
 file(GLOB_RECURSE interpreter_sources CONFIGURE_DEPENDS interpreter/*.py)
 set(bundle ${CMAKE_CURRENT_BINARY_DIR}/interpreter.bundle)
 add_custom_command(OUTPUT ${bundle} DEPENDS ${interpreter_sources}
@@ -122,7 +122,7 @@ take_in(inih ${INIH} ini_parse_stream ini_allow_inline_comments ini_allow_multil
 take_in(sha256 ${MD} SHA256Init SHA256Update SHA256Final SHA1Init SHA1Update SHA1Final)
 add_dependencies(host private_sha256)
 target_include_directories(host SYSTEM PRIVATE ${MD_HEADERS})
-add_library(policy_files OBJECT policy/file.c policy/settings.c)
+add_library(policy_files OBJECT policy/file/file.c policy/file/settings.c)
 add_dependencies(policy_files private_inih)
 target_include_directories(policy_files SYSTEM PRIVATE ${INIH_HEADERS})
 

@@ -12,7 +12,7 @@
 #include "base/error.h"
 #include "base/file.h"
 #include "base/kernel.h"
-#include "base/removal.h"
+#include "base/optional/removal.h"
 #include "base/text.h"
 #include "broker/call.h"
 

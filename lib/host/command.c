@@ -6,7 +6,7 @@
 #include "base/error.h"
 #include "host/job.h"
 #include "host/sandbox.h"
-#include "host/wasi.h"
+#include "host/wasm/wasi.h"
 #include "policy/environment.h"
 #include "policy/options.h"
 #include "wire/strings.h"

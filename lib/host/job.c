@@ -5,9 +5,9 @@
 
 #include "base/clock.h"
 #include "base/error.h"
-#include "host/compilation.h"
 #include "host/forks.h"
 #include "host/sandbox.h"
+#include "host/wasm/compilation.h"
 #include "wire/strings.h"
 
 int abx_job_check(const sandbox_job *job, sandbox_error *err)

@@ -4,10 +4,10 @@
 #include <agentbox.h>
 #include <pthread.h>
 
-#include "host/answers.h"
 #include "host/capture.h"
+#include "host/cells/answers.h"
 #include "host/sandbox.h"
-#include "policy/digest.h"
+#include "policy/optional/digest.h"
 
 #define ABX_AUTO_JOB ABX_CLEANUP(abx_job_release) sandbox_job
 

@@ -6,9 +6,9 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "call_names.h" /* made by libseccomp when the library is built */
-#include "host/compilation.h"
 #include "host/explain.h"
 #include "host/job.h"
+#include "host/wasm/compilation.h"
 
 struct shared_result {
     sandbox_result result;

@@ -8,7 +8,7 @@
 #include "policy/policy.h"
 #include "wire/messages.h"
 
-/* See host/interpreter.h. */
+/* See host/cells/interpreter.h. */
 struct abx_interpreter {
     pthread_mutex_t lock; /* over `cells`. The rest belongs to the first of them */
     sandbox_cell *cells;

@@ -6,7 +6,7 @@
 
 #include "base/clock.h"
 #include "base/file.h"
-#include "base/removal.h"
+#include "base/optional/removal.h"
 #include "image/listing.h"
 #include "image/progress.h"
 #include "image/record.h"

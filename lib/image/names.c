@@ -6,7 +6,7 @@
 
 #include "base/error.h"
 #include "base/file.h"
-#include "policy/digest.h"
+#include "policy/optional/digest.h"
 
 #define UNFINISHED ABX_NAMES "/.new"
 

@@ -5,7 +5,7 @@
 
 #include "base/error.h"
 #include "base/text.h"
-#include "policy/digest.h"
+#include "policy/optional/digest.h"
 
 int abx_origin_in_registry(struct abx_origin *origin, const char *given, sandbox_error *err)
 {

@@ -8,7 +8,7 @@
 #include "base/clock.h"
 #include "base/error.h"
 #include "base/file.h"
-#include "base/removal.h"
+#include "base/optional/removal.h"
 #include "store/folder.h"
 
 #define IMAGES "images"

@@ -10,10 +10,10 @@
 #include "base/error.h"
 #include "base/file.h"
 #include "base/kernel.h"
-#include "init/folder.h"
-#include "init/listeners.h"
 #include "init/mounts.h"
-#include "init/room.h"
+#include "init/optional/folder.h"
+#include "init/optional/listeners.h"
+#include "init/room/room.h"
 #include "init/serve.h"
 #include "init/walls.h"
 

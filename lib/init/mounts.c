@@ -8,7 +8,7 @@
 #include "base/file.h"
 #include "base/kernel.h"
 #include "base/text.h"
-#include "init/overlays.h"
+#include "init/optional/overlays.h"
 
 /*
  * The host's descriptor belongs to the host's mount namespace, where this process has no rights. So

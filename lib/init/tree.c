@@ -9,10 +9,10 @@
 #include "base/kernel.h"
 #include "init/host_parts.h"
 #include "init/mounts.h"
-#include "init/overlays.h"
+#include "init/optional/overlays.h"
+#include "init/optional/shields.h"
 #include "init/proc.h"
 #include "init/scratch.h"
-#include "init/shields.h"
 
 #ifndef MNT_DETACH
 #define MNT_DETACH 2

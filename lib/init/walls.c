@@ -8,8 +8,8 @@
 #include "base/file.h"
 #include "base/kernel.h"
 #include "base/text.h"
-#include "init/folder.h"
 #include "init/host_parts.h"
+#include "init/optional/folder.h"
 
 enum {
     MAX_HIDDEN = 8

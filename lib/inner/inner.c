@@ -11,7 +11,7 @@
 #include <termios.h>
 
 #include "base/file.h"
-#include "init/listeners.h"
+#include "init/optional/listeners.h"
 #include "init/serve.h"
 #include "wire/machine.h"
 

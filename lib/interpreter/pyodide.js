@@ -19,7 +19,7 @@ except SystemExit as leaving:
     os._exit(1)
 `;
 
-// As lib/host/pyodide.c packs it.
+// As lib/host/wasm/pyodide.c packs it.
 function readList(name) {
   const list = [];
   while (name + list.length in process.env) list.push(process.env[name + list.length]);

@@ -4,7 +4,7 @@
 
 #include "base/clock.h"
 #include "base/kernel.h"
-#include "init/folder.h"
+#include "init/optional/folder.h"
 #include "keeper/guest.h"
 
 #define QUICK_EXIT (20 * ABX_MILLISECOND)

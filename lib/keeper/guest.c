@@ -14,8 +14,8 @@
 #include "confine/landlock.h"
 #include "init/host_parts.h"
 #include "keeper/birth.h"
-#include "keeper/in_place.h"
-#include "keeper/sources.h"
+#include "keeper/optional/in_place.h"
+#include "keeper/optional/sources.h"
 
 #define BUILD_TIME (60 * ABX_SECOND)
 

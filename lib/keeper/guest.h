@@ -3,19 +3,14 @@
 
 #include "base/processes.h"
 #include "cgroup/cgroup.h"
-#include "keeper/ids.h"
+#include "ids/ids.h"
+#include "mold/mold.h"
 #include "runtime/runtime.h"
 #include "wire/messages.h"
 
 /* What the private folder of the landlock level held at the last look. */
 struct abx_tally {
     uint64_t bytes, files;
-};
-
-/* A mount namespace that holds the read-only part of a plain tree, and a user namespace to start
- * beneath: for an ordinary user the one that owns those mounts, and in a pool the template's. */
-struct abx_mold {
-    int mounts, users; /* or -1 */
 };
 
 struct abx_guest {

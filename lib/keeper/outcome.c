@@ -3,7 +3,7 @@
 #include <sys/wait.h>
 
 #include "base/clock.h"
-#include "cgroup/tenant.h"
+#include "cgroup/optional/tenant.h"
 #include "keeper/memory.h"
 #include "keeper/scratch.h"
 #include "keeper/state.h"

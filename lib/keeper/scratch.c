@@ -7,8 +7,8 @@
 
 #include "base/clock.h"
 #include "base/file.h"
-#include "base/removal.h"
-#include "init/folder.h"
+#include "base/optional/removal.h"
+#include "init/optional/folder.h"
 
 enum {
     BYTES_PER_INODE = 1024,

@@ -13,6 +13,7 @@
 #include "base/error.h"
 #include "base/file.h"
 #include "base/kernel.h"
+#include "ids/ids.h"
 #include "init/tree.h"
 
 #define NOBODY 65534

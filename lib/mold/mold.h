@@ -6,7 +6,11 @@
 
 #include <sys/types.h>
 
-#include "keeper/guest.h"
+/* A mount namespace that holds the read-only part of a plain tree, and a user namespace to start
+ * beneath: for an ordinary user the one that owns those mounts, and in a pool the template's. */
+struct abx_mold {
+    int mounts, users; /* or -1 */
+};
 
 /* Returns the child that builds it, or -1. The mold will arrive on `*socket`. `users` is the user
  * namespace that an ordinary user's belongs to, or -1 for a new one. */

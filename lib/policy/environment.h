@@ -4,7 +4,7 @@
 #include <agentbox.h>
 
 #include "base/buffer.h"
-#include "policy/python.h"
+#include "policy/optional/python.h"
 
 /* The defaults with `changes` applied. `folder` is the private one of the landlock level, or NULL.
  */

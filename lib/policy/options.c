@@ -6,7 +6,7 @@
 #include "base/cleanup.h"
 #include "base/error.h"
 #include "base/sized.h"
-#include "policy/nearest.h"
+#include "policy/optional/nearest.h"
 #include "policy/quantity.h"
 
 #define UNLIMITED ((double)SANDBOX_UNLIMITED)

@@ -4,18 +4,18 @@
 #include <agentbox.h>
 
 #include "base/buffer.h"
-#include "policy/holds.h"
-#include "policy/wasm.h"
+#include "policy/optional/holds.h"
+#include "policy/optional/wasm.h"
 #include "wire/messages.h"
 
 /* How things look to the guest, which the host keeps. The last two are for the landlock level. */
 struct abx_outlook {
     struct abx_holds *_Atomic holds; /* or NULL */
     struct abx_buffer cwd;           /* a string, if the options or an image give one */
-    struct abx_buffer modules;       /* see policy/modules.h */
+    struct abx_buffer modules;       /* see policy/optional/modules.h */
     struct abx_buffer mounts;  /* pairs of strings: the real path on the host, and the guest's */
     struct abx_wasm *wasm;     /* at that level, or NULL */
-    struct abx_buffer folders; /* see policy/wasm.h */
+    struct abx_buffer folders; /* see policy/optional/wasm.h */
     struct abx_buffer environment;
     struct abx_buffer environment_in_place;
     char *workspace_in_place;

@@ -8,8 +8,8 @@
 
 #include "base/clock.h"
 #include "base/file.h"
-#include "init/template.h"
-#include "keeper/sources.h"
+#include "init/optional/template.h"
+#include "keeper/optional/sources.h"
 
 /* The template's exit status, where its modules aren't at fault. As in its template.py. */
 enum {

@@ -11,7 +11,7 @@
 
 #include "base/error.h"
 #include "base/file.h"
-#include "base/removal.h"
+#include "base/optional/removal.h"
 #include "ledger/ledger.h"
 #include "store/catalog.h"
 #include "store/folder.h"

@@ -10,7 +10,7 @@
 #include "wire/wasi.h"
 
 #define WORD(text) text, sizeof(text) - 1
-#define VARIABLE_PREFIX "MODULE_" /* as in lib/host/wasi.c */
+#define VARIABLE_PREFIX "MODULE_" /* as in lib/host/wasm/wasi.c */
 
 static struct abx_words read_variables(char **given)
 {

@@ -4,7 +4,7 @@ endif()
 
 # The library once more, with each raw system call as an import that bears its name.
 set(lib ${PROJECT_SOURCE_DIR}/lib)
-file(GLOB sources CONFIGURE_DEPENDS
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS
      ${lib}/base/*.c ${lib}/wire/*.c ${lib}/net/*.c ${lib}/ledger/*.c ${lib}/policy/*.c
      ${lib}/store/*.c ${lib}/image/*.c ${lib}/changes/*.c ${lib}/host/*.c)
 add_library(named_calls MODULE ${sources} $<TARGET_OBJECTS:carrier> $<TARGET_OBJECTS:bundle>

@@ -49,11 +49,12 @@ declare -A may_include=(
     [bridge]="base wire net"
     [runtime]="base wire"
     [init]="base wire net confine broker runner bridge runtime"
-    [keeper]="base wire audit ledger cgroup confine init clerk runtime"
+    [keeper]="base wire audit ledger cgroup confine ids mold init clerk runtime"
     [inner]="base wire net confine runner bridge init keeper"
     [template]="base wire runner"
-    [mold]="base wire keeper init"
-    [steward]="base wire keeper init mold"
+    [ids]="base wire"
+    [mold]="base wire ids init"
+    [steward]="base wire ids keeper init mold"
     [spawner]="base wire keeper mold steward inner"
 )
 for path in lib/*/; do
@@ -61,7 +62,7 @@ for path in lib/*/; do
     while read -r other; do
         [[ " $folder ${may_include[$folder]-} " == *" $other "* ]] ||
             complain "lib/$folder includes lib/$other"
-    done < <(sed -nE 's|^#include "([a-z]+)/.*|\1|p' "$path"*.* | sort -u)
+    done < <(sed -nE 's|^#include "([a-z]+)/.*|\1|p' $(find "$path" -name '*.[ch]') | sort -u)
 done
 ! grep -nE '^#include "[a-z.]+/' bindings/cli/*.[ch] || complain "the command uses the library's insides"
 exit $failed

@@ -1,5 +1,5 @@
 /* The fixes for machines that the tests don't run on. */
-#include "host/advice.h"
+#include "host/doctor/advice.h"
 
 #include <criterion/criterion.h>
 #include <errno.h>

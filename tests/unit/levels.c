@@ -3,7 +3,7 @@
 #include <criterion/criterion.h>
 #include <string.h>
 
-#include "policy/levels.h"
+#include "policy/optional/levels.h"
 
 #define COUNT(array) (sizeof(array) / sizeof((array)[0]))
 #define AT(level) (1U << SANDBOX_ISOLATION_##level)

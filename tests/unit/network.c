@@ -4,7 +4,7 @@
 
 #include "base/cleanup.h"
 #include "net/hosts.h"
-#include "policy/network.h"
+#include "policy/optional/network.h"
 #include "proxy/inspect.h"
 #include "proxy/upstream.h"
 

@@ -3,7 +3,7 @@
 #include <math.h>
 #include <string.h>
 
-#include "policy/mounts.h"
+#include "policy/optional/mounts.h"
 #include "policy/options.h"
 
 #define COUNT(array) (sizeof(array) / sizeof((array)[0]))

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from types import CodeType, ModuleType
     from typing import Any
 
-# Not SIGINT, which the code may be handling itself. As in lib/host/cell_steps.c.
+# Not SIGINT, which the code may be handling itself. As in lib/host/cells/cell_steps.c.
 INTERRUPT_SIGNAL = 63
 IS_COROUTINE = 0x80
 

@@ -1,4 +1,4 @@
-"""Frames to and from the host, as lib/host/answers.h describes them."""
+"""Frames to and from the host, as lib/host/cells/answers.h describes them."""
 
 from __future__ import annotations
 

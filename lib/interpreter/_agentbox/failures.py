@@ -8,7 +8,7 @@ import traceback
 
 from _agentbox import channel as wire
 
-LONGEST_FIELD = 20_000  # three of them fit in the bound of lib/host/answers.h
+LONGEST_FIELD = 20_000  # three of them fit in the bound of lib/host/cells/answers.h
 
 
 def is_users(name: str) -> bool:

@@ -10,7 +10,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
-# As in lib/host/answers.h.
+# As in lib/host/cells/answers.h.
 MAX_DISPLAYS = 256
 MAX_FORMATS = 16
 

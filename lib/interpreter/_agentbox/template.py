@@ -7,7 +7,7 @@ import os
 import stat
 import sys
 
-ORDERS, LIBRARY = 3, 4  # descriptors, as in lib/init/template.c
+ORDERS, LIBRARY = 3, 4  # descriptors, as in lib/init/optional/template.c
 CANNOT_FORK = 3  # an exit status, as in lib/steward/template.c
 
 

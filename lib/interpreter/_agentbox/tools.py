@@ -13,7 +13,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable
 
-LARGEST_CALL = 16 << 20  # as in lib/host/answers.h
+LARGEST_CALL = 16 << 20  # as in lib/host/cells/answers.h
 
 
 def exchange(session: Session, name: str, arguments: bytes) -> tuple[int, bytes]:

@@ -12,7 +12,7 @@
 #include <sys/stat.h>
 
 #include "base/kernel.h"
-#include "keeper/ids.h"
+#include "ids/ids.h"
 #include "keeper/memory.h"
 #include "rig.h"
 

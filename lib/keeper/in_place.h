@@ -1,8 +1,0 @@
-/* What the landlock level needs of the kernel, of the mounts and of the keeper. */
-#pragma once
-
-#include "init/blueprint.h"
-#include "keeper/ids.h"
-
-/* Refuses what the level can't hold or give, chooses the guest's ids, and readies the keeper. */
-int abx_prepare_in_place(struct abx_blueprint *blueprint, struct abx_ids *ids, sandbox_error *err);
