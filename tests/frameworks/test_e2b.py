@@ -98,7 +98,7 @@ async def test_the_arguments_of_create_reach_the_policy(create, tmp_path):
         records = []
         sandbox = await create(audit=records.append, **options)
         await done(sandbox.kill())
-        assert records[0]["sandbox"] == sandbox.sandbox_id
+        assert records[0]["sandbox_id"] == sandbox.sandbox_id
         return records[0]
 
     record = await created(memory_mb=256, cpu_count=2, metadata={"user": "u1"}, api_key="unused")

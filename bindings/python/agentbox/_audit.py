@@ -24,7 +24,7 @@ class Follower(ABC):
         """Take a record."""
 
     @abstractmethod
-    def abandon(self, sandbox_id: str) -> None:
+    def _abandon(self, sandbox_id: str) -> None:
         """Forget a sandbox whose records stopped with no `destroy`."""
 
 
@@ -86,7 +86,7 @@ class Recipient:
         """Note that no more will come of one sandbox."""
         context = self._contexts.pop(sandbox_id, self._context)
         if sandbox_id in self._unfinished and isinstance(self._handler, Follower):
-            self._shield(context, self._handler.abandon, sandbox_id)
+            self._shield(context, self._handler._abandon, sandbox_id)
         self._unfinished.discard(sandbox_id)
 
     def _release(self, *sandbox_ids: str) -> None:
@@ -96,14 +96,14 @@ class Recipient:
 
     def _take(self, line: bytes) -> None:
         record = json.loads(line)
-        sandbox_id = record["sandbox"]
+        sandbox_id = record["sandbox_id"]
         if sandbox_id in self._held or (self.unidentified and sandbox_id not in self._contexts):
             self._held.setdefault(sandbox_id, []).append(record)
         else:
             self._deliver(record)
 
     def _deliver(self, record: Record) -> None:
-        sandbox_id = record["sandbox"]
+        sandbox_id = record["sandbox_id"]
         context = self._contexts.get(sandbox_id, self._context)
         if record["event"] == "destroy":
             self._unfinished.discard(sandbox_id)

@@ -59,19 +59,16 @@ def _to_source(code: str) -> bytes:
 class CellRun:
     """One call of `run_code`. Making it checks the arguments, and needs no sandbox."""
 
-    def __init__(
-        self, code: str, options: Mapping[str, Any], usual_timeout: float, wait_in_c: float
-    ) -> None:
+    def __init__(self, code: str, options: Mapping[str, Any], wait_in_c: float) -> None:
         self._source = _to_source(code)
         self._code = c.sandbox_code_options(_CODE_SIZE)
-        self._usual_timeout = usual_timeout
         self._wait_in_c = wait_in_c
         self._blocks = wait_in_c > 0
         self._tools: dict[str, Tool] = {}
         self._callbacks: dict[int, Callable[[bytes], object]] = {}
         self._pending: Future[Any] | None = None  # the tool that the code is waiting for
         self._event = _EVENT()
-        self._began = 0.0
+        self._deadline = 0.0
         for name, value in options.items():
             self._apply(name, value)
 
@@ -97,11 +94,11 @@ class CellRun:
         if self._blocks and inspect.iscoroutinefunction(function):
             raise TypeError(f"{name} {_NEEDS_A_LOOP}")
 
-    def run(self, box: BoxHandle, keep_state: bool) -> Steps[Cell]:
+    def run(self, box: BoxHandle, exec_timeout: float, keep_state: bool) -> Steps[Cell]:
         """Run it to its end. Without `keep_state`, an interruption kills the interpreter."""
         cell = CellHandle()
         try:
-            self._began = time.monotonic()
+            self._deadline = time.monotonic() + (self._code.timeout or exec_timeout)
             call(lib.sandbox_cell_start, box, self._source, self._code, cell.place)
             del box  # The cell needs no handle of its sandbox, which another thread may close.
             while True:
@@ -158,7 +155,7 @@ class CellRun:
 
     def _await_callback(self, task: Future[Any]) -> Steps[None]:
         """No more output is read meanwhile, so C can't act on the timeout, and this has to."""
-        deadline = self._began + (self._code.timeout or self._usual_timeout) + _CALLBACK_GRACE
+        deadline = self._deadline + _CALLBACK_GRACE
         try:
             while not task.done():
                 if time.monotonic() >= deadline:

@@ -39,8 +39,7 @@ class Change:
     """One of pending, applied, conflict and held."""
     hazard: str | None
     """Why it is held back. `allow_risky` lifts runs_later, leads_out and history, and nothing
-    lifts special,
-    oversized or reserved."""
+    lifts special, oversized or reserved."""
     mode: int
     """Type and permissions, as in `st_mode`; 0 if it is deleted."""
     old_mode: int
@@ -60,7 +59,7 @@ def _from_change(change: c.sandbox_change) -> Change:
         hazard=change.hazard.decode() or None,
         mode=change.mode,
         old_mode=change.old_mode,
-        size=change.length,
+        size=change.size,
     )
 
 

@@ -11,7 +11,7 @@ from collections.abc import Callable
 from ctypes import POINTER, c_void_p
 
 from ._channel import await_all_deliveries
-from ._native import FOREVER, lib, sandbox_changes, sandbox_policy
+from ._native import FOREVER, lib, sandbox_changes
 
 
 class Handle:
@@ -92,16 +92,13 @@ class JobHandle(Handle):
     __del__ = free
 
 
-class PolicyHandle:
-    """A `sandbox_policy *`, which owns the strings and arrays that its structs point to."""
+class PolicyHandle(Handle):
+    """A `sandbox_policy *`, which owns the strings and arrays of the options that it filled."""
 
     _free = lib.sandbox_policy_free
 
-    def __init__(self) -> None:
-        self.pointer = POINTER(sandbox_policy)()
-
     def __del__(self) -> None:
-        self._free(self.pointer)
+        self._free(self._as_parameter_)
 
 
 class ChangesHandle:

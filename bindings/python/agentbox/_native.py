@@ -24,14 +24,12 @@ FOREVER = 1 << 63
 ERR_POLICY, ERR_UNAVAILABLE, ERR_CAPACITY, ERR_BUDGET = -1, -2, -3, -4
 ERR_LOST, ERR_FILE, ERR_AGAIN = -5, -6, -7
 MOUNT_RO, MOUNT_RW, MOUNT_COW = 0, 1, 2
-CAPTURE, STREAM, DISCARD, MERGE = 1, 2, 3, 4
+IO_CAPTURE, IO_STREAM, IO_DISCARD, IO_MERGE = 1, 2, 3, 4
 STDIN, STDOUT, STDERR = 0, 1, 2
-READ, WRITE, STAT, LIST, MKDIR, REMOVE, RENAME, SYMLINK, CONNECT = range(1, 10)
-RECURSIVE, NOFOLLOW, APPEND, STREAMED = 1, 2, 4, 8
+ACTION_READ, ACTION_WRITE, ACTION_STAT, ACTION_LIST, ACTION_MKDIR = 1, 2, 3, 4, 5
+ACTION_REMOVE, ACTION_RENAME, ACTION_SYMLINK, ACTION_CONNECT = 6, 7, 8, 9
+REQUEST_RECURSIVE, REQUEST_NOFOLLOW, REQUEST_APPEND, REQUEST_STREAMED = 1, 2, 4, 8
 EVENT_STDOUT, EVENT_STDERR, EVENT_CALL, EVENT_END = 1, 2, 3, 4
-
-# Only sandbox_exec applies this default, and that call can't be interrupted or awaited.
-DEFAULT_EXEC_TIMEOUT = 30.0
 
 
 class sandbox_error(Structure):
@@ -42,6 +40,7 @@ class sandbox_error(Structure):
         ("message", c_char * 472),
         ("sandbox_id", c_char * 24),
         ("labels", c_char * 488),
+        ("reserved", c_char * 256),
     )
 
 
@@ -74,8 +73,10 @@ class sandbox_options(Structure):
         ("tmp_size", c_uint64),
         ("lifetime", c_double),
         ("exec_timeout", c_double),
+        ("spawn_timeout", c_double),
         ("cpu_time", c_double),
         ("max_output", c_uint64),
+        ("cwd", c_char_p),
         ("env", POINTER(c_char_p)),
         ("mounts", POINTER(sandbox_mount)),
         ("mount_count", c_size_t),
@@ -104,8 +105,8 @@ class sandbox_options(Structure):
         ("tenant_cpu_budget", c_double),
         ("tenant_exec_budget", c_uint64),
         ("state_folder", c_char_p),
-        ("allow_imports", c_char_p),
-        ("block_imports", c_char_p),
+        ("allow_imports", POINTER(c_char_p)),
+        ("block_imports", POINTER(c_char_p)),
         ("restrict_builtins", c_uint64),
         ("hide", POINTER(c_char_p)),
         ("read_only", POINTER(c_char_p)),
@@ -113,7 +114,7 @@ class sandbox_options(Structure):
         ("changes", c_char_p),
         ("image", c_char_p),
         ("data_folder", c_char_p),
-        ("no_pull", c_uint64),
+        ("pull", c_uint64),
         ("workspace_link", c_char_p),
     )
 
@@ -128,6 +129,7 @@ class sandbox_info(Structure):
         ("isolation", c_uint64),
         ("id", c_char_p),
         ("exec_timeout", c_double),
+        ("spawn_timeout", c_double),
         ("cpu_time", c_double),
         ("max_output", c_uint64),
     )
@@ -142,6 +144,15 @@ class sandbox_usage(Structure):
         ("peak_memory", c_uint64),
         ("scratch", c_uint64),
         ("pids", c_uint64),
+    )
+
+
+class sandbox_store(Structure):
+    _fields_ = (
+        ("size", c_size_t),
+        ("data_folder", c_char_p),
+        ("state_folder", c_char_p),
+        ("tenant", c_char_p),
     )
 
 
@@ -179,6 +190,7 @@ class sandbox_output(Structure):
         ("length", c_size_t),
         ("total", c_uint64),
         ("cut", c_size_t),
+        ("reserved", c_uint64 * 2),
     )
 
 
@@ -215,6 +227,8 @@ class sandbox_raised(Structure):
 
 class sandbox_result(Structure):
     _fields_ = (
+        ("size", c_size_t),
+        ("sandbox_id", c_char_p),
         ("reason", c_uint32),
         ("exit_code", c_int32),
         ("signal", c_int32),
@@ -234,13 +248,6 @@ class sandbox_result(Structure):
         ("results", POINTER(POINTER(sandbox_display))),
         ("error", POINTER(sandbox_raised)),
         ("state_lost", c_uint32),
-    )
-
-
-class sandbox_policy(Structure):
-    _fields_ = (
-        ("options", POINTER(sandbox_options)),
-        ("command", POINTER(sandbox_command)),
     )
 
 
@@ -329,7 +336,7 @@ class sandbox_entry(Structure):
     _fields_ = (
         ("name", c_char_p),
         ("target", c_char_p),
-        ("length", c_uint64),
+        ("size", c_uint64),
         ("mtime_ns", c_int64),
         ("mode", c_uint32),
     )
@@ -361,7 +368,7 @@ class sandbox_change(Structure):
     _fields_ = (
         ("path", c_char_p),
         ("hazard", c_char_p),
-        ("length", c_uint64),
+        ("size", c_uint64),
         ("kind", c_uint32),
         ("state", c_uint32),
         ("mode", c_uint32),
@@ -391,7 +398,7 @@ class sandbox_stored(Structure):
         ("name", c_char_p),
         ("id", c_char_p),
         ("path", c_char_p),
-        ("length", c_uint64),
+        ("size", c_uint64),
         ("stored_ns", c_int64),
     )
 
@@ -407,7 +414,6 @@ class sandbox_image_options(Structure):
     _fields_ = (
         ("size", c_size_t),
         ("name", c_char_p),
-        ("data_folder", c_char_p),
         ("max_size", c_uint64),
         ("max_files", c_uint64),
         ("timeout", c_double),
@@ -416,13 +422,13 @@ class sandbox_image_options(Structure):
     )
 
 
-_BOX = _JOB = _CELL = _POOL = c_void_p
+_BOX = _JOB = _CELL = _POOL = _POLICY = c_void_p
 _OUT = POINTER(c_void_p)
 _ERR = POINTER(sandbox_error)
 _OPTIONS = POINTER(sandbox_options)
 _COMMAND = POINTER(sandbox_command)
 _RESULT = POINTER(sandbox_result)
-_POLICY = POINTER(sandbox_policy)
+_STORE = POINTER(sandbox_store)
 _DIAGNOSIS = POINTER(sandbox_diagnosis)
 _REPLY = POINTER(sandbox_reply)
 _COPY = POINTER(sandbox_copy)
@@ -434,6 +440,7 @@ _IMPORT = POINTER(sandbox_image_options)
 # The return type, then the arguments. Calls that only combine these and block are left out.
 PROTOTYPES: dict[str, tuple[Any, ...]] = {
     "sandbox_version": (c_char_p,),
+    "sandbox_status_name": (c_char_p, c_int),
     "sandbox_isolation_name": (c_char_p, c_uint64),
     "sandbox_layer_name": (c_char_p, c_uint64),
     "sandbox_reason_name": (c_char_p, c_uint32),
@@ -448,8 +455,8 @@ PROTOTYPES: dict[str, tuple[Any, ...]] = {
     "sandbox_get_info": (c_int, _BOX, POINTER(sandbox_info), _ERR),
     "sandbox_guest_path": (c_int, _BOX, c_char_p, c_char_p, c_size_t, _ERR),
     "sandbox_get_usage": (c_int, _BOX, POINTER(sandbox_usage), _ERR),
-    "sandbox_tenant_get_usage": (c_int, c_char_p, c_char_p, POINTER(sandbox_tenant_usage), _ERR),
-    "sandbox_tenant_reset": (c_int, c_char_p, c_char_p, _ERR),
+    "sandbox_tenant_get_usage": (c_int, _STORE, POINTER(sandbox_tenant_usage), _ERR),
+    "sandbox_tenant_reset": (c_int, _STORE, POINTER(sandbox_tenant_usage), _ERR),
     "sandbox_spawn": (c_int, _BOX, POINTER(c_char_p), _COMMAND, _OUT, _ERR),
     "sandbox_job_wait": (c_int, _JOB, c_double, POINTER(_RESULT), _ERR),
     "sandbox_job_read": (c_ssize_t, _JOB, c_int, c_void_p, c_size_t, c_double, _ERR),
@@ -463,7 +470,7 @@ PROTOTYPES: dict[str, tuple[Any, ...]] = {
     "sandbox_job_free": (None, _JOB),
     "sandbox_result_free": (None, _RESULT),
     "sandbox_summary": (c_size_t, _RESULT, c_char_p, c_size_t),
-    "sandbox_policy_load": (c_int, c_char_p, POINTER(_POLICY), _ERR),
+    "sandbox_policy_load": (c_int, c_char_p, _OPTIONS, _OUT, _ERR),
     "sandbox_policy_free": (None, _POLICY),
     "sandbox_doctor": (c_int, _OPTIONS, POINTER(_DIAGNOSIS), _ERR),
     "sandbox_diagnosis_free": (None, _DIAGNOSIS),
@@ -494,14 +501,14 @@ PROTOTYPES: dict[str, tuple[Any, ...]] = {
     "sandbox_changes_apply": (c_int, _CHANGES, _SELECTION, _ERR),
     "sandbox_changes_discard": (c_int, c_char_p, _ERR),
     "sandbox_catalog_free": (None, _CATALOG),
-    "sandbox_volume_create": (c_int, c_char_p, c_char_p, c_char_p, _ERR),
-    "sandbox_volume_list": (c_int, c_char_p, c_char_p, POINTER(_CATALOG), _ERR),
-    "sandbox_volume_remove": (c_int, c_char_p, c_char_p, c_char_p, _ERR),
+    "sandbox_volume_create": (c_int, _STORE, c_char_p, _ERR),
+    "sandbox_volume_list": (c_int, _STORE, POINTER(_CATALOG), _ERR),
+    "sandbox_volume_remove": (c_int, _STORE, c_char_p, _ERR),
     "sandbox_image_options_set": (c_int, _IMPORT, c_char_p, c_char_p, _ERR),
-    "sandbox_image_pull": (c_int, c_char_p, _IMPORT, POINTER(_CATALOG), _ERR),
-    "sandbox_image_import": (c_int, c_char_p, _IMPORT, POINTER(_CATALOG), _ERR),
-    "sandbox_image_list": (c_int, c_char_p, POINTER(_CATALOG), _ERR),
-    "sandbox_image_remove": (c_int, c_char_p, c_char_p, _ERR),
+    "sandbox_image_pull": (c_int, _STORE, c_char_p, _IMPORT, POINTER(_CATALOG), _ERR),
+    "sandbox_image_import": (c_int, _STORE, c_char_p, _IMPORT, POINTER(_CATALOG), _ERR),
+    "sandbox_image_list": (c_int, _STORE, POINTER(_CATALOG), _ERR),
+    "sandbox_image_remove": (c_int, _STORE, c_char_p, _ERR),
 }
 
 

@@ -8,7 +8,7 @@ import operator
 import os
 import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from ctypes import Array, Structure, c_char_p, sizeof
+from ctypes import Array, Structure, addressof, c_char_p, sizeof, string_at
 from dataclasses import dataclass
 from datetime import timedelta
 from typing import TYPE_CHECKING, Any, Literal, NoReturn, Protocol, TypeAlias, TypedDict
@@ -58,7 +58,8 @@ class Policy:
 
     def __init__(self, path: PathLike) -> None:
         self._handle = PolicyHandle()
-        call(lib.sandbox_policy_load, to_string("policy", path), self._handle.pointer)
+        self._options = c.sandbox_options(sizeof(c.sandbox_options))
+        call(lib.sandbox_policy_load, to_string("policy", path), self._options, self._handle.place)
 
     def __reduce__(self) -> NoReturn:
         raise TypeError("a Policy can't be pickled or copied; give the file's path")
@@ -94,6 +95,8 @@ class SandboxOptions(_SharedOptions, total=False):
     tmp_size: Amount
     lifetime: Duration
     exec_timeout: Duration
+    spawn_timeout: Duration
+    cwd: PathLike | None
     mounts: Iterable[Mount | PathLike] | None
     isolation: str | None
     """One of "namespaces", "landlock", "auto", "gvisor", "microvm", "emulated" or "wasm"."""
@@ -120,8 +123,8 @@ class SandboxOptions(_SharedOptions, total=False):
     tenant_cpu_budget: Duration
     tenant_exec_budget: Amount
     state_folder: PathLike | None
-    allow_imports: str | Iterable[str] | None
-    block_imports: str | Iterable[str] | None
+    allow_imports: Iterable[str] | None
+    block_imports: Iterable[str] | None
     restrict_builtins: bool | str | None
     hide: Iterable[PathLike] | None
     read_only: Iterable[PathLike] | None
@@ -129,7 +132,7 @@ class SandboxOptions(_SharedOptions, total=False):
     changes: PathLike | None
     image: PathLike | None
     data_folder: PathLike | None
-    no_pull: bool | str | None
+    pull: Literal["missing", "never"] | None
     workspace_link: PathLike | None
 
 
@@ -164,8 +167,19 @@ _STRINGS = frozenset(
     if field[1] is c_char_p
 )
 _MOUNT_MODES = {"ro": c.MOUNT_RO, "rw": c.MOUNT_RW, "cow": c.MOUNT_COW}
-_LIST_EXAMPLES = {"hide": ".env", "read_only": ".git", "volumes": "cache:/cache"}
-_STREAM_MODES = {"capture": c.CAPTURE, "stream": c.STREAM, "discard": c.DISCARD, "merge": c.MERGE}
+_LIST_EXAMPLES = {
+    "hide": ".env",
+    "read_only": ".git",
+    "volumes": "cache:/cache",
+    "allow_imports": "json",
+    "block_imports": "@system",
+}
+_STREAM_MODES = {
+    "capture": c.IO_CAPTURE,
+    "stream": c.IO_STREAM,
+    "discard": c.IO_DISCARD,
+    "merge": c.IO_MERGE,
+}
 
 
 def to_string(name: str, value: PathLike) -> bytes:
@@ -368,14 +382,24 @@ def to_argv(argv: Argv) -> "Array[c_char_p]":
     return to_array([to_string(f"argv[{i}]", argument) for i, argument in enumerate(argv)])
 
 
+def _elements(array: Any, count: int) -> list[Any]:
+    """Copy an array of the library's, whose structs may be longer than ours."""
+    if count == 0:
+        return []
+    kind, start, stride = array._type_, addressof(array.contents), array.contents.size
+    elements = [kind.from_buffer_copy(kind.from_address(start + i * stride)) for i in range(count)]
+    for i, element in enumerate(elements):
+        if any(string_at(start + i * stride + sizeof(kind), stride - sizeof(kind))):
+            raise PolicyError("the policy file has a setting newer than this package", "policy")
+        element.size = sizeof(kind)
+    return elements
+
+
 class Settings:
     """`SandboxOptions` as C takes them: the policy file, if any, and the keywords over it."""
 
     def __init__(self, given: Mapping[str, Any]) -> None:
         self.options = c.sandbox_options(sizeof(c.sandbox_options))
-        # The defaults of commands that the options have no place for.
-        self.cwd: bytes | None = None
-        self.spawn_timeout = 0.0
         self._handler: Handler | None = None
         self._folder: str | None = None
         self._log: object = None
@@ -402,11 +426,6 @@ class Settings:
         tenant = [b"tenant=" + self.options.tenant] if self.options.tenant else []
         pairs = tenant + c.until_null(self.options.labels)
         return dict(pair.decode(errors="replace").split("=", 1) for pair in pairs)
-
-    @property
-    def exec_timeout(self) -> float:
-        """The timeout of a command or a cell that sets none."""
-        return self.options.exec_timeout or c.DEFAULT_EXEC_TIMEOUT
 
     def keep_for_reuse(self) -> None:
         """Once C has taken them: note what they refer to, for a forked child's use of them."""
@@ -438,7 +457,9 @@ class Settings:
         paths.append(options.data_folder)
         if options.image and options.image.startswith(b"."):  # Any other is absolute, or a name.
             paths.append(options.image)
-        paths += [mount.host or mount.spec for mount in options.mounts[: options.mount_count]]
+        paths += [
+            mount.host or mount.spec for mount in _elements(options.mounts, options.mount_count)
+        ]
         return any(path and not os.path.isabs(path) for path in paths)
 
     @contextlib.contextmanager
@@ -457,24 +478,19 @@ class Settings:
 
     def _load(self, policy: Policy) -> None:
         self._policy = policy
-        loaded = policy._handle.pointer.contents
-        # A copy, because ctypes keeps what is assigned only in a struct that it owns.
-        self.options = options = c.sandbox_options.from_buffer_copy(loaded.options.contents)
-        options.size = sizeof(options)
-        command = loaded.command.contents
-        # Its other settings are among the options too, where keywords can override them.
-        self.cwd, self.spawn_timeout = command.cwd, command.timeout
+        # A copy, since many sandboxes may share the policy.
+        self.options = c.sandbox_options.from_buffer_copy(policy._options)
 
     def _apply(self, name: str, value: Any) -> None:
         options = self.options
         if name == "env":
             options.env = to_array(c.until_null(options.env) + _to_variables(value))
         elif name == "mounts":
-            mounts = options.mounts[: options.mount_count] + _to_mounts(value)
+            mounts = _elements(options.mounts, options.mount_count) + _to_mounts(value)
             options.mounts = (c.sandbox_mount * len(mounts))(*mounts)
             options.mount_count = len(mounts)
         elif name == "allow_hosts":
-            hosts = options.allow_hosts[: options.allow_host_count] + _to_hosts(value)
+            hosts = _elements(options.allow_hosts, options.allow_host_count) + _to_hosts(value)
             options.allow_hosts = (c.sandbox_host * len(hosts))(*hosts)
             options.allow_host_count = len(hosts)
         elif name == "labels":
@@ -492,8 +508,6 @@ class Settings:
         elif name == "python" and isinstance(value, bool):
             own = _own_python() if value else None
             options.python = os.fsencode(own) if own else None
-        elif name in ("allow_imports", "block_imports") and not isinstance(value, str):
-            _set(lib.sandbox_options_set, options, name, b",".join(_to_names(name, value)))
         elif name == "require" and not isinstance(value, str):
             for layer in value:
                 _set(lib.sandbox_options_set, options, name, layer)
@@ -513,9 +527,9 @@ class Settings:
             self._handler, self._context = to_handler(value, wanted), contextvars.copy_context()
 
 
-def to_command(given: Mapping[str, Any], cwd: bytes | None, timeout: float) -> c.sandbox_command:
-    """Convert `CommandOptions`, over two defaults."""
-    command = c.sandbox_command(sizeof(c.sandbox_command), cwd=cwd, timeout=timeout)
+def to_command(given: Mapping[str, Any]) -> c.sandbox_command:
+    """Convert `CommandOptions`."""
+    command = c.sandbox_command(sizeof(c.sandbox_command))
     for name, value in given.items():
         if name not in _COMMAND_NAMES:
             known = ", ".join(sorted(_COMMAND_NAMES))
@@ -559,7 +573,7 @@ def to_files(files: Files) -> list[c.sandbox_request]:
     if not isinstance(files, Mapping):
         raise TypeError(f"files must map paths to contents, and not be a {type(files).__name__}")
     return [
-        to_request(c.WRITE, path, data=to_bytes(f"files[{path!r}]", data))
+        to_request(c.ACTION_WRITE, path, data=to_bytes(f"files[{path!r}]", data))
         for path, data in files.items()
     ]
 
@@ -601,6 +615,21 @@ def to_selection(
     """Choose among changes. Only None means all of them."""
     array = None if paths is None else to_array(_to_names("paths", paths, "src"))
     return c.sandbox_selection(sizeof(c.sandbox_selection), array, bool(allow_risky), bool(force))
+
+
+def to_store(
+    *,
+    tenant: str | None = None,
+    data_folder: PathLike | None = None,
+    state_folder: PathLike | None = None,
+) -> c.sandbox_store:
+    """Say where tenants, volumes and images are kept, and whose they are."""
+    return c.sandbox_store(
+        size=sizeof(c.sandbox_store),
+        data_folder=to_optional("data_folder", data_folder),
+        state_folder=to_optional("state_folder", state_folder),
+        tenant=to_optional("tenant", tenant),
+    )
 
 
 def to_import(**given: object) -> c.sandbox_image_options:

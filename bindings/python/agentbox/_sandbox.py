@@ -109,9 +109,7 @@ class BaseSandbox:
     def info(self) -> Info:
         """What protects this sandbox."""
         if self._info is None:
-            info = c.sandbox_info(sizeof(c.sandbox_info))
-            call(lib.sandbox_get_info, self._live(), info)
-            self._info = from_info(info)
+            self._info = from_info(self._describe())
         return self._info
 
     @property
@@ -160,6 +158,14 @@ class BaseSandbox:
         if handle is None:
             raise RuntimeError("the sandbox isn't started; await it, or use 'async with'")
         return handle
+
+    def _describe(self) -> c.sandbox_info:
+        info = c.sandbox_info(sizeof(c.sandbox_info))
+        call(lib.sandbox_get_info, self._live(), info)
+        return info
+
+    def _exec_timeout(self) -> float:
+        return min((self._info or self._describe()).exec_timeout, c.FOREVER)
 
     def _begin(self) -> Steps[None]:
         handle = BoxHandle()
@@ -259,12 +265,16 @@ class BaseSandbox:
 
         The keywords are those of `CommandOptions`. Ctrl-C or cancellation kills the command.
         """
-        command = to_command(options, self._settings.cwd, self._settings.exec_timeout)
-        if c.STREAM in (command.stdin_mode, command.stdout_mode, command.stderr_mode):
+        command = to_command(options)
+        if c.IO_STREAM in (command.stdin_mode, command.stdout_mode, command.stderr_mode):
             raise PolicyError("exec can't stream; use spawn", "exec")
-        command.stdin_mode = command.stdin_mode or c.CAPTURE
-        command.stdout_mode = command.stdout_mode or c.CAPTURE
-        command.stderr_mode = command.stderr_mode or (c.MERGE if command.terminal else c.CAPTURE)
+        # sandbox_exec can't be interrupted or awaited, so this is a spawn with its defaults.
+        command.timeout = command.timeout or self._exec_timeout()
+        command.stdin_mode = command.stdin_mode or c.IO_CAPTURE
+        command.stdout_mode = command.stdout_mode or c.IO_CAPTURE
+        command.stderr_mode = command.stderr_mode or (
+            c.IO_MERGE if command.terminal else c.IO_CAPTURE
+        )
         job = JobHandle(command)
         try:
             call(lib.sandbox_spawn, self._live(), to_argv(argv), command, job.place)
@@ -284,23 +294,25 @@ class BaseSandbox:
         The keywords are those of `CodeOptions`. Ctrl-C, cancellation or an exception from a
         callback interrupts the code and waits for that, so that the state is kept.
         """
-        return self._prepare_cell(code, options).run(self._live(), keep_state=True)
+        return self._prepare_cell(code, options).run(
+            self._live(), self._exec_timeout(), keep_state=True
+        )
 
     def _prepare_cell(self, code: str, options: Mapping[str, Any]) -> CellRun:
-        return CellRun(code, options, self._settings.exec_timeout, self._wait_in_c)
+        return CellRun(code, options, self._wait_in_c)
 
     def _run_last_cell(self, run: CellRun) -> Steps[Cell]:
         """For a sandbox that is about to be destroyed, and so has no state worth waiting for."""
-        return (yield from run.run(self._live(), keep_state=False))
+        return (yield from run.run(self._live(), self._exec_timeout(), keep_state=False))
 
     def _spawn(self, kind: type[ProcessT], argv: Argv, options: CommandOptions) -> ProcessT:
-        command = to_command(options, self._settings.cwd, self._settings.spawn_timeout)
+        command = to_command(options)
         self._sweep()
         job = JobHandle(command)
         call(lib.sandbox_spawn, self._live(), to_argv(argv), command, job.place)
         self._running.add(job)
         modes = command.stdout_mode, command.stderr_mode
-        captures = options.get("input") is not None or c.CAPTURE in modes
+        captures = options.get("input") is not None or c.IO_CAPTURE in modes
         if captures:
             is_running(job)  # Starts `input` on its way.
         return kind(job, self, self._running, captures)
@@ -328,7 +340,9 @@ class BaseSandbox:
         self, path: PathLike, *, max_size: Amount = None, timeout: Duration = None
     ) -> Steps[bytes]:
         """Read a regular file. One past `max_size` (100 MiB) raises OSError with EFBIG."""
-        return self._ask(to_request(c.READ, path, max_size=max_size, timeout=timeout), _take_data)
+        return self._ask(
+            to_request(c.ACTION_READ, path, max_size=max_size, timeout=timeout), _take_data
+        )
 
     def _write_file(
         self,
@@ -342,9 +356,9 @@ class BaseSandbox:
     ) -> Steps[None]:
         """Write a file, making missing parents. A str is written as UTF-8."""
         request = to_request(
-            c.WRITE,
+            c.ACTION_WRITE,
             path,
-            flags=c.APPEND if append else 0,
+            flags=c.REQUEST_APPEND if append else 0,
             data=to_bytes("data", data),
             mode=mode,
             mtime_ns=mtime_ns,
@@ -356,8 +370,8 @@ class BaseSandbox:
         self, path: PathLike, *, follow_symlinks: bool = True, timeout: Duration = None
     ) -> Steps[Entry]:
         """Describe a file, folder or link."""
-        flags = 0 if follow_symlinks else c.NOFOLLOW
-        request = to_request(c.STAT, path, flags=flags, timeout=timeout)
+        flags = 0 if follow_symlinks else c.REQUEST_NOFOLLOW
+        request = to_request(c.ACTION_STAT, path, flags=flags, timeout=timeout)
         entries = yield from self._ask(request, from_entries)
         return dataclasses.replace(entries[0], name=PurePosixPath(os.fsdecode(path)).name)
 
@@ -365,7 +379,9 @@ class BaseSandbox:
         self, path: PathLike = ".", *, max_size: Amount = None, timeout: Duration = None
     ) -> Steps[list[Entry]]:
         """List a folder, sorted by name. Links are not followed."""
-        return self._ask(to_request(c.LIST, path, max_size=max_size, timeout=timeout), from_entries)
+        return self._ask(
+            to_request(c.ACTION_LIST, path, max_size=max_size, timeout=timeout), from_entries
+        )
 
     def _mkdir(
         self,
@@ -376,33 +392,39 @@ class BaseSandbox:
         timeout: Duration = None,
     ) -> Steps[None]:
         """Make a folder. With `parents` this is `mkdir -p`, so the folder may exist."""
-        flags = c.RECURSIVE if parents else 0
-        request = to_request(c.MKDIR, path, flags=flags, mode=mode, timeout=timeout)
+        flags = c.REQUEST_RECURSIVE if parents else 0
+        request = to_request(c.ACTION_MKDIR, path, flags=flags, mode=mode, timeout=timeout)
         return self._ask(request, _take_nothing)
 
     def _remove(
         self, path: PathLike, *, recursive: bool = False, timeout: Duration = None
     ) -> Steps[None]:
         """Remove a file, a link or an empty folder, or with `recursive` a whole tree."""
-        flags = c.RECURSIVE if recursive else 0
-        return self._ask(to_request(c.REMOVE, path, flags=flags, timeout=timeout), _take_nothing)
+        flags = c.REQUEST_RECURSIVE if recursive else 0
+        return self._ask(
+            to_request(c.ACTION_REMOVE, path, flags=flags, timeout=timeout), _take_nothing
+        )
 
     def _rename(self, path: PathLike, target: PathLike, *, timeout: Duration = None) -> Steps[None]:
         """Move `path` to `target`."""
-        return self._ask(to_request(c.RENAME, path, target=target, timeout=timeout), _take_nothing)
+        return self._ask(
+            to_request(c.ACTION_RENAME, path, target=target, timeout=timeout), _take_nothing
+        )
 
     def _symlink(
         self, path: PathLike, target: PathLike, *, timeout: Duration = None
     ) -> Steps[None]:
         """Make `path` a link to `target`, in the order of `Path.symlink_to`."""
-        return self._ask(to_request(c.SYMLINK, path, target=target, timeout=timeout), _take_nothing)
+        return self._ask(
+            to_request(c.ACTION_SYMLINK, path, target=target, timeout=timeout), _take_nothing
+        )
 
     def _connect(self, port: int, *, timeout: Duration = None) -> Steps[socket.socket]:
         """Connect to a TCP port on the guest's loopback. The socket is yours to close.
 
         The landlock level has no loopback, and raises UnavailableError.
         """
-        return self._ask(to_request(c.CONNECT, port=port, timeout=timeout), _take_socket)
+        return self._ask(to_request(c.ACTION_CONNECT, port=port, timeout=timeout), _take_socket)
 
     def _open(
         self,
@@ -417,9 +439,9 @@ class BaseSandbox:
             raise PolicyError(f"open: mode {mode!r} is not one of rb, wb, ab", "open")
         reading = mode == "rb"
         request = to_request(
-            c.READ if reading else c.WRITE,
+            c.ACTION_READ if reading else c.ACTION_WRITE,
             path,
-            flags=c.STREAMED | (c.APPEND if mode == "ab" else 0),
+            flags=c.REQUEST_STREAMED | (c.REQUEST_APPEND if mode == "ab" else 0),
             max_size=max_size,
             mode=permissions,
             mtime_ns=mtime_ns,

@@ -14,7 +14,7 @@ from . import _native as c
 from ._channel import Descriptor
 from ._errors import CapacityError, call
 from ._native import lib
-from ._options import Amount, Duration, PathLike, to_image, to_import, to_optional, to_string
+from ._options import Amount, Duration, PathLike, to_image, to_import, to_store, to_string
 from ._waiting import Steps, Wait, Worker, block
 
 T = TypeVar("T")
@@ -58,7 +58,7 @@ def _from_volume(stored: c.sandbox_stored) -> Volume:
 
 def _from_image(stored: c.sandbox_stored) -> Image:
     name, path = os.fsdecode(stored.name), Path(os.fsdecode(stored.path))
-    return Image(name, stored.id.decode(), path, stored.length, stored.stored_ns)
+    return Image(name, stored.id.decode(), path, stored.size, stored.stored_ns)
 
 
 def _take_catalog(
@@ -72,27 +72,26 @@ def _take_catalog(
         lib.sandbox_catalog_free(catalog)
 
 
-def _to_place(tenant: str | None, folder: PathLike | None) -> tuple[bytes | None, bytes | None]:
-    return to_optional("tenant", tenant), to_optional("data_folder", folder)
-
-
 def create_volume(
     name: str, *, tenant: str | None = None, data_folder: PathLike | None = None
 ) -> None:
     """Make a volume, unless it exists. A sandbox, too, makes one that is missing."""
-    call(lib.sandbox_volume_create, to_string("name", name), *_to_place(tenant, data_folder))
+    store = to_store(tenant=tenant, data_folder=data_folder)
+    call(lib.sandbox_volume_create, store, to_string("name", name))
 
 
 def list_volumes(*, tenant: str | None = None, data_folder: PathLike | None = None) -> list[Volume]:
     """List a tenant's volumes, or those of no tenant, by name."""
-    return _take_catalog(_from_volume, lib.sandbox_volume_list, *_to_place(tenant, data_folder))
+    store = to_store(tenant=tenant, data_folder=data_folder)
+    return _take_catalog(_from_volume, lib.sandbox_volume_list, store)
 
 
 def remove_volume(
     name: str, *, tenant: str | None = None, data_folder: PathLike | None = None
 ) -> None:
     """Remove a volume and its files. One that a sandbox has raises OSError with EBUSY."""
-    call(lib.sandbox_volume_remove, to_string("name", name), *_to_place(tenant, data_folder))
+    store = to_store(tenant=tenant, data_folder=data_folder)
+    call(lib.sandbox_volume_remove, store, to_string("name", name))
 
 
 def _open_pipe() -> tuple[Descriptor, Descriptor]:
@@ -122,7 +121,11 @@ def _relay(worker: Worker, source: Descriptor, progress: _TextFile) -> Steps[Non
 
 
 def _bring_in(
-    function: Callable[..., int], origin: bytes, how: c.sandbox_image_options, progress: _TextFile | None
+    function: Callable[..., int],
+    store: c.sandbox_store,
+    origin: bytes,
+    how: c.sandbox_image_options,
+    progress: _TextFile | None,
 ) -> Image:
     """Nothing interrupts the call, so it gets a thread, and Ctrl-C leaves that behind."""
     images: list[Image] = []
@@ -130,7 +133,7 @@ def _bring_in(
 
     def work() -> None:
         how.progress_fd = entrance.fd if entrance else 0  # The thread keeps it open this way.
-        images.extend(_take_catalog(_from_image, function, origin, how))
+        images.extend(_take_catalog(_from_image, function, store, origin, how))
 
     worker = Worker(work)
     if progress is None:
@@ -164,13 +167,15 @@ def pull_image(
     """
     how = to_import(
         name=name,
-        data_folder=to_optional("data_folder", data_folder),
         max_size=max_size,
         max_files=max_files,
         timeout=timeout,
         insecure=insecure,
     )
-    return _bring_in(lib.sandbox_image_pull, to_string("reference", reference), how, progress)
+    store = to_store(data_folder=data_folder)
+    return _bring_in(
+        lib.sandbox_image_pull, store, to_string("reference", reference), how, progress
+    )
 
 
 def import_image(
@@ -189,18 +194,17 @@ def import_image(
     """
     how = to_import(
         name=name,
-        data_folder=to_optional("data_folder", data_folder),
         max_size=max_size,
         max_files=max_files,
         timeout=timeout,
     )
-    return _bring_in(lib.sandbox_image_import, to_string("path", path), how, progress)
+    store = to_store(data_folder=data_folder)
+    return _bring_in(lib.sandbox_image_import, store, to_string("path", path), how, progress)
 
 
 def list_images(*, data_folder: PathLike | None = None) -> list[Image]:
     """List the stored images, by name."""
-    folder = to_optional("data_folder", data_folder)
-    return _take_catalog(_from_image, lib.sandbox_image_list, folder)
+    return _take_catalog(_from_image, lib.sandbox_image_list, to_store(data_folder=data_folder))
 
 
 def remove_image(name: PathLike, *, data_folder: PathLike | None = None) -> None:
@@ -208,4 +212,4 @@ def remove_image(name: PathLike, *, data_folder: PathLike | None = None) -> None
 
     One that isn't stored raises FileNotFoundError.
     """
-    call(lib.sandbox_image_remove, to_image(name), to_optional("data_folder", data_folder))
+    call(lib.sandbox_image_remove, to_store(data_folder=data_folder), to_image(name))

@@ -1,12 +1,13 @@
 """What a tenant has used, and making its budgets whole again."""
 
+from collections.abc import Callable
 from ctypes import sizeof
 from dataclasses import dataclass
 
 from . import _native as c
 from ._errors import call
 from ._native import lib
-from ._options import PathLike, to_optional, to_string
+from ._options import PathLike, to_store
 
 
 @dataclass(frozen=True)
@@ -18,17 +19,20 @@ class TenantUsage:
     cpu_time: float
 
 
-def _to_place(name: str, state_folder: PathLike | None) -> tuple[bytes, bytes | None]:
-    return to_string("tenant", name), to_optional("state_folder", state_folder)
-
-
-def tenant_usage(name: str, state_folder: PathLike | None = None) -> TenantUsage:
-    """Read what a tenant has used. One that never had a sandbox raises FileNotFoundError."""
+def _ask(function: Callable[..., int], tenant: str, state_folder: PathLike | None) -> TenantUsage:
     usage = c.sandbox_tenant_usage(sizeof(c.sandbox_tenant_usage))
-    call(lib.sandbox_tenant_get_usage, *_to_place(name, state_folder), usage)
-    return TenantUsage(usage.sandboxes, usage.execs, usage.cpu_time)
+    call(function, to_store(tenant=tenant, state_folder=state_folder), usage)
+    return TenantUsage(sandboxes=usage.sandboxes, execs=usage.execs, cpu_time=usage.cpu_time)
 
 
-def reset_tenant(name: str, state_folder: PathLike | None = None) -> None:
-    """Make a tenant's budgets whole. One that never had a sandbox raises FileNotFoundError."""
-    call(lib.sandbox_tenant_reset, *_to_place(name, state_folder))
+def tenant_usage(tenant: str, *, state_folder: PathLike | None = None) -> TenantUsage:
+    """Read what a tenant has used. One that never had a sandbox raises FileNotFoundError."""
+    return _ask(lib.sandbox_tenant_get_usage, tenant, state_folder)
+
+
+def reset_tenant(tenant: str, *, state_folder: PathLike | None = None) -> TenantUsage:
+    """Make a tenant's budgets whole, and give the usage that this wiped out.
+
+    One that never had a sandbox raises FileNotFoundError.
+    """
+    return _ask(lib.sandbox_tenant_reset, tenant, state_folder)

@@ -5,7 +5,7 @@ import math
 import os
 import stat
 from collections.abc import Callable
-from ctypes import POINTER, c_char, cast, create_string_buffer, pointer
+from ctypes import POINTER, c_char, cast, create_string_buffer, pointer, sizeof
 from dataclasses import dataclass, field
 from pathlib import PurePosixPath
 from typing import Any, TypeVar
@@ -37,6 +37,8 @@ class Refusal:
 class Result:
     """How a command ended, and what it wrote."""
 
+    sandbox_id: str
+    """Of the sandbox that it ran in."""
     reason: str
     """One of exited, signaled, exec_failed, timeout, cpu_time, memory and cancelled."""
     exit_code: int
@@ -92,6 +94,7 @@ class Result:
 
     def _to_summarise(self) -> c.sandbox_result:
         return c.sandbox_result(
+            size=sizeof(c.sandbox_result),
             out=_to_output(self.stdout, self.stdout_total, self.stdout_cut),
             err=_to_output(self.stderr, self.stderr_total, self.stderr_cut),
             message=self.message.encode(),
@@ -262,7 +265,8 @@ class Info:
     id: str
     """16 hexadecimal digits, as in audit records and errors."""
     exec_timeout: float
-    """This and the next two are the options, with their defaults filled in. No limit is `inf`."""
+    """This and the next three are the options, with their defaults. No limit is `inf`."""
+    spawn_timeout: float
     cpu_time: float
     max_output: float
 
@@ -325,6 +329,7 @@ def _copy_result(kind: type[ResultT], result: c.sandbox_result) -> ResultT:
     calls, hosts = c.until_null(result.refused_calls), c.until_null(result.refused_hosts)
     made = kind.__new__(kind)
     vars(made).update(
+        sandbox_id=result.sandbox_id.decode(),
         reason=_reason_name(result.reason),
         exit_code=result.exit_code,
         signal=result.signal or None,
@@ -381,7 +386,7 @@ def from_cell(result: c.sandbox_result) -> Cell:
 def from_entries(reply: c.sandbox_reply) -> list[Entry]:
     """Copy the entries of a reply."""
     return [
-        Entry(os.fsdecode(e.name), e.length, e.mode, e.mtime_ns, os.fsdecode(e.target) or None)
+        Entry(os.fsdecode(e.name), e.size, e.mode, e.mtime_ns, os.fsdecode(e.target) or None)
         for e in (p.contents for p in reply.entries[: reply.count])
     ]
 
@@ -406,6 +411,7 @@ def from_info(info: c.sandbox_info) -> Info:
         isolation=lib.sandbox_isolation_name(info.isolation).decode(),
         id=info.id.decode(),
         exec_timeout=_from_limit(info.exec_timeout),
+        spawn_timeout=_from_limit(info.spawn_timeout),
         cpu_time=_from_limit(info.cpu_time),
         max_output=_from_limit(info.max_output),
     )

@@ -203,7 +203,8 @@ class AgentboxSandboxEnvironment(SandboxEnvironment):
         async with contextlib.AsyncExitStack() as on_failure:
             box = await on_failure.enter_async_context(AsyncSandbox(**options))
             environment = cls(box)
-            if options.get("policy") is not None:  # It may set cwd, which files must follow.
+            # Files must follow a cwd, which a policy file may set too.
+            if options.get("policy") is not None or options.get("cwd") is not None:
                 environment._folder = await _starting_folder(box)
             on_failure.pop_all()
         _unclosed.get(set()).add(box)

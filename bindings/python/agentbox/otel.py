@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 __all__ = ["Spans"]
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=timezone.utc)
-_ENVELOPE = frozenset({"version", "time", "event", "sandbox", "labels"})
+_ENVELOPE = frozenset({"version", "time", "event", "sandbox_id", "labels"})
 
 
 def _time_of(record: Record) -> int:
@@ -55,7 +55,7 @@ class _SandboxTrace:
     def __init__(self, tracer: trace.Tracer, first: Record) -> None:
         self._tracer = tracer
         self._identity = {
-            "agentbox.sandbox": first["sandbox"],
+            "agentbox.sandbox_id": first["sandbox_id"],
             **dict(_flatten("agentbox.labels", first["labels"])),
         }
         # Records are delivered in the context that made the sandbox, which supplies the parent.
@@ -151,15 +151,15 @@ class Spans(Follower):
                 self._forward(record)
 
     def _trace(self, record: Record) -> None:
-        sandbox_id = record["sandbox"]
+        sandbox_id = record["sandbox_id"]
         spans = self._open.pop(sandbox_id, None) or _SandboxTrace(self._tracer, record)
         if record["event"] != "destroy":
             self._open[sandbox_id] = spans
         spans.take(record)
 
-    def abandon(self, sandbox_id: str) -> None:
+    def _abandon(self, sandbox_id: str) -> None:
         """End, as failed, the spans of a sandbox whose records stopped with no `destroy`."""
         if (spans := self._open.pop(sandbox_id, None)) is not None:
             spans.end("the sandbox's records stopped with no destroy")
         if isinstance(self._forward, Follower):
-            self._forward.abandon(sandbox_id)
+            self._forward._abandon(sandbox_id)

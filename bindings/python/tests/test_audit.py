@@ -62,7 +62,7 @@ def test_a_slow_callable_has_every_record_by_the_close(make, level):
     box.exec(["true"])
     box.close()
     assert events(records) == ONE_COMMAND
-    assert {(r["sandbox"], r["labels"]["user"]) for r in records} == {(box.id, "u1")}
+    assert {(r["sandbox_id"], r["labels"]["user"]) for r in records} == {(box.id, "u1")}
 
 
 def test_a_logger_gets_levels_and_fields(caplog, tmp_path):
@@ -99,7 +99,7 @@ def test_a_failed_create_delivers_its_error(make):
     absent, records = {"watchdog", "cgroup_memory"} - make().layers, []
     with pytest.raises(agentbox.UnavailableError) as caught:
         make(require=absent, audit=records.append)
-    assert [(r["event"], r["sandbox"]) for r in records] == [("error", caught.value.sandbox_id)]
+    assert [(r["event"], r["sandbox_id"]) for r in records] == [("error", caught.value.sandbox_id)]
 
 
 def test_the_doctors_trials_are_not_recorded():
@@ -118,7 +118,7 @@ def test_one_thread_serves_all_and_nothing_is_left():
         agentbox.Sandbox(audit=print, mounts=["/no/such/folder"])
     for box, log in zip(boxes, logs, strict=True):
         box.close()
-        assert [record["sandbox"] for record in log] == [box.id] * 2
+        assert [record["sandbox_id"] for record in log] == [box.id] * 2
     assert count_descriptors_at_rest() == before
 
 

@@ -172,20 +172,22 @@ def test_import_options(make):
 
     assert refused(make(allow_imports=iter(["json", "re"])), "json", "re", "os") == ["os"]
     assert refused(make(allow_imports=[]), "json") == ["json"]
-    assert refused(make(block_imports="@system, re"), "json", "re", "os") == ["re", "os"]
+    assert refused(make(block_imports=["@system", "re"]), "json", "re", "os") == ["re", "os"]
     assert make(restrict_builtins=True).run_code("eval('1')").error.name == "PermissionError"
     assert make(restrict_builtins=False, block_imports=[]).run_code("eval('1')").text == "1"
     with pytest.raises(agentbox.PolicyError, match="a-b"):
         make(block_imports=["a-b"])
     with pytest.raises(TypeError, match="allow_imports"):
-        make(allow_imports=True)
+        make(allow_imports="json")
 
 
 def test_import_options_in_a_policy_file(tmp_path):
     (path := tmp_path / "policy").write_text("block_imports = re\nrestrict_builtins = yes\n")
     assert agentbox.run_code("import re", policy=path).error.name == "ImportError"
     with agentbox.Sandbox(policy=path, block_imports=["json"]) as box:
-        assert box.run_code("import re").ok
+        assert box.run_code("import csv").ok
+        for module in "re", "json":
+            assert box.run_code(f"import {module}").error.name == "ImportError"
         assert box.run_code("eval('1')").error.name == "PermissionError"
 
 

@@ -39,7 +39,7 @@ SCALARS = {
 def spellings(declared):
     """The ctypes types that can stand for a C type."""
     base, stars = re.sub(r"\bconst\b|[*\s]", "", declared), declared.count("*")
-    if base in ("sandbox", "sandbox_job", "sandbox_cell", "sandbox_pool"):
+    if base in ("sandbox", "sandbox_job", "sandbox_cell", "sandbox_pool", "sandbox_policy"):
         return [ctypes.c_void_p if stars == 1 else ctypes.POINTER(ctypes.c_void_p)]
     if base in ("char", "void") and stars == 1:
         return [ctypes.c_char_p, ctypes.c_void_p, ctypes.POINTER(ctypes.c_char)]
@@ -106,9 +106,8 @@ def test_every_option_is_a_keyword():
     assert set(agentbox.CodeOptions.__annotations__) == in_c | {"on_stdout", "on_stderr"}
 
 
-def test_the_version_and_the_default_timeout():
+def test_the_version():
     assert f'#define SANDBOX_VERSION "{agentbox.__version__}"' in SOURCE
-    assert re.search(rf"exec_timeout; +/\* {_native.DEFAULT_EXEC_TIMEOUT:g}:", SOURCE)
 
 
 def test_a_missing_library_says_what_to_do(tmp_path, monkeypatch):

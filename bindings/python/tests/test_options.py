@@ -85,12 +85,28 @@ def test_a_tiny_float_is_not_sent_with_an_exponent(box):
     assert box.exec(["sleep", LINGER], timeout=1e-05).reason == "timeout"
 
 
-def test_exec_has_a_default_timeout_and_spawn_has_none(make, monkeypatch):
-    monkeypatch.setattr("agentbox._native.DEFAULT_EXEC_TIMEOUT", 0.01)
-    box = make()
+def test_exec_and_spawn_each_have_their_own_timeout(make):
+    box = make(exec_timeout=0.01)
     spawned = box.spawn(["sleep", LINGER])
     assert box.exec(["sleep", LINGER]).reason == "timeout"
     assert spawned.poll() is None
+    for exec_timeout in None, "unlimited":
+        box = make(spawn_timeout=0.01, exec_timeout=exec_timeout)
+        assert box.spawn(["sleep", LINGER]).wait().reason == "timeout"
+        assert box.exec(["sleep", "0.05"]).ok
+
+
+def test_exec_has_a_timeout_by_default():
+    records = []
+    agentbox.run(["true"], audit=records.append)
+    assert [record["timeout"] for record in records if record["event"] == "start"] == [30]
+
+
+def test_cwd_is_the_default_of_commands_and_cells(make):
+    box = make(cwd="/usr")
+    assert box.shell("pwd").stdout == b"/usr\n"
+    assert box.shell("pwd", cwd="/etc").stdout == b"/etc\n"
+    assert box.run_code("import os; os.getcwd()").text == "'/usr'"
 
 
 def test_env_merges_and_unsets_and_takes_nothing_from_the_host(make, monkeypatch):

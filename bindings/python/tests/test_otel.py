@@ -46,7 +46,7 @@ def test_the_tree_its_times_and_its_attributes(make, provider, exporter):
     assert [as_in_a_record(time) for time in times] == [record["time"] for record in records]
     for span in command, sandbox:
         assert span.attributes["agentbox.labels.user"] == "u1"
-        assert span.attributes["agentbox.sandbox"] == box.id
+        assert span.attributes["agentbox.sandbox_id"] == box.id
         assert span.status.status_code == StatusCode.UNSET
     assert command.attributes["agentbox.exit_code"] == 0
     assert sandbox.attributes["agentbox.policy.memory"] == 512 << 20
@@ -62,7 +62,7 @@ def test_sandboxes_that_share_one_keep_their_own_parents(provider, exporter):
     for box in boxes:
         box.close()
     ended = exporter.get_finished_spans()
-    assert {span.attributes["agentbox.sandbox"]: span.parent for span in ended} == parents
+    assert {span.attributes["agentbox.sandbox_id"]: span.parent for span in ended} == parents
 
 
 def test_a_pools_sandbox_is_a_child_of_the_span_that_took_it(make_pool, provider, exporter):
@@ -113,7 +113,7 @@ def test_records_that_stop_short_end_their_spans(provider, exporter):
     agentbox.run(["true"], audit=records.append)
     for record in records[:2]:
         spans(record)
-    spans.abandon(records[0]["sandbox"])
+    spans._abandon(records[0]["sandbox_id"])
     statuses = [span.status.status_code for span in exporter.get_finished_spans()]
     assert statuses == [StatusCode.ERROR] * 2
 

@@ -19,10 +19,10 @@ def test_a_budget_is_spent_and_reset(make, state):
     with pytest.raises(agentbox.BudgetError) as caught:
         box.exec(["true"])
     assert caught.value.labels == {"tenant": "acme"}
-    usage = agentbox.tenant_usage("acme", state)
+    usage = agentbox.tenant_usage("acme", state_folder=state)
     assert (usage.sandboxes, usage.execs) == (1, 1)
-    agentbox.reset_tenant("acme", state_folder=state)
-    assert agentbox.tenant_usage("acme", state).execs == 0
+    assert agentbox.reset_tenant("acme", state_folder=state).execs == 1
+    assert agentbox.tenant_usage("acme", state_folder=state).execs == 0
     assert box.exec(["true"]).ok
 
 
@@ -41,12 +41,12 @@ def test_four_workers_share_an_exec_budget_exactly(state):
     with contextlib.ExitStack() as stack:
         workers = [stack.enter_context(start_script(source, state)) for _ in range(4)]
         assert [worker.stdout.readline() for worker in workers] == ["ready\n"] * 4
-        assert agentbox.tenant_usage("acme", state).sandboxes == 4
+        assert agentbox.tenant_usage("acme", state_folder=state).sandboxes == 4
         for worker in workers:
             print(file=worker.stdin, flush=True)
         words = "".join(worker.communicate(timeout=PATIENCE)[0] for worker in workers).split()
     assert (words.count("ran"), words.count("spent")) == (101, 4)
-    usage = agentbox.tenant_usage("acme", state)
+    usage = agentbox.tenant_usage("acme", state_folder=state)
     assert (usage.sandboxes, usage.execs) == (0, 101)
 
 
@@ -62,7 +62,7 @@ def test_a_cpu_budget_is_named_among_the_limits(make, state):
     box = make(tenant="acme", tenant_cpu_budget="100ms", state_folder=state)
     result = box.shell("while :; do :; done")
     assert (result.reason, result.limits_hit) == ("cpu_time", {"tenant_cpu_budget"})
-    assert agentbox.tenant_usage("acme", state).cpu_time >= 0.1
+    assert agentbox.tenant_usage("acme", state_folder=state).cpu_time >= 0.1
 
 
 def test_caps_work_with_a_cgroup_and_are_refused_without(make, state):
@@ -78,6 +78,6 @@ def test_caps_work_with_a_cgroup_and_are_refused_without(make, state):
 @pytest.mark.parametrize("function", [agentbox.tenant_usage, agentbox.reset_tenant])
 def test_an_unknown_or_bad_name_raises(function, state):
     with pytest.raises(FileNotFoundError):
-        function("nobody", state)
+        function("nobody", state_folder=state)
     with pytest.raises(agentbox.PolicyError, match="tenant"):
-        function("a/b", state)
+        function("a/b", state_folder=state)

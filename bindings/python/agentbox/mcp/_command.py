@@ -18,6 +18,7 @@ _LISTS = {
     "read_only": "read_only",
     "require": "require",
 }
+_MODULES = ("allow_imports", "block_imports")
 _MAPPINGS = {"env": "env", "unset_env": "env", "label": "labels"}
 
 
@@ -27,6 +28,8 @@ def _to_options(settings: Iterable[str]) -> dict[str, Any]:
     for name, _, value in (setting.partition("=") for setting in settings):
         if name in _LISTS:
             options.setdefault(_LISTS[name], []).append(value)
+        elif name in _MODULES:
+            options.setdefault(name, []).extend(value.replace(",", " ").split())
         elif name in _MAPPINGS:
             key, _, text = value.partition("=")
             options.setdefault(_MAPPINGS[name], {})[key] = None if name == "unset_env" else text
