@@ -1,76 +1,62 @@
 /* The command: its flags, and the filter between a guest and the user's terminal. */
-#include <setjmp.h>
 #include <stdio.h>
 
+#include "flags.c"
 #include "screen.h"
 #include "target.h"
+#include "verbs.c"
+#include "words.c"
 
-static jmp_buf refused;
+enum {
+    MOST_WORDS = 16
+};
 
-static int swallow(const char *format, ...)
+static size_t place_of(const char *operand, char *const *words)
 {
-    return format != NULL;
+    size_t place = 0;
+    while (words[place] && words[place] != operand)
+        place++;
+    MUST(words[place]);
+    return place;
 }
 
-#undef printf
-#define printf(...) swallow(__VA_ARGS__)
-#define puts swallow
-#define exit(status) longjmp(refused, 1)
-#include "arguments.c"
-
-void fail(const char *format, ...)
+static void check_order(const struct order *order, char *const *words)
 {
-    MUST(format[0]);
-    longjmp(refused, 1);
-}
-
-void *allocate(size_t count, size_t size)
-{
-    void *memory = calloc(count, size);
-    MUST(memory);
-    return memory;
-}
-
-static void check_arguments(const struct arguments *arguments, char **words, size_t count)
-{
-    size_t flag_words = (size_t)(arguments->argv - (const char *const *)words);
-    MUST(flag_words < count && arguments->argv[0]);
-    MUST(arguments->env.count + arguments->options.mount_count + arguments->port_count <=
-         flag_words);
-    MUST(!arguments->env.words[arguments->env.count]);
-    for (size_t i = 0; i + 1 < flag_words; i++) /* no word of the command passes for a flag */
+    size_t count = 0;
+    while (order->operands[count])
+        count++;
+    MUST(order->verb->bit == order->candidates);
+    MUST(count >= order->verb->least && count <= order->verb->most);
+    for (const struct setting *setting = order->settings; setting->flag; setting++)
+        MUST(setting->value && (setting->flag->verbs & order->verb->bit));
+    if (order->verb->bit != RUN)
+        return;
+    /* No word of the command passes for a flag, and none is lost. */
+    size_t start = place_of(order->operands[0], words);
+    for (size_t i = 0; i + 1 < start; i++)
         MUST(strcmp(words[i], "--") != 0);
-    for (size_t i = 0; i < arguments->port_count; i++) {
-        const struct published_port *port = &arguments->ports[i];
-        MUST(port->host <= 65535 && port->guest >= 1 && port->guest <= 65535);
-    }
+    for (size_t i = 0; i <= count; i++)
+        MUST(order->operands[i] == words[start + i]);
 }
 
-static void parse_words(char **words, size_t count)
+static void parse_words(char *const *words)
 {
-    static struct arguments arguments; /* or longjmp could lose it */
-    if (setjmp(refused) == 0) {
-        parse_arguments(&arguments, (int)count, words);
-        check_arguments(&arguments, words, count);
-    }
-    free((void *)arguments.env.words);
-    free((void *)arguments.labels.words);
-    free((void *)arguments.hide.words);
-    free((void *)arguments.read_only.words);
-    free((void *)arguments.volumes.words);
-    free(arguments.mounts);
-    free(arguments.ports);
-    free(arguments.hosts);
-    arguments = (struct arguments){0};
+    struct setting settings[MOST_WORDS + 1] = {0};
+    const char *operands[MOST_WORDS + 1] = {0};
+    struct order order = {.settings = settings, .operands = operands};
+    bool understood = read_order(&order, words);
+    MUST(understood == !order.mistake[0] && order.candidates);
+    if (understood && !order.wants_help)
+        check_order(&order, words);
 }
 
 static void parse_flags(struct input *input)
 {
-    char *words[17] = {0};
+    char *words[MOST_WORDS + 1] = {0};
     size_t count = 0;
-    while (count < 16 && input->size > 0)
+    while (count < MOST_WORDS && input->size > 0)
         words[count++] = take_text(input);
-    parse_words(words, count);
+    parse_words(words);
     for (size_t i = 0; i < count; i++)
         free(words[i]);
 }

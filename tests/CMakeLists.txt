@@ -67,7 +67,7 @@ endif()
 foreach(suite IN LISTS suites)
   add_suite(${suite} integration ${suite}/* namespaces landlock)
 endforeach()
-foreach(suite ahead templates cli cli_records levels cow changes shields volumes roots guest_kernel) # which choose their levels themselves
+foreach(suite ahead templates cli cli_records cli_runs levels cow changes shields volumes roots guest_kernel) # which choose their levels themselves
   add_suite(${suite} integration ${suite}/* namespaces)
 endforeach()
 

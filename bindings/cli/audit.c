@@ -1,5 +1,4 @@
 /* agentbox audit: sorts a log's lines into records and damage. */
-#include <errno.h>
 #include <fcntl.h>
 #include <string.h>
 #include <sys/param.h>
@@ -25,29 +24,13 @@ struct reading {
     double newer_version;
 };
 
-static const char *read_path(char **words)
-{
-    bool literal = words[0] && strcmp(words[0], "--") == 0;
-    for (char **word = words; *word && !literal; word++) {
-        offer_help(*word);
-        if ((*word)[0] == '-' && (*word)[1])
-            fail("audit has no option %s; write: agentbox audit FILE", *word);
-    }
-    words += literal;
-    if (!words[0])
-        fail("say which log to read: agentbox audit FILE, or - for stdin");
-    if (words[1])
-        fail("audit reads one log; for several, write: cat FILE... | agentbox audit -");
-    return words[0];
-}
-
 static void open_log(struct lines *lines, const char *path)
 {
     bool standard = strcmp(path, "-") == 0;
     lines->name = standard ? "stdin" : path;
     lines->fd = standard ? STDIN_FILENO : open(path, O_RDONLY | O_NOCTTY | O_CLOEXEC);
     if (lines->fd < 0)
-        fail("audit %s: %s", path, strerror(errno));
+        fail_errno("audit", "audit %s", path);
 }
 
 /* Returns false if it is no record. A newer one may have renamed a field. */
@@ -129,11 +112,11 @@ static int conclude(struct reading *reading)
     return 0;
 }
 
-int audit(char **argv)
+int audit(const struct order *order)
 {
     static struct reading reading;
     struct line line;
-    open_log(&reading.lines, read_path(argv));
+    open_log(&reading.lines, order->operands[0]);
     begin_summary(&reading.summary);
     while (!(reading.damaged >= HOPELESS && has_no_record(&reading)) &&
            next_line(&reading.lines, &line))

@@ -7,42 +7,26 @@
 
 #include "cli.h"
 #include "escape.h"
-
-#define DIFF_USAGE "agentbox diff FOLDER [PATH...] [--list | --json] [--allow-risky] [--force]"
-#define APPLY_USAGE "agentbox apply FOLDER [PATH...] [--allow-risky] [--force]"
-#define DISCARD_USAGE "agentbox discard FOLDER"
+#include "object.h"
 
 enum {
     CONFLICT_STATUS = 1
 };
 
-struct order {
-    sandbox_changes *changes;
-    sandbox_selection selection;
-    bool list, json;
-};
-
-static struct order read_order(char **words, const char *usage, bool listing)
+static sandbox_changes *open_changes(const struct order *order)
 {
     sandbox_error err;
-    struct order order = {0};
-    bool risky = false;
-    bool force = false;
-    const struct word_flag flags[] = {{"--allow-risky", .given = &risky},
-                                      {"--force", .given = &force},
-                                      {listing ? "--list" : NULL, .given = &order.list},
-                                      {"--json", .given = &order.json},
-                                      {0}};
-    size_t count = read_words(words, flags, usage);
-    if (count == 0)
-        fail("name the folder that --changes filled: %s", usage);
-    if (count > 1 && (order.list || order.json))
-        fail("--list and --json show every change; leave out '%s'", words[1]);
-    order.selection = (sandbox_selection){
-        sizeof order.selection, count > 1 ? (const char *const *)words + 1 : NULL, risky, force};
-    if (sandbox_changes_open(words[0], &order.changes, &err) < 0)
+    sandbox_changes *changes = NULL;
+    if (sandbox_changes_open(order->operands[0], &changes, &err) < 0)
         fail_with(&err);
-    return order;
+    return changes;
+}
+
+static sandbox_selection read_selection(const struct order *order)
+{
+    return (sandbox_selection){sizeof(sandbox_selection),
+                               order->operands[1] ? order->operands + 1 : NULL,
+                               is_on(order, "allow-risky"), is_on(order, "force")};
 }
 
 static const char *reason_of(const sandbox_change *change)
@@ -60,8 +44,7 @@ static const char *reason_of(const sandbox_change *change)
                    ? "refused, since files of the host's are still in it"
                    : "refused, since it has changed on the host meanwhile; --force takes the "
                      "guest's side";
-    for (size_t i = 0; change->state == SANDBOX_STATE_HELD && i < sizeof reasons / sizeof *reasons;
-         i++)
+    for (size_t i = 0; change->state == SANDBOX_STATE_HELD && i < COUNT_OF(reasons); i++)
         if (strcmp(change->hazard, reasons[i][0]) == 0)
             return reasons[i][1];
     return NULL;
@@ -107,19 +90,23 @@ static void print_list(const sandbox_changes *changes)
 
 static void print_json(const sandbox_changes *changes)
 {
-    printf("{\"root\": ");
-    put_json_bytes(stdout, changes->root);
-    printf(", \"changes\": [");
+    struct object object = begin_object(stdout);
+    put_text(&object, "root", changes->root);
+    put_open(&object, "changes", '[');
     for (size_t i = 0; i < changes->count; i++) {
         const sandbox_change *change = changes->list[i];
-        printf("%s{\"path\": ", i ? ", " : "");
-        put_json_bytes(stdout, change->path);
-        printf(", \"kind\": \"%s\", \"state\": \"%s\", \"hazard\": \"%s\", \"mode\": %u, "
-               "\"old_mode\": %u, \"length\": %llu}",
-               sandbox_change_kind_name(change->kind), sandbox_change_state_name(change->state),
-               change->hazard, change->mode, change->old_mode, (unsigned long long)change->size);
+        put_open(&object, NULL, '{');
+        put_string(&object, "path", change->path);
+        put_text(&object, "kind", sandbox_change_kind_name(change->kind));
+        put_text(&object, "state", sandbox_change_state_name(change->state));
+        put_text(&object, "hazard", change->hazard);
+        put_nonzero(&object, "mode", change->mode);
+        put_nonzero(&object, "old_mode", change->old_mode);
+        put_number(&object, "size", change->size);
+        put_close(&object, '}');
     }
-    puts("]}");
+    put_close(&object, ']');
+    end_object(&object);
 }
 
 static size_t count_in_state(const sandbox_changes *changes, uint32_t state)
@@ -159,11 +146,11 @@ static void warn_of_outer_repository(const char *root)
     }
 }
 
-static int print_patch(const struct order *order)
+static int print_patch(sandbox_changes *changes, const sandbox_selection *selection)
 {
     sandbox_error err;
     sandbox_reply *patch = NULL;
-    if (sandbox_changes_diff(order->changes, &order->selection, &patch, &err) < 0)
+    if (sandbox_changes_diff(changes, selection, &patch, &err) < 0)
         fail_with(&err);
     if (isatty(STDOUT_FILENO))
         put_escaped(stdout, patch->data, patch->length, true);
@@ -171,54 +158,61 @@ static int print_patch(const struct order *order)
         (void)fwrite(patch->data, 1, patch->length, stdout);
     sandbox_reply_free(patch);
     finish_output("the patch");
-    name_what_is_left(order->changes, &order->selection);
-    warn_of_git_folder(order->changes);
-    warn_of_outer_repository(order->changes->root);
-    bool whole = order->selection.force || order->selection.paths ||
-                 count_in_state(order->changes, SANDBOX_STATE_CONFLICT) == 0;
+    name_what_is_left(changes, selection);
+    warn_of_git_folder(changes);
+    warn_of_outer_repository(changes->root);
+    bool whole = selection->force || selection->paths ||
+                 count_in_state(changes, SANDBOX_STATE_CONFLICT) == 0;
     return whole ? 0 : CONFLICT_STATUS;
 }
 
-int diff(char **argv)
+int diff(const struct order *order)
 {
-    struct order order = read_order(argv, DIFF_USAGE, true);
+    sandbox_selection selection = read_selection(order);
+    if (selection.paths && (is_on(order, "list") || is_on(order, "json")))
+        fail("--list and --json show every change; leave out '%s'", selection.paths[0]);
+    sandbox_changes *changes = open_changes(order);
     int status = 0;
-    if (order.json)
-        print_json(order.changes);
-    else if (order.list)
-        print_list(order.changes);
+    if (is_on(order, "json"))
+        print_json(changes);
+    else if (is_on(order, "list"))
+        print_list(changes);
     else
-        status = print_patch(&order);
+        status = print_patch(changes, &selection);
     finish_output("the changes");
-    sandbox_changes_free(order.changes);
+    sandbox_changes_free(changes);
     return status;
 }
 
-int apply(char **argv)
+static void print_outcome(const sandbox_changes *changes)
+{
+    printf("%zu of %zu changes are applied to ", count_in_state(changes, SANDBOX_STATE_APPLIED),
+           changes->count);
+    put_escaped(stdout, changes->root, strlen(changes->root), false);
+    putchar('\n');
+}
+
+int apply(const struct order *order)
 {
     sandbox_error err;
-    struct order order = read_order(argv, APPLY_USAGE, false);
-    int status = sandbox_changes_apply(order.changes, &order.selection, &err);
+    sandbox_selection selection = read_selection(order);
+    sandbox_changes *changes = open_changes(order);
+    int status = sandbox_changes_apply(changes, &selection, &err);
     if (status < 0 && err.errnum != ESTALE)
         fail_with(&err);
-    name_what_is_left(order.changes, NULL);
-    if (count_in_state(order.changes, SANDBOX_STATE_HELD) > 0)
+    name_what_is_left(changes, NULL);
+    if (count_in_state(changes, SANDBOX_STATE_HELD) > 0)
         say("what is held back is lost once another run takes this folder");
-    printf("%zu of %zu changes are applied to ",
-           count_in_state(order.changes, SANDBOX_STATE_APPLIED), order.changes->count);
-    put_escaped(stdout, order.changes->root, strlen(order.changes->root), false);
-    putchar('\n');
+    (is_on(order, "json") ? print_json : print_outcome)(changes);
     finish_output("the outcome");
-    sandbox_changes_free(order.changes);
+    sandbox_changes_free(changes);
     return status < 0 ? CONFLICT_STATUS : 0;
 }
 
-int discard(char **argv)
+int discard(const struct order *order)
 {
     sandbox_error err;
-    if (read_words(argv, (const struct word_flag[]){{0}}, DISCARD_USAGE) != 1)
-        fail("name one folder: " DISCARD_USAGE);
-    if (sandbox_changes_discard(argv[0], &err) < 0)
+    if (sandbox_changes_discard(order->operands[0], &err) < 0)
         fail_with(&err);
     return 0;
 }

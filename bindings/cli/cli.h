@@ -5,101 +5,72 @@
 #include <stdbool.h>
 #include <stdio.h>
 
+#include "verbs.h"
+
 /* The exit status when agentbox itself fails. */
 #define OWN_FAILURE 125
 
-struct published_port {
-    unsigned host, guest;
-    int listener;
-    sandbox *box;
-};
+/* Each verb returns the exit status. */
+int run(const struct order *order);
+int run_code(const struct order *order);
+int mcp(const struct order *order);
+int doctor(const struct order *order);
+int diff(const struct order *order);
+int apply(const struct order *order);
+int discard(const struct order *order);
+int volume(const struct order *order);
+int image(const struct order *order);
+int kernel(const struct order *order);
+int tenant(const struct order *order);
+int audit(const struct order *order);
 
-/* An array that ends with NULL. */
-struct word_list {
-    const char **words;
-    size_t count;
-};
-
-struct arguments {
-    sandbox_options options;
-    sandbox_command command;
-    const char *const *argv;
-    bool doctor, mcp, json;
-    const char *result_path, *policy_path;
-    sandbox_policy *policy;
-    struct word_list env, labels, hide, read_only, volumes;
-    struct word_list settings; /* for mcp: each flag as name=value */
-    sandbox_mount *mounts;
-    sandbox_host *hosts;
-    struct published_port *ports;
-    size_t port_count;
-};
-
-/* main.c */
+/* failure.c */
 __attribute__((format(printf, 1, 2))) void say(const char *format, ...);
-__attribute__((format(printf, 1, 2), noreturn)) void fail(const char *format, ...);
 /* With the sandbox's id and labels, if it has labels. */
 void say_error(const sandbox_error *err);
+/* For a mistake of the user's; for a call that set errno; and for the library's. */
+__attribute__((format(printf, 1, 2), noreturn)) void fail(const char *format, ...);
+__attribute__((format(printf, 2, 3), noreturn)) void fail_errno(const char *step,
+                                                                const char *format, ...);
 __attribute__((noreturn)) void fail_with(const sandbox_error *err);
-/* Zeroed memory, or else the program fails. */
+/* From now on a failure ends this sandbox first. */
+void end_on_failure(sandbox *box);
+/* From now on only this thread can end the program. */
+void claim_exit(void);
+
+/* system.c: the first two fail the program rather than return NULL. */
 void *allocate(size_t count, size_t size);
+char *join(const char *start, const char *end);
 void finish_output(const char *what);
 void start_thread(void *(*work)(void *), void *argument);
 bool write_all(int fd, const char *data, size_t length);
 
-/* arguments.c: `argv` is what follows "run", "doctor" or "mcp". */
-void parse_arguments(struct arguments *arguments, int argc, char **argv);
-void print_help(void);
-/* Prints the help and exits, if `word` asks for it. */
-void offer_help(const char *word);
+/* options.c: the flags, over the policy file. What they point to is never freed. */
+void read_options(const struct order *order, sandbox_options *options);
+/* --timeout, or 0. */
+double read_timeout(const struct order *order);
+/* As the library spells a flag. */
+char *option_name(const struct flag *flag);
 
-/* policy.c: after parse_arguments, with the same words. */
-void apply_policy(struct arguments *arguments, int argc, char **argv);
-
-/* run.c, doctor.c and mcp.c: they return the exit status. */
-int run(struct arguments *arguments);
-int doctor(const struct arguments *arguments);
-int mcp(const struct arguments *arguments);
-
-/* audit.c, tenant.c, stored.c, changes.c and kernel.c: likewise. `argv` is what follows the verb.
- */
-int audit(char **argv);
-int tenant(char **argv);
-int volume(char **argv);
-int image(char **argv);
-int diff(char **argv);
-int apply(char **argv);
-int discard(char **argv);
-int kernel(char **argv);
-
-/* words.c: a flag has a `value` or is just `given`, and a list of them ends with a zeroed one. */
-struct word_flag {
-    const char *name;
-    const char **value;
-    bool *given;
-};
-/* Leaves the operands alone in `words`, and returns their number. */
-size_t read_words(char **words, const struct word_flag *flags, const char *usage);
+/* mounts.c: whether the mount that a flag's `spec` describes is at the normal path `guest`. */
+bool is_mounted_at(const char *spec, const char *guest);
 
 /* leaf.c */
 void step_into_leaf(void);
-
-/* streams.c: returns a descriptor from which a byte can be read as each output stream ends. */
-int start_streams(sandbox_job *job, const sandbox_command *command);
-/* Takes the last of the output into memory, so that a slow reader can't keep the sandbox alive. */
-void collect_remaining_output(void);
 
 /* terminal.c */
 bool terminal_size(uint32_t *rows, uint32_t *columns);
 void enter_raw_mode(void);
 void leave_raw_mode(void);
+bool is_raw(void);
 
-/* publish.c */
-void listen_on(struct published_port *port);
-void forward_to(struct published_port *port, sandbox *box);
-
-/* report.c */
+/* report.c: --result. The calls after the first do nothing if `path` was NULL. */
+void plan_report(const char *path);
+void open_report(const sandbox_options *options);
+void report_result(const sandbox_result *result, const sandbox_info *info, bool of_cell);
+void report_failure(const sandbox_error *err);
 bool is_audit_log(int file, const sandbox_options *options);
-int open_report(const char *path, const sandbox_options *options);
-void write_report(int file, const char *path, const sandbox_result *result,
-                  const sandbox_info *info);
+
+/* result.c: what report.c writes. */
+void put_result(FILE *out, const sandbox_result *result, const sandbox_info *info, bool of_cell);
+void put_failure(FILE *out, const sandbox_error *err);

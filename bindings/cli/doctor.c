@@ -1,31 +1,31 @@
 /* agentbox doctor: the library's diagnosis, for people or as JSON. */
 #include "cli.h"
-#include "escape.h"
+#include "object.h"
 
-static void put_findings(const char *key, const sandbox_finding *const *findings)
+static void put_findings(struct object *object, const char *key,
+                         const sandbox_finding *const *findings)
 {
-    printf(", \"%s\": [", key);
-    for (size_t i = 0; findings[i]; i++) {
-        printf("%s{\"name\": \"%s\", \"in_force\": %s, \"fix\": ", i ? ", " : "", findings[i]->name,
-               truth(findings[i]->in_force));
-        put_json_bytes(stdout, findings[i]->fix);
-        putchar('}');
+    put_open(object, key, '[');
+    for (; *findings; findings++) {
+        put_open(object, NULL, '{');
+        put_text(object, "name", (*findings)->name);
+        put_truth(object, "in_force", (*findings)->in_force);
+        put_text(object, "fix", (*findings)->fix);
+        put_close(object, '}');
     }
-    putchar(']');
+    put_close(object, ']');
 }
 
 static void put_diagnosis(const sandbox_diagnosis *diagnosis)
 {
-    printf("{\"ok\": %s, \"isolation\": ", truth(diagnosis->ok));
-    if (diagnosis->isolation)
-        put_json_bytes(stdout, sandbox_isolation_name(diagnosis->isolation));
-    else
-        printf("null");
-    printf(", \"landlock_abi\": %u, \"cgroup_version\": %u", diagnosis->landlock_abi,
-           diagnosis->cgroup_version);
-    put_findings("levels", diagnosis->levels);
-    put_findings("layers", diagnosis->layers);
-    puts("}");
+    struct object object = begin_object(stdout);
+    put_truth(&object, "ok", diagnosis->ok);
+    put_text(&object, "isolation", sandbox_isolation_name(diagnosis->isolation));
+    put_nonzero(&object, "landlock_abi", diagnosis->landlock_abi);
+    put_nonzero(&object, "cgroup_version", diagnosis->cgroup_version);
+    put_findings(&object, "levels", diagnosis->levels);
+    put_findings(&object, "layers", diagnosis->layers);
+    end_object(&object);
 }
 
 /* A fix stays on one line, so that its commands can be pasted. Returns the number of gaps. */
@@ -78,18 +78,20 @@ static void show_diagnosis(const sandbox_diagnosis *diagnosis, const sandbox_opt
         puts("\nA sandbox with these options doesn't start: see what is absent above.");
 }
 
-int doctor(const struct arguments *arguments)
+int doctor(const struct order *order)
 {
+    static sandbox_options options;
     sandbox_error err;
     sandbox_diagnosis *diagnosis = NULL;
-    if (!arguments->options.cgroup_parent)
+    read_options(order, &options);
+    if (!options.cgroup_parent)
         step_into_leaf();
-    if (sandbox_doctor(&arguments->options, &diagnosis, &err) < 0)
+    if (sandbox_doctor(&options, &diagnosis, &err) < 0)
         fail_with(&err);
-    if (arguments->json)
+    if (is_on(order, "json"))
         put_diagnosis(diagnosis);
     else
-        show_diagnosis(diagnosis, &arguments->options);
+        show_diagnosis(diagnosis, &options);
     finish_output("the diagnosis");
     int status = diagnosis->ok ? 0 : 1;
     sandbox_diagnosis_free(diagnosis);

@@ -19,8 +19,3 @@ void put_escaped(FILE *out, const char *text, size_t length, bool lines);
 /* A JSON string of any bytes. One that is no UTF-8 becomes a lone surrogate, as in Python's paths.
  */
 void put_json_bytes(FILE *out, const char *text);
-
-static inline const char *truth(bool value)
-{
-    return value ? "true" : "false";
-}

@@ -1,6 +1,6 @@
 /* `agentbox mcp`: the official SDK is in Python, so this hands the checked flags to the package. */
-#include <errno.h>
 #include <limits.h>
+#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -32,19 +32,35 @@ static const char *find_python(char path[PATH_MAX])
     return !is_systems && access(path, X_OK) == 0 ? path : "python3";
 }
 
-int mcp(const struct arguments *arguments)
+/* As name=value. */
+static char *spell(const struct setting *setting)
+{
+    char *name = option_name(setting->flag);
+    char *start = join(name, "=");
+    char *whole = join(start, setting->value);
+    free(name);
+    free(start);
+    return whole;
+}
+
+int mcp(const struct order *order)
 {
     char path[PATH_MAX];
-    if (is_audit_log(STDOUT_FILENO, &arguments->options))
+    sandbox_options options;
+    size_t count = 0;
+    read_options(order, &options);
+    if (is_audit_log(STDOUT_FILENO, &options))
         fail("the protocol takes stdout; give the audit log a file or a descriptor of its own");
-    const struct word_list *settings = &arguments->settings;
-    const char **argv = (const char **)allocate(settings->count + 4, sizeof *argv);
+    while (order->settings[count].flag)
+        count++;
+    const char **argv = (const char **)allocate(count + 4, sizeof *argv);
     argv[0] = find_python(path);
     argv[1] = "-c";
     argv[2] = launcher;
-    memcpy((void *)(argv + 3), (const void *)settings->words, settings->count * sizeof *argv);
-    if (!arguments->options.cgroup_parent)
+    for (size_t i = 0; i < count; i++)
+        argv[3 + i] = spell(&order->settings[i]);
+    if (!options.cgroup_parent)
         step_into_leaf();
     execvp(argv[0], (char *const *)argv);
-    fail("mcp needs Python 3.10 or later: start %s: %s", argv[0], strerror(errno));
+    fail_errno("mcp", "mcp needs Python 3.10 or later: start %s", argv[0]);
 }

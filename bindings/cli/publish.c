@@ -1,5 +1,4 @@
 /* --publish: connections to the host's loopback, carried to a port inside. */
-#include <errno.h>
 #include <netinet/in.h>
 #include <netinet/tcp.h>
 #include <pthread.h>
@@ -9,10 +8,16 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-#include "cli.h"
+#include "session.h"
 
 enum {
     MAX_CONNECTIONS = 256
+};
+
+struct published_port {
+    unsigned host, guest;
+    int listener;
+    sandbox *box;
 };
 
 struct direction {
@@ -26,19 +31,48 @@ struct connection {
 
 static sem_t vacancies;
 
-void listen_on(struct published_port *port)
+static bool read_number(const char **text, unsigned *port)
+{
+    size_t digits = strspn(*text, "0123456789");
+    *port = (unsigned)strtoul(*text, NULL, 10);
+    *text += digits;
+    return digits > 0 && digits <= 5 && *port <= 65535;
+}
+
+static struct published_port read_port(const char *value)
+{
+    struct published_port port = {0};
+    const char *rest = value;
+    bool valid = read_number(&rest, &port.host);
+    port.guest = port.host;
+    if (valid && *rest == ':') {
+        rest++;
+        valid = read_number(&rest, &port.guest);
+    }
+    if (!valid || *rest || port.guest == 0)
+        fail("--publish %s: write PORT or HOST_PORT:GUEST_PORT, each up to 65535", value);
+    return port;
+}
+
+void check_ports(const struct order *order)
+{
+    for (const struct setting *setting = order->settings; setting->flag; setting++)
+        if (is_flag(setting, "publish"))
+            read_port(setting->value);
+}
+
+static void listen_on(struct published_port *port)
 {
     struct sockaddr_in address = {.sin_family = AF_INET,
                                   .sin_port = htons((uint16_t)port->host),
                                   .sin_addr = {htonl(INADDR_LOOPBACK)}};
     socklen_t size = sizeof address;
-    sem_init(&vacancies, 0, MAX_CONNECTIONS);
     port->listener = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0);
     if (setsockopt(port->listener, SOL_SOCKET, SO_REUSEADDR, &(int){1}, sizeof(int)) < 0 ||
         bind(port->listener, (struct sockaddr *)&address, size) < 0 ||
         listen(port->listener, SOMAXCONN) < 0 ||
         getsockname(port->listener, (struct sockaddr *)&address, &size) < 0)
-        fail("--publish: listen on 127.0.0.1:%u: %s", port->host, strerror(errno));
+        fail_errno("publish", "--publish: listen on 127.0.0.1:%u", port->host);
     if (port->host == 0)
         say("the guest's port %u is at 127.0.0.1:%u", port->guest, ntohs(address.sin_port));
 }
@@ -85,9 +119,7 @@ static void *accept_clients(void *argument)
             usleep(10000); /* out of descriptors, most likely */
             continue;
         }
-        struct connection *connection = malloc(sizeof *connection);
-        if (!connection)
-            fail("out of memory");
+        struct connection *connection = allocate(1, sizeof *connection);
         *connection = (struct connection){port, client};
         while (sem_wait(&vacancies) < 0)
             continue;
@@ -96,8 +128,23 @@ static void *accept_clients(void *argument)
     return NULL;
 }
 
-void forward_to(struct published_port *port, sandbox *box)
+void publish_ports(const struct session *session)
 {
-    port->box = box;
-    start_thread(accept_clients, port);
+    if (!value_of(session->order, "publish"))
+        return;
+    if (session->info.isolation == SANDBOX_ISOLATION_WASM)
+        fail("--publish can't be honoured at the wasm level: a WASI module has no sockets");
+    if (session->info.isolation == SANDBOX_ISOLATION_LANDLOCK)
+        fail("--publish needs the namespaces level: at the landlock level the guest has no "
+             "network, not even loopback");
+    sem_init(&vacancies, 0, MAX_CONNECTIONS);
+    for (const struct setting *setting = session->order->settings; setting->flag; setting++) {
+        if (!is_flag(setting, "publish"))
+            continue;
+        struct published_port *port = allocate(1, sizeof *port);
+        *port = read_port(setting->value);
+        port->box = session->box;
+        listen_on(port);
+        start_thread(accept_clients, port);
+    }
 }

@@ -1,4 +1,4 @@
-/* --result: how the run ended, as JSON. */
+/* --result: its file, which a guest may be able to reach. */
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
@@ -9,7 +9,14 @@
 #include <unistd.h>
 
 #include "cli.h"
-#include "escape.h"
+
+#define LOG_START "{\"version\":1,\"time\":"
+
+/* A failure while `path` is NULL isn't reported, so each step here clears it first. */
+static struct {
+    const char *path;
+    int file;
+} report = {NULL, -1};
 
 /* The descriptor that a path such as /dev/stdout or /dev/fd/3 stands for, or -1. */
 static int stream_named(const char *path)
@@ -19,7 +26,7 @@ static int stream_named(const char *path)
     for (int fd = 0; fd < 3; fd++)
         if (strcmp(path, standard[fd]) == 0)
             return fd;
-    for (size_t i = 0; i < sizeof folders / sizeof *folders; i++) {
+    for (size_t i = 0; i < COUNT_OF(folders); i++) {
         if (strncmp(path, folders[i], strlen(folders[i])) != 0)
             continue;
         const char *number = path + strlen(folders[i]);
@@ -43,7 +50,7 @@ static int share_stream(int stream, const char *path)
 static void empty_out(int file, const char *path)
 {
     if (ftruncate(file, 0) < 0 && errno != EINVAL)
-        fail("--result %s: %s", path, strerror(errno));
+        fail_errno("result", "--result %s", path);
 }
 
 /* A terminal or /dev/null keeps no records that could be spoiled. */
@@ -58,16 +65,17 @@ bool is_audit_log(int file, const sandbox_options *options)
 }
 
 /* Opens one name of `path` in place of `folder`. */
-static int descend(int folder, const char *name, int flags, const char *path)
+static int descend(int folder, const char *name, int how, const char *path)
 {
     struct stat status;
-    int file = openat(folder, name, flags | O_NOFOLLOW | O_CLOEXEC, 0666);
+    int file = openat(folder, name, how | O_NOFOLLOW | O_CLOEXEC, 0666);
     int errnum = errno;
     if (file < 0 && fstatat(folder, name, &status, AT_SYMLINK_NOFOLLOW) == 0 &&
         S_ISLNK(status.st_mode))
         fail("--result %s: %s is a symbolic link; give the file's real path", path, name);
+    errno = errnum;
     if (file < 0)
-        fail("--result %s: %s", path, strerror(errnum));
+        fail_errno("result", "--result %s", path);
     if (folder != AT_FDCWD)
         close(folder);
     return file;
@@ -92,71 +100,40 @@ static int create_without_links(const char *path)
     }
 }
 
-int open_report(const char *path, const sandbox_options *options)
+void plan_report(const char *path)
 {
-    if (stream_named(path) >= 0)
-        return share_stream(stream_named(path), path);
-    int file = create_without_links(path);
-    if (is_audit_log(file, options))
-        fail("--result %s would erase the audit log; give each a file of its own", path);
-    empty_out(file, path);
-    return file;
+    report.path = path;
 }
 
-static void put_names(FILE *out, const char *key, uint64_t set, const char *(*name_of)(uint64_t))
+/* For a failure that comes before it is known where the log is. */
+static bool has_records(int file)
 {
-    const char *separator = "";
-    (void)fprintf(out, ", \"%s\": [", key);
-    for (uint64_t bit = 1; name_of(bit); bit <<= 1) {
-        if (set & bit) {
-            (void)fprintf(out, "%s\"%s\"", separator, name_of(bit));
-            separator = ", ";
-        }
+    char path[32];
+    char start[sizeof LOG_START] = "";
+    struct stat status;
+    (void)snprintf(path, sizeof path, "/proc/self/fd/%d", file);
+    int reader = fstat(file, &status) == 0 && S_ISREG(status.st_mode)
+                     ? open(path, O_RDONLY | O_CLOEXEC)
+                     : -1;
+    bool found = read(reader, start, sizeof start - 1) > 0 && strcmp(start, LOG_START) == 0;
+    if (reader >= 0)
+        close(reader);
+    return found;
+}
+
+void open_report(const sandbox_options *options)
+{
+    const char *path = report.path;
+    report.path = NULL;
+    if (path && stream_named(path) >= 0) {
+        report.file = share_stream(stream_named(path), path);
+    } else if (path) {
+        report.file = create_without_links(path);
+        if (options ? is_audit_log(report.file, options) : has_records(report.file))
+            fail("--result %s would erase the audit log; give each a file of its own", path);
+        empty_out(report.file, path);
     }
-    (void)fputc(']', out);
-}
-
-static void put_refused_calls(FILE *out, const char *const *calls)
-{
-    (void)fputs(", \"refused_calls\": [", out);
-    for (size_t i = 0; calls[i]; i++) {
-        (void)fputs(i ? ", " : "", out);
-        put_json_bytes(out, calls[i]);
-    }
-    (void)fputc(']', out);
-}
-
-static void put_refused_hosts(FILE *out, const sandbox_refusal *const *hosts)
-{
-    (void)fputs(", \"refused_hosts\": [", out);
-    for (size_t i = 0; hosts[i]; i++) {
-        (void)fputs(i ? ", {\"name\": " : "{\"name\": ", out);
-        put_json_bytes(out, hosts[i]->name);
-        (void)fprintf(out, ", \"port\": %u, \"cause\": \"%s\"}", hosts[i]->port, hosts[i]->cause);
-    }
-    (void)fputc(']', out);
-}
-
-static void put_result(FILE *out, const sandbox_result *result, const sandbox_info *info)
-{
-    (void)fprintf(out,
-                  "{\"reason\": \"%s\", \"exit_code\": %d, \"signal\": %d, \"ok\": %s, "
-                  "\"stdout_total\": %llu, \"stderr_total\": %llu, \"truncated\": %s, "
-                  "\"wall_time\": %.6f, \"cpu_time\": %.6f, \"peak_memory\": %llu, "
-                  "\"peak_memory_exact\": %s",
-                  sandbox_reason_name(result->reason), result->exit_code, result->signal,
-                  truth(result->ok), (unsigned long long)result->out.total,
-                  (unsigned long long)result->err.total, truth(result->truncated),
-                  result->wall_time, result->cpu_time, (unsigned long long)result->peak_memory,
-                  truth(result->peak_memory_exact));
-    put_names(out, "limits_hit", result->limits_hit, sandbox_limit_name);
-    put_refused_hosts(out, result->refused_hosts);
-    put_refused_calls(out, result->refused_calls);
-    (void)fprintf(out, ", \"isolation\": \"%s\"", sandbox_isolation_name(info->isolation));
-    put_names(out, "layers", info->layers, sandbox_layer_name);
-    (void)fprintf(out, ", \"id\": \"%s\", \"message\": ", info->id);
-    put_json_bytes(out, result->message);
-    (void)fputs("}\n", out);
+    report.path = path;
 }
 
 static void reclaim(int file, const char *path)
@@ -170,17 +147,51 @@ static void reclaim(int file, const char *path)
 }
 
 /* By way of memory, since a shared stream may be non-blocking, which stdio can't bear. */
-void write_report(int file, const char *path, const sandbox_result *result,
-                  const sandbox_info *info)
+struct draft {
+    const char *path;
+    char *text;
+    size_t length;
+    FILE *out;
+};
+
+static bool begin_draft(struct draft *draft)
 {
-    char *text = NULL;
-    size_t length = 0;
-    if (stream_named(path) < 0)
-        reclaim(file, path);
-    FILE *out = open_memstream(&text, &length);
-    if (out)
-        put_result(out, result, info);
-    if (!out || fclose(out) != 0 || !write_all(file, text, length) || close(file) < 0)
-        fail("--result %s: %s", path, strerror(errno));
-    free(text);
+    if (!report.path)
+        return false;
+    if (report.file < 0)
+        open_report(NULL);
+    *draft = (struct draft){report.path};
+    report.path = NULL;
+    if (stream_named(draft->path) < 0)
+        reclaim(report.file, draft->path);
+    draft->out = open_memstream(&draft->text, &draft->length);
+    if (!draft->out)
+        fail_errno("result", "--result %s", draft->path);
+    return true;
+}
+
+static void write_draft(struct draft *draft)
+{
+    if (fclose(draft->out) != 0 || !write_all(report.file, draft->text, draft->length) ||
+        close(report.file) < 0)
+        fail_errno("result", "--result %s", draft->path);
+    free(draft->text);
+}
+
+void report_result(const sandbox_result *result, const sandbox_info *info, bool of_cell)
+{
+    struct draft draft;
+    if (!begin_draft(&draft))
+        return;
+    put_result(draft.out, result, info, of_cell);
+    write_draft(&draft);
+}
+
+void report_failure(const sandbox_error *err)
+{
+    struct draft draft;
+    if (!begin_draft(&draft))
+        return;
+    put_failure(draft.out, err);
+    write_draft(&draft);
 }

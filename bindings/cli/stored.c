@@ -1,31 +1,30 @@
 /* agentbox volume and agentbox image. */
+#include <stdlib.h>
 #include <string.h>
 #include <time.h>
 #include <unistd.h>
 
 #include "cli.h"
-#include "escape.h"
+#include "object.h"
 
-#define VOLUME_USAGE                                                                               \
-    "agentbox volume create NAME | remove NAME | list [--json], with [--tenant NAME] "             \
-    "[--data-folder PATH]"
-#define IMAGE_USAGE                                                                                \
-    "agentbox image pull REFERENCE | import PATH | remove NAME | list [--json]; see agentbox "     \
-    "--help"
-
-static void print_json(const sandbox_catalog *catalog)
+static void print_json(const char *key, const sandbox_catalog *catalog)
 {
-    putchar('[');
+    struct object object = begin_object(stdout);
+    put_open(&object, key, '[');
     for (size_t i = 0; i < catalog->count; i++) {
         const sandbox_stored *item = catalog->list[i];
-        printf("%s{\"name\": ", i ? ", " : "");
-        put_json_bytes(stdout, item->name);
-        printf(", \"id\": \"%s\", \"path\": ", item->id);
-        put_json_bytes(stdout, item->path);
-        printf(", \"length\": %llu, \"stored_ns\": %lld}", (unsigned long long)item->size,
-               (long long)item->stored_ns);
+        put_open(&object, NULL, '{');
+        put_text(&object, "name", item->name);
+        if (item->id[0]) { /* a volume has neither */
+            put_text(&object, "id", item->id);
+            put_number(&object, "size", item->size);
+        }
+        put_text(&object, "path", item->path);
+        put_number(&object, "stored_ns", (uint64_t)item->stored_ns);
+        put_close(&object, '}');
     }
-    puts("]");
+    put_close(&object, ']');
+    end_object(&object);
 }
 
 static void print_table(const sandbox_catalog *catalog)
@@ -48,87 +47,63 @@ static void print_table(const sandbox_catalog *catalog)
     }
 }
 
-static int conclude(int status, sandbox_catalog *catalog, bool json, const sandbox_error *err)
+static int show(const struct order *order, const char *key, sandbox_catalog *catalog)
 {
-    if (status < 0)
-        fail_with(err);
-    if (catalog)
-        (json ? print_json : print_table)(catalog);
+    if (catalog && is_on(order, "json"))
+        print_json(key, catalog);
+    else if (catalog)
+        print_table(catalog);
     sandbox_catalog_free(catalog);
     finish_output("the list");
     return 0;
 }
 
-static bool asks(char **words, size_t count, const char *verb, size_t operands)
-{
-    return count == operands + 1 && strcmp(words[0], verb) == 0;
-}
-
-int volume(char **argv)
+int volume(const struct order *order)
 {
     sandbox_error err;
     sandbox_catalog *catalog = NULL;
-    sandbox_store store = {sizeof store};
-    bool json = false;
-    const struct word_flag flags[] = {{"--tenant", &store.tenant},
-                                      {"--data-folder", &store.data_folder},
-                                      {"--json", .given = &json},
-                                      {0}};
-    size_t count = read_words(argv, flags, VOLUME_USAGE);
-    int status = 0;
-    if (asks(argv, count, "create", 1))
-        status = sandbox_volume_create(&store, argv[1], &err);
-    else if (asks(argv, count, "remove", 1))
-        status = sandbox_volume_remove(&store, argv[1], &err);
-    else if (asks(argv, count, "list", 0))
-        status = sandbox_volume_list(&store, &catalog, &err);
-    else
-        fail("write: " VOLUME_USAGE);
-    return conclude(status, catalog, json, &err);
-}
-
-static void set_limit(sandbox_image_options *how, const char *name, const char *value)
-{
-    sandbox_error err;
-    if (value && sandbox_image_options_set(how, name, value, &err) < 0)
+    sandbox_store store = {sizeof store, .data_folder = value_of(order, "data-folder"),
+                           .tenant = value_of(order, "tenant")};
+    unsigned verb = order->verb->bit;
+    int status = verb == VOLUME_LIST     ? sandbox_volume_list(&store, &catalog, &err)
+                 : verb == VOLUME_CREATE ? sandbox_volume_create(&store, order->operands[0], &err)
+                                         : sandbox_volume_remove(&store, order->operands[0], &err);
+    if (status < 0)
         fail_with(&err);
+    return show(order, "volumes", catalog);
 }
 
-int image(char **argv)
+static sandbox_image_options read_image_options(const struct order *order)
+{
+    sandbox_error err;
+    sandbox_image_options how = {sizeof how,
+                                 .progress_fd = is_on(order, "quiet") ? 0 : STDERR_FILENO};
+    for (const struct setting *setting = order->settings; setting->flag; setting++) {
+        if (is_flag(setting, "data-folder") || is_flag(setting, "json") ||
+            is_flag(setting, "quiet"))
+            continue;
+        char *name = option_name(setting->flag);
+        if (sandbox_image_options_set(&how, name, setting->value, &err) < 0)
+            fail_with(&err);
+        free(name);
+    }
+    return how;
+}
+
+int image(const struct order *order)
 {
     sandbox_error err;
     sandbox_catalog *catalog = NULL;
-    sandbox_store store = {sizeof store};
-    sandbox_image_options how = {.size = sizeof how};
-    struct {
-        const char *max_size, *max_files, *timeout;
-        bool json, quiet, insecure;
-    } given = {0};
-    const struct word_flag flags[] = {{"--name", &how.name},
-                                      {"--data-folder", &store.data_folder},
-                                      {"--max-size", &given.max_size},
-                                      {"--max-files", &given.max_files},
-                                      {"--timeout", &given.timeout},
-                                      {"--json", .given = &given.json},
-                                      {"--quiet", .given = &given.quiet},
-                                      {"--insecure", .given = &given.insecure},
-                                      {0}};
-    size_t count = read_words(argv, flags, IMAGE_USAGE);
-    set_limit(&how, "max_size", given.max_size);
-    set_limit(&how, "max_files", given.max_files);
-    set_limit(&how, "timeout", given.timeout);
-    how.insecure = given.insecure;
-    how.progress_fd = given.quiet ? 0 : STDERR_FILENO;
-    int status = 0;
-    if (asks(argv, count, "pull", 1))
-        status = sandbox_image_pull(&store, argv[1], &how, &catalog, &err);
-    else if (asks(argv, count, "import", 1))
-        status = sandbox_image_import(&store, argv[1], &how, &catalog, &err);
-    else if (asks(argv, count, "remove", 1))
-        status = sandbox_image_remove(&store, argv[1], &err);
-    else if (asks(argv, count, "list", 0))
-        status = sandbox_image_list(&store, &catalog, &err);
-    else
-        fail("write: " IMAGE_USAGE);
-    return conclude(status, catalog, given.json, &err);
+    sandbox_store store = {sizeof store, .data_folder = value_of(order, "data-folder")};
+    sandbox_image_options how = read_image_options(order);
+    const char *operand = order->operands[0];
+    unsigned verb = order->verb->bit;
+    int status = verb == IMAGE_PULL ? sandbox_image_pull(&store, operand, &how, &catalog, &err)
+                 : verb == IMAGE_IMPORT
+                     ? sandbox_image_import(&store, operand, &how, &catalog, &err)
+                 : verb == IMAGE_LIST ? sandbox_image_list(&store, &catalog, &err)
+                                      : sandbox_image_remove(&store, operand, &err);
+    if (status < 0)
+        fail_with(&err);
+    return show(order, "images", catalog);
 }

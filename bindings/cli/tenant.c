@@ -1,58 +1,33 @@
 /* agentbox tenant: what a tenant has used, and a reset of its budgets. */
-#include <string.h>
-
 #include "cli.h"
-#include "escape.h"
+#include "object.h"
 
-#define USAGE "agentbox tenant usage|reset NAME [--json] [--state-folder PATH]"
-
-struct query {
-    const char *name, *folder;
-    bool reset, json;
-};
-
-static struct query read_query(char **words)
+static void print_json(const char *name, const sandbox_tenant_usage *usage)
 {
-    struct query query = {0};
-    const struct word_flag flags[] = {
-        {"--state-folder", &query.folder}, {"--json", .given = &query.json}, {0}};
-    size_t count = read_words(words, flags, USAGE);
-    query.reset = count > 0 && strcmp(words[0], "reset") == 0;
-    if (count < 2 || (!query.reset && strcmp(words[0], "usage") != 0))
-        fail("say which tenant: " USAGE);
-    if (count > 2)
-        fail("name one tenant, and leave out '%s'", words[2]);
-    query.name = words[1];
-    return query;
-}
-
-static void show_usage(const struct query *query, const sandbox_tenant_usage *usage)
-{
-    unsigned long long sandboxes = usage->sandboxes;
-    unsigned long long execs = usage->execs;
-    if (query->json) {
-        printf("{\"tenant\": ");
-        put_json_bytes(stdout, query->name);
-        printf(", \"sandboxes\": %llu, \"execs\": %llu, \"cpu_time\": %.6f, \"reset\": %s}\n",
-               sandboxes, execs, usage->cpu_time, truth(query->reset));
-        return;
-    }
-    printf("Tenant     %s\nSandboxes  %llu alive\nCommands   %llu\nCPU time   %.3fs\n", query->name,
-           sandboxes, execs, usage->cpu_time);
-    if (query->reset)
-        puts("Its commands and CPU time now count from zero.");
+    struct object object = begin_object(stdout);
+    put_text(&object, "tenant", name);
+    put_number(&object, "sandboxes", usage->sandboxes);
+    put_number(&object, "execs", usage->execs);
+    put_seconds(&object, "cpu_time", usage->cpu_time);
+    end_object(&object);
 }
 
 /* A reset shows what it wipes out, which is the bill for the period that it ends. */
-int tenant(char **argv)
+int tenant(const struct order *order)
 {
     sandbox_error err;
     sandbox_tenant_usage usage = {.size = sizeof usage};
-    struct query query = read_query(argv);
-    sandbox_store store = {sizeof store, .state_folder = query.folder, .tenant = query.name};
-    if ((query.reset ? sandbox_tenant_reset : sandbox_tenant_get_usage)(&store, &usage, &err) < 0)
+    sandbox_store store = {sizeof store, .state_folder = value_of(order, "state-folder"),
+                           .tenant = order->operands[0]};
+    bool reset = order->verb->bit == TENANT_RESET;
+    if ((reset ? sandbox_tenant_reset : sandbox_tenant_get_usage)(&store, &usage, &err) < 0)
         fail_with(&err);
-    show_usage(&query, &usage);
+    if (is_on(order, "json"))
+        print_json(store.tenant, &usage);
+    else
+        printf("Tenant     %s\nSandboxes  %llu alive\nCommands   %llu\nCPU time   %.3fs\n%s",
+               store.tenant, (unsigned long long)usage.sandboxes, (unsigned long long)usage.execs,
+               usage.cpu_time, reset ? "Its commands and CPU time now count from zero.\n" : "");
     finish_output("the tenant's usage");
     return 0;
 }

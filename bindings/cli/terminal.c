@@ -7,7 +7,7 @@
 #include "cli.h"
 
 static struct termios saved;
-static bool raw;
+static _Atomic bool raw;
 
 bool terminal_size(uint32_t *rows, uint32_t *columns)
 {
@@ -34,4 +34,9 @@ void leave_raw_mode(void)
     if (raw)
         tcsetattr(STDIN_FILENO, TCSAFLUSH, &saved);
     raw = false;
+}
+
+bool is_raw(void)
+{
+    return raw;
 }

@@ -63,7 +63,8 @@ class User:
         return done.stdout
 
     def fetch(self, verb, source, *flags, **more):
-        (image,) = json.loads(self.succeed("image", verb, source, "--json", *flags, **more))
+        printed = self.succeed("image", verb, source, "--json", *flags, **more)
+        (image,) = json.loads(printed)["images"]
         return image
 
     def load(self, source, *flags):
@@ -76,14 +77,15 @@ class User:
     def refused(self, *words, **more):
         """Returns the error, having seen that the store is as it was."""
         before = self.folders("images"), self.folders("names")
-        done = self.call("image", "--quiet", *words, **more)
+        quiet = ["--quiet"] * (words[0] != "remove")
+        done = self.call("image", *quiet, *words, **more)
         assert done.returncode == 125, done
         assert (self.folders("images"), self.folders("names")) == before
         assert self.folders("staging") == []
         return done.stderr
 
     def names(self):
-        listed = json.loads(self.succeed("image", "list", "--json"))
+        listed = json.loads(self.succeed("image", "list", "--json"))["images"]
         return {image["name"]: image["id"] for image in listed}
 
     def folders(self, part):

@@ -134,7 +134,7 @@ def test_hard_links_share_a_file_and_count_once(user):
     first = [file("a", "12345"), hard_link("b", "a"), file("gone", "123")]
     image = user.fetch("import", user.layout(first, [hard_link("d/c", "/a"), file(".wh.gone")]))
     assert os.stat(f"{image['path']}/d/c").st_nlink == 3
-    assert image["length"] == 5
+    assert image["size"] == 5
 
 
 def test_holes_stay_holes(nobody):

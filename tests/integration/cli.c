@@ -93,8 +93,17 @@ Test(cli, mistakes_exit_125_and_say_what_to_do)
         {"run --policy /no/such -- true", "policy /no/such: No such file"},
         {"run --policy a --policy b -- true", "twice"},
         {"run --result /dev/fd/9 -- true", "isn't open for writing"},
-        {"doctor ls", "runs no command"},
-        {"doctor --publish 80", "belong to agentbox run"},
+        {"doctor ls", "leave out 'ls'"},
+        {"doctor --publish 80", "belongs to agentbox run and run-code"},
+        {"run --explain=perhaps -- true", "neither yes nor no"},
+        {"run --terminal sure -- true", "yes, no or auto"},
+        {"run --block-imports os -- true", "belongs to agentbox run-code and mcp"},
+        {"volume", "volume create, volume list or volume remove"},
+        {"volume lsit", "'lsit' is no command here"},
+        {"volume --json create a", "--json belongs to"},
+        {"volume create", "write: agentbox volume create NAME"},
+        {"image list --data_folder x", "the nearest is --data-folder."},
+        {"--help >/dev/full", "No space"},
         {"doctor --mount /no/such", "/no/such"},
         {"run --env HOME -- true", "NAME=VALUE"},
         {"run --mount /no/such -- true", "/no/such"},
@@ -133,7 +142,7 @@ Test(cli, a_result_on_stdout_keeps_its_place_in_a_file)
     on_host(
         text("{ echo before; $agentbox run --result /dev/stdout -- echo during; echo after; } >%s",
              path));
-    HAS(read_host(path), "before\nduring\n{\"reason\": \"exited\"");
+    HAS(read_host(path), "before\nduring\n{\"version\": 1, ");
     HAS(read_host(path), "}\nafter\n");
 }
 
@@ -150,6 +159,31 @@ Test(cli, flags_override_a_policy_wherever_it_stands)
          "200 /tmp flag file\n");
     SAME(on_host(text("echo exec_timeout=200ms | $agentbox run --policy /dev/stdin -- sleep 60")),
          "agentbox: timed out after 0.2s (raise timeout)\n");
+}
+
+Test(cli, a_policys_timeout_holds_on_a_terminal_and_yields_to_any_flag)
+{
+    const char *brief = host_file("brief", "timeout = 200ms\nmax-output = 4\n");
+    const char *endless = host_file("endless", "timeout = unlimited\n");
+    static const char *const flags[] = {"timeout", "spawn-timeout", "exec-timeout"};
+    await(start(text("--policy %s -- sleep 60", brief), true), "timed out after 0.2s");
+    SAME(on_host(text("$agentbox run --policy %s --timeout 1m printf abcdefgh 2>&-", brief)),
+         "abgh");
+    for (size_t i = 0; i < COUNT(flags); i++)
+        HAS(on_host(text("$agentbox run --%s 50ms --policy %s sleep 60", flags[i], endless)),
+            "timed out after 0.05s");
+}
+
+Test(cli, the_private_terminal_can_be_asked_for_or_declined)
+{
+    const char *script = "-- sh -c 'test -t 1; echo $?.'";
+    SAME(await(start(script, true), "."), "0.");
+    SAME(await(start(text("--terminal no %s", script), true), "."), "1.");
+    SAME(await(start(text("--terminal auto %s", script), false), "."), "1.");
+    SAME(await(start(text("--terminal yes %s", script), false), "."), "0.");
+    SAME(on_host("echo in | $agentbox run --terminal=yes -- wc -c"), "in\r\n3\r\n");
+    /* The terminal's answer would be typed at the shell. */
+    SAME(await(start("--terminal yes -- printf 'a\\033[6n.' </dev/null", true), "."), "a.");
 }
 
 Test(cli, a_flag_replaces_the_policys_mount_at_the_same_place)

@@ -86,7 +86,7 @@ Test(cli, doctor_where_nothing_starts)
     const sandbox_diagnosis *found = diagnose(OPTIONS(.isolation = SANDBOX_ISOLATION_AUTO));
     cr_assert(!found->ok && found->isolation == 0 && !find(found->layers, "seccomp")->in_force);
     HAS(find(found->levels, "landlock")->fix, "Landlock");
-    HAS(on_host("$agentbox doctor --json; echo $?"), "{\"ok\": false, \"isolation\": null");
+    HAS(on_host("$agentbox doctor --json; echo $?"), "\"ok\": false, \"isolation\": null");
     HAS(on_host("$agentbox doctor; echo $?"), "No sandbox starts here with these options.\n1\n");
 }
 
@@ -94,5 +94,5 @@ Test(cli, doctor_speaks_json)
 {
     SAME(on_host("$agentbox doctor --json | /usr/bin/python3 -c 'import json, sys; "
                  "d = json.load(sys.stdin); print(d[\"ok\"], d[\"isolation\"], d[\"layers\"][0])'"),
-         "True namespaces {'name': 'namespaces', 'in_force': True, 'fix': ''}\n");
+         "True namespaces {'name': 'namespaces', 'in_force': True, 'fix': None}\n");
 }

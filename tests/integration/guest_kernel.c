@@ -93,7 +93,7 @@ Test(guest_kernel, bad_input_is_named_and_leaves_the_last_one)
         {"kernel nothing", "nothing: no such file or folder"},
         {"kernel ''", "a path is empty"},
         {"kernel tree tree", "write: agentbox kernel"},
-        {"kernel --force", "there is no option --force"},
+        {"kernel --force", "--force belongs to agentbox diff"},
         {"kernel tree/lib", "it has no boot/vmlinuz"},
         {"rm $m/9p.ko.xz; kernel tree", "lacks the driver 9p"},
         {"rm $m/netfs.ko; kernel tree", "lacks the driver netfs"},

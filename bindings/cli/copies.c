@@ -1,0 +1,75 @@
+/* --copy-in and --copy-out */
+#include <stdlib.h>
+#include <string.h>
+
+#include "session.h"
+
+struct paths {
+    char *from; /* to be freed, and `to` with it */
+    const char *to;
+};
+
+/* With no second path, the copy gets the first's last name. */
+static struct paths read_paths(const struct setting *setting)
+{
+    char *from = join(setting->value, "");
+    char *colon = strchr(from, ':');
+    if (!from[0] || colon == from || (colon && (!colon[1] || strchr(colon + 1, ':'))))
+        fail("--%s %s: write %s, with no colon in either path", setting->flag->name, setting->value,
+             setting->flag->value);
+    if (colon) {
+        *colon = '\0';
+        return (struct paths){from, colon + 1};
+    }
+    for (char *end = strchr(from, '\0'); end > from + 1 && end[-1] == '/';)
+        *--end = '\0';
+    const char *name = strrchr(from, '/') ? strrchr(from, '/') + 1 : from;
+    /* The guest would choose which files of the working folder to replace. */
+    bool spills = strcmp(name, ".") == 0 && is_flag(setting, "copy-out");
+    if (!name[0] || strcmp(name, "..") == 0 || spills)
+        fail("--%s %s: say where the copy goes, as in %s:copy", setting->flag->name, setting->value,
+             setting->value);
+    return (struct paths){from, name};
+}
+
+void check_copies(const struct order *order)
+{
+    for (const struct setting *setting = order->settings; setting->flag; setting++)
+        if (is_flag(setting, "copy-in") || is_flag(setting, "copy-out"))
+            free(read_paths(setting).from);
+}
+
+static bool copy(sandbox *box, const struct setting *setting, sandbox_error *err)
+{
+    sandbox_copy tally = {.size = sizeof tally};
+    struct paths paths = read_paths(setting);
+    int status = (is_flag(setting, "copy-in") ? sandbox_copy_in : sandbox_copy_out)(
+        box, paths.from, paths.to, &tally, err);
+    free(paths.from);
+    if (tally.skipped)
+        say("--%s %s: left out %llu special files or links that lead out", setting->flag->name,
+            setting->value, (unsigned long long)tally.skipped);
+    return status >= 0;
+}
+
+void copy_in(const struct session *session)
+{
+    sandbox_error err;
+    for (const struct setting *setting = session->order->settings; setting->flag; setting++)
+        if (is_flag(setting, "copy-in") && !copy(session->box, setting, &err))
+            fail_with(&err);
+}
+
+/* A command that failed may well have left nothing, and its own status says more. */
+void copy_out(struct session *session)
+{
+    sandbox_error err;
+    for (const struct setting *setting = session->order->settings; setting->flag; setting++) {
+        if (!is_flag(setting, "copy-out") || copy(session->box, setting, &err))
+            continue;
+        if (session->result->ok && !session->failure.kind)
+            session->failure = err;
+        else
+            say_error(&err);
+    }
+}
