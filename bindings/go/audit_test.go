@@ -23,9 +23,12 @@ func eventsIn(t *testing.T, path, id string) string {
 	must(t, err)
 	var events []string
 	for _, line := range strings.Split(strings.TrimSuffix(string(text), "\n"), "\n") {
-		var record struct{ Event, Sandbox string }
+		var record struct {
+			Event     string
+			SandboxID string `json:"sandbox_id"`
+		}
 		must(t, json.Unmarshal([]byte(line), &record))
-		equal(t, record.Sandbox, id)
+		equal(t, record.SandboxID, id)
 		events = append(events, record.Event)
 	}
 	return strings.Join(events, " ")
@@ -85,6 +88,14 @@ func TestAuditToALogger(t *testing.T) {
 		same(t, log.field(t, "start", "timeout"), 20.5)
 		same(t, log.field(t, "exec", "exit_code"), int64(result.ExitCode))
 		same(t, log.field(t, "exec", "limits_hit"), []any{"max_output"})
+		same(t, log.field(t, "exec", "sandbox_id"), result.SandboxID)
+		same(t, log.field(t, "exec", "stdout_total"), result.StdoutTotal)
+		same(t, log.field(t, "exec", "signal"), nil)
+		same(t, log.field(t, "alert", "alert"), "max_output")
+		same(t, log.field(t, "create", "policy", "hide"), []any{})
+		same(t, log.field(t, "create", "policy", "upstream_proxy"), nil)
+		same(t, log.field(t, "destroy", "connections"), int64(0))
+		equal(t, log.field(t, "destroy", "age").(float64) >= result.WallTime.Seconds(), true)
 		same(t, log.field(t, "destroy", "labels", "user"), "u1")
 	})
 }
@@ -155,7 +166,8 @@ func TestAFailedCreationIsLogged(t *testing.T) {
 	options := &agentbox.Options{AuditLogger: log.logger, Require: agentbox.LayerCgroupMemory | agentbox.LayerWatchdog}
 	failure := failureIn(t, errorOf(agentbox.New(background, options)))
 	equal(t, log.events(), "WARN:error")
-	same(t, log.field(t, "error", "sandbox"), failure.SandboxID)
+	same(t, log.field(t, "error", "sandbox_id"), failure.SandboxID)
+	same(t, log.field(t, "error", "kind"), failure.Kind.Error())
 }
 
 func TestACancelledCreationIsLoggedWholeOrNotAtAll(t *testing.T) {
@@ -174,10 +186,10 @@ func TestACancelledCreationIsLoggedWholeOrNotAtAll(t *testing.T) {
 		case "":
 			equal(t, id, "")
 		case "WARN:error":
-			same(t, log.field(t, "error", "sandbox"), id)
+			same(t, log.field(t, "error", "sandbox_id"), id)
 		default:
 			equal(t, log.events(), "INFO:create INFO:destroy")
-			same(t, log.field(t, "destroy", "sandbox"), id)
+			same(t, log.field(t, "destroy", "sandbox_id"), id)
 		}
 	}
 }

@@ -71,7 +71,7 @@ func goChanges(changes *C.sandbox_changes) []Change {
 			Hazard:  C.GoString(change.hazard),
 			Mode:    modeIfAny(change.mode),
 			OldMode: modeIfAny(change.old_mode),
-			Size:    goAmount(change.length),
+			Size:    goAmount(change.size),
 		}
 	}
 	return list

@@ -272,23 +272,24 @@ func TestEachOfAPoolsSandboxesHasItsOwnChanges(t *testing.T) {
 
 func TestVolumes(t *testing.T) {
 	data := newDataFolder(t)
-	must(t, agentbox.CreateVolume("notes", "acme", data))
-	volumes, err := agentbox.ListVolumes("acme", data)
+	store := agentbox.Store{DataFolder: data, Tenant: "acme"}
+	must(t, store.CreateVolume("notes"))
+	volumes, err := store.ListVolumes()
 	if err != nil || len(volumes) != 1 || volumes[0].Name != "notes" || time.Since(volumes[0].Stored).Abs() > time.Minute {
 		t.Fatalf("got %v and %v", volumes, err)
 	}
-	if others, err := agentbox.ListVolumes("", data); err != nil || len(others) != 0 {
+	if others, err := (agentbox.Store{DataFolder: data}).ListVolumes(); err != nil || len(others) != 0 {
 		t.Errorf("with no tenant, got %v and %v", others, err)
 	}
 
 	box := newBox(t, &agentbox.Options{Volumes: []string{"notes"}, Tenant: "acme", DataFolder: data, StateFolder: filepath.Join(t.TempDir(), "state")})
 	shell(t, box, "echo text >kept")
-	is(t, agentbox.RemoveVolume("notes", "acme", data), syscall.EBUSY)
+	is(t, store.RemoveVolume("notes"), syscall.EBUSY)
 	must(t, box.Close())
 	equal(t, project(volumes[0].Path).files(t), "kept=text")
 
-	must(t, agentbox.RemoveVolume("notes", "acme", data))
-	is(t, agentbox.RemoveVolume("notes", "acme", data), fs.ErrNotExist)
-	is(t, agentbox.CreateVolume("../notes", "", data), agentbox.ErrPolicy)
-	is(t, agentbox.CreateVolume("notes\x00", "", data), agentbox.ErrPolicy)
+	must(t, store.RemoveVolume("notes"))
+	is(t, store.RemoveVolume("notes"), fs.ErrNotExist)
+	is(t, store.CreateVolume("../notes"), agentbox.ErrPolicy)
+	is(t, store.CreateVolume("notes\x00"), agentbox.ErrPolicy)
 }

@@ -22,7 +22,7 @@ var ErrTruncated = errors.New("agentbox: output was cut; raise max_output, or st
 type Cmd struct {
 	Args []string // Args[0] is looked up in the guest's PATH
 	Env  []string // as in Options, and over those
-	Cwd  string   // relative to the workspace; it starts as Options.Cwd
+	Cwd  string   // absolute, or relative to the workspace; default: Options.Cwd
 
 	// Input is the whole of stdin. Set at most one of Input and Stdin; with neither, the command
 	// reads from /dev/null.
@@ -37,7 +37,7 @@ type Cmd struct {
 	Stdout, Stderr io.Writer
 
 	// Timeout bounds wall time, as does the context's deadline. With neither, a command that is
-	// given to Start has the sandbox's StartTimeout, by default none, and any other its ExecTimeout.
+	// given to Start has the sandbox's SpawnTimeout, by default none, and any other its ExecTimeout.
 	Timeout time.Duration
 	CPUTime time.Duration // of the command and its descendants together
 
@@ -66,7 +66,7 @@ type ending struct {
 // Command prepares a command. No shell is involved. When the context ends, the command is killed
 // with all its descendants.
 func (s *Sandbox) Command(ctx context.Context, name string, args ...string) *Cmd {
-	return &Cmd{Args: append([]string{name}, args...), Cwd: s.cwd, box: s, ctx: ctx}
+	return &Cmd{Args: append([]string{name}, args...), box: s, ctx: ctx}
 }
 
 // Exec runs a command to its end and captures its output. It is short for [Sandbox.Command] and
@@ -269,9 +269,9 @@ func (c *Cmd) spawn(modes [3]streamMode, bounded bool) (*job, error) {
 	if c.Terminal {
 		command.terminal = 1
 	}
-	usual := c.box.startTimeout
+	usual := c.box.info.SpawnTimeout
 	if bounded {
-		usual = c.box.execTimeout
+		usual = c.box.info.ExecTimeout // to the library, every command here is a spawn
 	}
 	return c.box.startJob(c.ctx, a, func(box *C.sandbox, job **C.sandbox_job, failure *C.sandbox_error) C.int {
 		command.timeout = timeout(c.ctx, c.Timeout, usual)
@@ -320,7 +320,7 @@ func (c *Cmd) verdict(err error) error {
 	if c.Result.OK {
 		return c.plumbing.err
 	}
-	exit := &ExitError{Result: *c.Result, Origin: c.box.origin.clone()}
+	exit := &ExitError{Result: *c.Result, Labels: c.box.origin.clone().Labels}
 	if exit.Reason == ReasonCancelled || exit.Reason == ReasonTimeout {
 		exit.cause = contextError(c.ctx)
 	}

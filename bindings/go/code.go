@@ -80,7 +80,7 @@ func (r *cellRun) start(source string, options *CodeOptions) error {
 	defer a.free()
 	cSource := a.text("code", source)
 	code := C.sandbox_code_options{
-		size:       C.sizeof_sandbox_code,
+		size:       C.sizeof_sandbox_code_options,
 		cpu_time:   seconds(options.CPUTime),
 		max_output: a.amount("max_output", options.MaxOutput),
 		tools:      toolsToC(&a, options.Tools),
@@ -91,7 +91,7 @@ func (r *cellRun) start(source string, options *CodeOptions) error {
 	}
 	var handle *C.sandbox_cell
 	err := r.box.send(r.ctx, func(box *C.sandbox, failure *C.sandbox_error) C.int {
-		code.timeout = timeout(r.ctx, options.Timeout, r.box.execTimeout)
+		code.timeout = timeout(r.ctx, options.Timeout, r.box.info.ExecTimeout)
 		return C.sandbox_cell_start(box, cSource, &code, &handle, failure)
 	})
 	r.handle, r.timeout = handle, goDuration(code.timeout)

@@ -80,8 +80,9 @@ func (a *arena) texts(name string, values []string) **C.char {
 	return &list[0]
 }
 
+// optionalTexts keeps no list apart from an empty one, which may mean "none" rather than "any".
 func (a *arena) optionalTexts(name string, values []string) **C.char {
-	if len(values) == 0 {
+	if values == nil {
 		return nil
 	}
 	return a.texts(name, values)
@@ -168,6 +169,24 @@ func goTexts(list **C.char) (texts []string) {
 		texts = append(texts, C.GoString(text))
 	}
 	return texts
+}
+
+// goOptionalTexts is the reverse of optionalTexts.
+func goOptionalTexts(list **C.char) []string {
+	if list == nil {
+		return nil
+	}
+	return append([]string{}, goTexts(list)...)
+}
+
+// strided returns the elements of an array of the library's, whose structs start with their size.
+// A later version may have grown them.
+func strided[T any](first *T, count C.size_t) (elements []*T) {
+	for i := C.size_t(0); i < count; i++ {
+		stride := *(*C.size_t)(unsafe.Pointer(first))
+		elements = append(elements, (*T)(unsafe.Add(unsafe.Pointer(first), i*stride)))
+	}
+	return elements
 }
 
 func flag(on bool) C.uint64_t {

@@ -9,15 +9,20 @@ import (
 	"syscall"
 )
 
-// The kinds of [Error], for [errors.Is].
+// The kinds of [Error], for [errors.Is]. A later library may have more.
 var (
-	ErrPolicy      = errors.New("agentbox: a bad option or argument")
-	ErrUnavailable = errors.New("agentbox: this machine lacks a facility, or withholds it")
-	ErrCapacity    = errors.New("agentbox: the host or the tenant is short of something")
-	ErrBudget      = errors.New("agentbox: an allowance is spent")
-	ErrLost        = errors.New("agentbox: the sandbox is gone")
-	ErrFile        = errors.New("agentbox: a file, port or stream said no")
+	ErrPolicy      error = status(C.SANDBOX_ERR_POLICY)      // a bad option or argument
+	ErrUnavailable error = status(C.SANDBOX_ERR_UNAVAILABLE) // this machine lacks a facility, or withholds it
+	ErrCapacity    error = status(C.SANDBOX_ERR_CAPACITY)    // the host or the tenant is short; not the guest's fault
+	ErrBudget      error = status(C.SANDBOX_ERR_BUDGET)      // the sandbox's lifetime or a tenant's budget is spent
+	ErrLost        error = status(C.SANDBOX_ERR_LOST)        // the sandbox is gone; make a new one
+	ErrFile        error = status(C.SANDBOX_ERR_FILE)        // a file, port or stream said no
 )
+
+type status int32
+
+// Error returns the library's name, which is the `kind` of an audit record.
+func (s status) Error() string { return C.GoString(C.sandbox_status_name(C.int(s))) }
 
 // ErrClosed comes from a call that began after [Sandbox.Close], [Pool.Close] or [Changes.Close], or
 // that Close cut short.
@@ -25,15 +30,6 @@ var ErrClosed = errors.New("agentbox: the sandbox is closed")
 
 // errAgain is the library's "not yet". It never leaves the package.
 var errAgain = errors.New("agentbox: not ready")
-
-var kinds = map[C.int32_t]error{
-	C.SANDBOX_ERR_POLICY:      ErrPolicy,
-	C.SANDBOX_ERR_UNAVAILABLE: ErrUnavailable,
-	C.SANDBOX_ERR_CAPACITY:    ErrCapacity,
-	C.SANDBOX_ERR_BUDGET:      ErrBudget,
-	C.SANDBOX_ERR_LOST:        ErrLost,
-	C.SANDBOX_ERR_FILE:        ErrFile,
-}
 
 const errorPrefix = "agentbox: "
 
@@ -62,15 +58,15 @@ func (e *Error) Unwrap() []error {
 }
 
 // check turns what a call of the library returned and filled in into an error.
-func check(status C.int, failure *C.sandbox_error) error {
-	if status >= C.SANDBOX_OK {
+func check(returned C.int, failure *C.sandbox_error) error {
+	if returned >= C.SANDBOX_OK {
 		return nil
 	}
-	if status == C.SANDBOX_ERR_AGAIN {
+	if returned == C.SANDBOX_ERR_AGAIN {
 		return errAgain
 	}
 	return &Error{
-		Kind:    kinds[failure.kind],
+		Kind:    status(failure.kind),
 		Errno:   syscall.Errno(failure.errnum),
 		Step:    C.GoString(&failure.step[0]),
 		Message: C.GoString(&failure.message[0]),

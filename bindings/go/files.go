@@ -121,7 +121,7 @@ func newFileInfo(name string, entry *C.sandbox_entry) *fileInfo {
 	return &fileInfo{
 		name:    name,
 		target:  C.GoString(entry.target),
-		size:    goAmount(entry.length),
+		size:    goAmount(entry.size),
 		mode:    fileMode(uint32(entry.mode)),
 		modTime: time.Unix(0, int64(entry.mtime_ns)),
 	}

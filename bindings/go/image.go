@@ -22,12 +22,11 @@ type Image struct {
 // ImageOptions describe a pull or an import. Zero in any field means its default, and [Unlimited]
 // lifts a limit.
 type ImageOptions struct {
-	Name       string        // to store it under; default: the reference, or the name that it carries
-	DataFolder string        // as in Options
-	MaxSize    int64         // 16 GiB, unpacked
-	MaxFiles   int64         // 2,000,000
-	Timeout    time.Duration // an hour, unless the context has a deadline
-	Insecure   bool          // a pull may use plain HTTP, or any certificate
+	Name     string        // to store it under; default: the reference, or the name that it carries
+	MaxSize  int64         // 16 GiB, unpacked
+	MaxFiles int64         // 2,000,000
+	Timeout  time.Duration // an hour, unless the context has a deadline
+	Insecure bool          // a pull may use plain HTTP, or any certificate
 
 	// Progress gets lines of text, on the caller's goroutine. Lines are dropped if it falls far
 	// behind, and once a Write has failed.
@@ -38,7 +37,7 @@ type ImageOptions struct {
 func (o *ImageOptions) Set(name, value string) error {
 	var a arena
 	cName, cValue := a.text("an option's name", name), a.text(name, value)
-	parsed, next := C.sandbox_image_options{size: C.sizeof_sandbox_import, insecure: flag(o.Insecure)}, *o
+	parsed, next := C.sandbox_image_options{size: C.sizeof_sandbox_image_options, insecure: flag(o.Insecure)}, *o
 	err := a.call(func(failure *C.sandbox_error) C.int {
 		status := C.sandbox_image_options_set(&parsed, cName, cValue, failure)
 		next.merge(&parsed) // here, since its strings are the arena's
@@ -56,7 +55,6 @@ func (o *ImageOptions) Set(name, value string) error {
 
 func (o *ImageOptions) merge(parsed *C.sandbox_image_options) {
 	overrideText(&o.Name, parsed.name)
-	overrideText(&o.DataFolder, parsed.data_folder)
 	override(&o.MaxSize, goAmount(parsed.max_size))
 	override(&o.MaxFiles, goAmount(parsed.max_files))
 	override(&o.Timeout, goDuration(parsed.timeout))
@@ -69,9 +67,8 @@ func (o *ImageOptions) toC(ctx context.Context, a *arena, progress *os.File) *C.
 		limit = max(limit, seconds(time.Millisecond)) // The library refuses less, and a deadline is no mistake.
 	}
 	return &C.sandbox_image_options{
-		size:        C.sizeof_sandbox_import,
+		size:        C.sizeof_sandbox_image_options,
 		name:        a.optionalText("name", o.Name),
-		data_folder: a.optionalText("data_folder", o.DataFolder),
 		max_size:    a.amount("max_size", o.MaxSize),
 		max_files:   a.amount("max_files", o.MaxFiles),
 		timeout:     limit,
@@ -84,23 +81,23 @@ func (o *ImageOptions) toC(ctx context.Context, a *arena, progress *os.File) *C.
 //
 // A pull is one blocking call of the library, and holds a thread. The context's deadline ends it.
 // After a cancellation PullImage returns, and the pull goes on until it is done or times out.
-func PullImage(ctx context.Context, reference string, options *ImageOptions) (Image, error) {
-	return bringIn(ctx, reference, options,
-		func(from *C.char, how *C.sandbox_image_options, image **C.sandbox_catalog, failure *C.sandbox_error) C.int {
-			return C.sandbox_image_pull(from, how, image, failure)
+func (s Store) PullImage(ctx context.Context, reference string, options *ImageOptions) (Image, error) {
+	return s.bringIn(ctx, reference, options,
+		func(store *C.sandbox_store, from *C.char, how *C.sandbox_image_options, image **C.sandbox_catalog, failure *C.sandbox_error) C.int {
+			return C.sandbox_image_pull(store, from, how, image, failure)
 		})
 }
 
-// ImportImage is like [PullImage], for an OCI layout or an archive.
-func ImportImage(ctx context.Context, path string, options *ImageOptions) (Image, error) {
-	return bringIn(ctx, path, options,
-		func(from *C.char, how *C.sandbox_image_options, image **C.sandbox_catalog, failure *C.sandbox_error) C.int {
-			return C.sandbox_image_import(from, how, image, failure)
+// ImportImage is like [Store.PullImage], for an OCI layout or an archive.
+func (s Store) ImportImage(ctx context.Context, path string, options *ImageOptions) (Image, error) {
+	return s.bringIn(ctx, path, options,
+		func(store *C.sandbox_store, from *C.char, how *C.sandbox_image_options, image **C.sandbox_catalog, failure *C.sandbox_error) C.int {
+			return C.sandbox_image_import(store, from, how, image, failure)
 		})
 }
 
-func bringIn(ctx context.Context, from string, options *ImageOptions,
-	call func(*C.char, *C.sandbox_image_options, **C.sandbox_catalog, *C.sandbox_error) C.int) (Image, error) {
+func (s Store) bringIn(ctx context.Context, from string, options *ImageOptions,
+	call func(*C.sandbox_store, *C.char, *C.sandbox_image_options, **C.sandbox_catalog, *C.sandbox_error) C.int) (Image, error) {
 	if options == nil {
 		options = &ImageOptions{}
 	}
@@ -112,7 +109,7 @@ func bringIn(ctx context.Context, from string, options *ImageOptions,
 		return Image{}, shortage("progress", err)
 	}
 	var a arena
-	cFrom, how := a.text("image", from), options.toC(ctx, &a, entrance)
+	store, cFrom, how := s.toC(&a), a.text("image", from), options.toC(ctx, &a, entrance)
 	entrance.Close() // The arena's copy ends the pipe when the call is over.
 
 	var images []Image
@@ -120,7 +117,7 @@ func bringIn(ctx context.Context, from string, options *ImageOptions,
 	go func() {
 		var err error
 		images, err = readCatalog(&a, goImage, func(image **C.sandbox_catalog, failure *C.sandbox_error) C.int {
-			return call(cFrom, how, image, failure)
+			return call(store, cFrom, how, image, failure)
 		})
 		failed <- err
 	}()
@@ -146,21 +143,21 @@ func showProgress(ctx context.Context, to io.Writer, source *os.File) {
 	}
 }
 
-// ListImages returns the stored images, by name. An empty dataFolder means the default.
-func ListImages(dataFolder string) ([]Image, error) {
+// ListImages returns the stored images, by name.
+func (s Store) ListImages() ([]Image, error) {
 	var a arena
-	folder := a.optionalText("data_folder", dataFolder)
+	store := s.toC(&a)
 	return readCatalog(&a, goImage, func(catalog **C.sandbox_catalog, failure *C.sandbox_error) C.int {
-		return C.sandbox_image_list(folder, catalog, failure)
+		return C.sandbox_image_list(store, catalog, failure)
 	})
 }
 
 // RemoveImage takes a name or an id. A sandbox that has the image keeps its files until it ends. If
 // it isn't stored, the error matches fs.ErrNotExist.
-func RemoveImage(name, dataFolder string) error {
+func (s Store) RemoveImage(name string) error {
 	var a arena
-	cName, folder := a.text("image", name), a.optionalText("data_folder", dataFolder)
-	return a.call(func(failure *C.sandbox_error) C.int { return C.sandbox_image_remove(cName, folder, failure) })
+	store, cName := s.toC(&a), a.text("image", name)
+	return a.call(func(failure *C.sandbox_error) C.int { return C.sandbox_image_remove(store, cName, failure) })
 }
 
 func goImage(stored *C.sandbox_stored) Image {
@@ -168,7 +165,7 @@ func goImage(stored *C.sandbox_stored) Image {
 		Name:   C.GoString(stored.name),
 		ID:     C.GoString(stored.id),
 		Path:   C.GoString(stored.path),
-		Size:   goAmount(stored.length),
+		Size:   goAmount(stored.size),
 		Stored: time.Unix(0, int64(stored.stored_ns)),
 	}
 }

@@ -94,16 +94,18 @@ func hasGreeting(t *testing.T, box *agentbox.Sandbox) {
 	equal(t, string(data), greeting)
 }
 
+func in(data string) agentbox.Store { return agentbox.Store{DataFolder: data} }
+
 func storedImages(t *testing.T, data string) []agentbox.Image {
 	t.Helper()
-	images, err := agentbox.ListImages(data)
+	images, err := in(data).ListImages()
 	must(t, err)
 	return images
 }
 
 func TestAnImageIsImportedUsedAndRemoved(t *testing.T) {
 	skopeo, data := newSkopeo(t), newDataFolder(t)
-	image, err := agentbox.ImportImage(background, skopeo.archive, &agentbox.ImageOptions{Name: "tiny.invalid/a:1", DataFolder: data})
+	image, err := in(data).ImportImage(background, skopeo.archive, &agentbox.ImageOptions{Name: "tiny.invalid/a:1"})
 	must(t, err)
 	equal(t, fmt.Sprintf("%s %.7s %d", image.Name, image.ID, image.Size), "tiny.invalid/a:1 sha256: 6000")
 	equal(t, time.Since(image.Stored).Abs() < time.Minute, true)
@@ -112,13 +114,22 @@ func TestAnImageIsImportedUsedAndRemoved(t *testing.T) {
 
 	options := &agentbox.Options{Image: image.Name, DataFolder: data}
 	box := newBox(t, options)
-	must(t, agentbox.RemoveImage(image.ID, data))
+	must(t, in(data).RemoveImage(image.ID))
 	equal(t, len(storedImages(t, data)), 0)
 	hasGreeting(t, box)
-	is(t, agentbox.RemoveImage(image.Name, data), fs.ErrNotExist)
+	is(t, in(data).RemoveImage(image.Name), fs.ErrNotExist)
 
 	options.Python = "/usr/bin/python3"
 	is(t, errorOf(agentbox.New(background, options)), agentbox.ErrPolicy)
+}
+
+func TestPullNeverTakesOnlyWhatIsStored(t *testing.T) {
+	newSkopeo(t)
+	options := &agentbox.Options{Image: quickImage, DataFolder: newDataFolder(t), Pull: agentbox.PullNever}
+	failureIn(t, errorOf(agentbox.New(background, options)))
+	equal(t, len(storedImages(t, options.DataFolder)), 0)
+	must(t, errorOf(in(options.DataFolder).PullImage(background, quickImage, nil)))
+	hasGreeting(t, newBox(t, options))
 }
 
 func TestAPoolPullsItsImage(t *testing.T) {
@@ -136,43 +147,43 @@ func TestAPullTakesItsOptions(t *testing.T) {
 	skopeo, data := newSkopeo(t), newDataFolder(t)
 	for _, insecure := range []bool{false, true} {
 		var progress strings.Builder
-		image, err := agentbox.PullImage(background, quickImage, &agentbox.ImageOptions{DataFolder: data, Insecure: insecure, Progress: &progress})
+		image, err := in(data).PullImage(background, quickImage, &agentbox.ImageOptions{Insecure: insecure, Progress: &progress})
 		must(t, err)
 		equal(t, image.Name, quickImage)
 		contains(t, progress.String(), "Copying with")
 		equal(t, strings.Contains(progress.String(), "tls-verify=false"), insecure)
 	}
 	// Only progress that comes during the pull lets this one end.
-	options := &agentbox.ImageOptions{DataFolder: data, Timeout: 20 * time.Second, Progress: onWrite(skopeo.release)}
-	must(t, errorOf(agentbox.PullImage(background, slowImage, options)))
+	options := &agentbox.ImageOptions{Timeout: 20 * time.Second, Progress: onWrite(skopeo.release)}
+	must(t, errorOf(in(data).PullImage(background, slowImage, options)))
 
 	must(t, os.Remove(filepath.Join(skopeo.folder, "skopeo")))
-	is(t, errorOf(agentbox.PullImage(background, quickImage, options)), agentbox.ErrUnavailable)
-	is(t, errorOf(agentbox.PullImage(background, "a\x00", options)), agentbox.ErrPolicy)
+	is(t, errorOf(in(data).PullImage(background, quickImage, options)), agentbox.ErrUnavailable)
+	is(t, errorOf(in(data).PullImage(background, "a\x00", options)), agentbox.ErrPolicy)
 }
 
 func TestAnImagesLimits(t *testing.T) {
 	skopeo, data := newSkopeo(t), newDataFolder(t)
 	for name, value := range map[string]string{"max_size": "4k", "max_files": "1"} {
-		options := agentbox.ImageOptions{DataFolder: data}
+		options := agentbox.ImageOptions{}
 		must(t, options.Set(name, value))
-		contains(t, failureIn(t, errorOf(agentbox.ImportImage(background, skopeo.archive, &options))).Message, name)
+		contains(t, failureIn(t, errorOf(in(data).ImportImage(background, skopeo.archive, &options))).Message, name)
 	}
-	options := &agentbox.ImageOptions{DataFolder: data, Timeout: 50 * time.Millisecond}
-	is(t, errorOf(agentbox.PullImage(background, slowImage, options)), syscall.ETIMEDOUT)
+	options := &agentbox.ImageOptions{Timeout: 50 * time.Millisecond}
+	is(t, errorOf(in(data).PullImage(background, slowImage, options)), syscall.ETIMEDOUT)
 
 	// The next pull takes its turn only once the deadline has ended this one in the library too.
 	ctx, cancel := context.WithTimeout(background, 50*time.Millisecond)
 	defer cancel()
 	options.Timeout = 0
-	is(t, errorOf(agentbox.PullImage(ctx, slowImage, options)), context.DeadlineExceeded)
+	is(t, errorOf(in(data).PullImage(ctx, slowImage, options)), context.DeadlineExceeded)
 	options.Timeout = 20 * time.Second
 	options.Progress = onText(func(text string) {
 		if strings.Contains(text, "Copying") {
 			skopeo.release()
 		}
 	})
-	must(t, errorOf(agentbox.PullImage(background, slowImage, options)))
+	must(t, errorOf(in(data).PullImage(background, slowImage, options)))
 }
 
 type onText func(string)
@@ -184,7 +195,7 @@ func (notify onText) Write(data []byte) (int, error) {
 
 func TestImageOptionsAreSetFromText(t *testing.T) {
 	var got agentbox.ImageOptions
-	for _, setting := range strings.Fields("insecure=yes name=a data_folder=/d max_size=1g max_files=unlimited timeout=2m") {
+	for _, setting := range strings.Fields("insecure=yes name=a max_size=1g max_files=unlimited timeout=2m") {
 		name, value, _ := strings.Cut(setting, "=")
 		must(t, got.Set(name, value))
 	}
@@ -192,7 +203,7 @@ func TestImageOptionsAreSetFromText(t *testing.T) {
 		is(t, got.Set(name, value), agentbox.ErrPolicy)
 	}
 	same(t, got, agentbox.ImageOptions{
-		Name: "a", DataFolder: "/d", MaxSize: 1 << 30, MaxFiles: agentbox.Unlimited, Timeout: 2 * time.Minute, Insecure: true,
+		Name: "a", MaxSize: 1 << 30, MaxFiles: agentbox.Unlimited, Timeout: 2 * time.Minute, Insecure: true,
 	})
 }
 
@@ -200,14 +211,14 @@ func TestACancelledPullReturnsAtOnce(t *testing.T) {
 	skopeo, data := newSkopeo(t), newDataFolder(t)
 	ctx, cancel := context.WithCancel(background)
 	defer cancel()
-	options := &agentbox.ImageOptions{Name: "a.invalid/first:1", DataFolder: data, Timeout: 20 * time.Second, Progress: onWrite(cancel)}
-	is(t, errorOf(agentbox.PullImage(ctx, slowImage, options)), context.Canceled)
+	options := &agentbox.ImageOptions{Name: "a.invalid/first:1", Timeout: 20 * time.Second, Progress: onWrite(cancel)}
+	is(t, errorOf(in(data).PullImage(ctx, slowImage, options)), context.Canceled)
 	skopeo.awaitStart(t)
 	equal(t, len(storedImages(t, data)), 0)
 
 	skopeo.release()
 	skopeo.release()
-	must(t, errorOf(agentbox.PullImage(background, slowImage, &agentbox.ImageOptions{DataFolder: data}))) // after the first
+	must(t, errorOf(in(data).PullImage(background, slowImage, &agentbox.ImageOptions{}))) // after the first
 	equal(t, len(storedImages(t, data)), 2)
 }
 

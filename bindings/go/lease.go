@@ -16,7 +16,7 @@ func (p *Pool) Acquire(ctx context.Context, labels map[string]string) (*Sandbox,
 }
 
 func (p *Pool) acquire(ctx context.Context, labels map[string]string, quickDestroy bool) (*Sandbox, error) {
-	s := newSandbox(p.defaults, p.origin.clone())
+	s := newSandbox(p.origin.clone())
 	maps.Copy(s.origin.Labels, labels)
 	if err := p.gate.pass(ctx, func() error { return p.request(s, labels, quickDestroy) }); err != nil {
 		s.log.leave(func() {})

@@ -3,8 +3,6 @@ package agentbox
 // #include <agentbox.h>
 import "C"
 
-import "unsafe"
-
 // A Host is one that the guest may connect to, by TCP.
 type Host struct {
 	// Name is a name, "*.domain" for every name beneath that one, or an address such as "10.0.0.5"
@@ -38,10 +36,8 @@ func hostsToC(a *arena, hosts []Host) *C.sandbox_host {
 	return &list[0]
 }
 
-// goHosts steps by the library's size of a host, which a later version may have grown.
 func goHosts(first *C.sandbox_host, count C.size_t) (hosts []Host) {
-	for i := C.size_t(0); i < count; i++ {
-		host := (*C.sandbox_host)(unsafe.Add(unsafe.Pointer(first), i*first.size))
+	for _, host := range strided(first, count) {
 		hosts = append(hosts, Host{Name: C.GoString(host.name), Port: int(host.port)})
 	}
 	return hosts

@@ -8,23 +8,24 @@ import (
 	"maps"
 	"os"
 	"slices"
-	"strings"
 	"time"
 )
 
 // Options describe a sandbox. Zero in any field means its default, and [Unlimited] lifts a limit.
 // Sizes are in bytes. [New] validates them.
 type Options struct {
-	Memory      int64         // 512 MiB: all processes and scratch files, with no swap
-	CPUs        float64       // 1
-	Pids        int64         // 256 processes and threads
-	OpenFiles   int64         // 1024 for each process
-	ScratchSize int64         // half of Memory: the workspace, home and temporary folders together
-	TmpSize     int64         // gives /tmp a size of its own, apart from ScratchSize
-	Lifetime    time.Duration // unlimited; then everything in the sandbox is killed
-	ExecTimeout time.Duration // 30 s: for a command run to its end with no Timeout and no deadline
-	CPUTime     time.Duration // unlimited: for each command that sets none
-	MaxOutput   int64         // 8 MiB for each captured stream
+	Memory       int64         // 512 MiB: all processes and scratch files, with no swap
+	CPUs         float64       // 1
+	Pids         int64         // 256 processes and threads
+	OpenFiles    int64         // 1024 for each process
+	ScratchSize  int64         // half of Memory: the workspace, home and temporary folders together
+	TmpSize      int64         // gives /tmp a size of its own, apart from ScratchSize
+	Lifetime     time.Duration // unlimited; then everything in the sandbox is killed
+	ExecTimeout  time.Duration // 30 s: for a command run to its end with no Timeout and no deadline
+	SpawnTimeout time.Duration // unlimited: the same, for a command that is given to Cmd.Start
+	CPUTime      time.Duration // unlimited: for each command that sets none
+	MaxOutput    int64         // 8 MiB for each captured stream
+	Cwd          string        // the workspace, or an image's own: where commands and cells start
 
 	// Env changes the guest's environment: NAME=VALUE sets and NAME unsets. Nothing comes from
 	// the host.
@@ -68,7 +69,7 @@ type Options struct {
 	TenantSandboxes         int64         // alive at once
 	TenantCPUWeight         int64         // 1 to 10,000; at first 100
 	TenantMemoryReservation int64         // reclaimed last; at first none
-	TenantCPUBudget         time.Duration // CPU time, until ResetTenant
+	TenantCPUBudget         time.Duration // CPU time, until Store.ResetTenant
 	TenantExecBudget        int64         // commands, likewise
 	StateFolder             string        // for tenants and sessions; default: /tmp/agentbox-state-UID
 
@@ -90,13 +91,9 @@ type Options struct {
 	// with a dot. It excludes Python.
 	Image      string
 	DataFolder string // for images, volumes and the guest kernel; default: $XDG_DATA_HOME/agentbox
-	NoPull     bool   // an Image's name must be stored already
+	Pull       Pull
 
 	WorkspaceLink string // a new path in the guest, such as /home/user, that leads to the workspace
-
-	// Defaults for commands, as a policy file can give them.
-	Cwd          string        // the workspace: the Cwd of each new Cmd
-	StartTimeout time.Duration // unlimited: as ExecTimeout, for a command that is given to Start
 }
 
 // A Mount shows the guest a host folder or file. Give Host, or else the shorthand in Spec.
@@ -115,6 +112,15 @@ const (
 	ReadOnly    MountMode = C.SANDBOX_MOUNT_RO
 	ReadWrite   MountMode = C.SANDBOX_MOUNT_RW
 	CopyOnWrite MountMode = C.SANDBOX_MOUNT_COW // a folder that takes writes and keeps them from the host
+)
+
+// Pull says when an Image is fetched from its registry.
+type Pull uint64
+
+// The rules for pulling.
+const (
+	PullMissing Pull = C.SANDBOX_PULL_MISSING // the default: a name that isn't stored is pulled
+	PullNever   Pull = C.SANDBOX_PULL_NEVER
 )
 
 // Isolation is the means of keeping a guest in.
@@ -139,9 +145,8 @@ func (i Isolation) String() string {
 
 // Set sets the option with the library's name, such as "max_output", from text as people type it:
 // "512m", "30s", "0.5", "unlimited", "yes", or for "require" a list such as
-// "landlock,cgroup_memory", which it adds. A list of modules replaces the one before. It covers
-// every field but Env, Mounts, AllowHosts, Labels, Hide, ReadOnly, Volumes, AuditFile, AuditLogger,
-// Cwd and StartTimeout.
+// "landlock,cgroup_memory", which it adds. It covers every field but the lists, Labels, AuditFile
+// and AuditLogger.
 func (o *Options) Set(name, value string) error {
 	var a arena
 	defer a.free()
@@ -156,7 +161,6 @@ func (o *Options) Set(name, value string) error {
 		upstream_resolves: flag(o.UpstreamResolves),
 		trace_network:     flag(o.TraceNetwork),
 		restrict_builtins: flag(o.RestrictBuiltins),
-		no_pull:           flag(o.NoPull),
 	}
 	var failure C.sandbox_error
 	if err := check(C.sandbox_options_set(&parsed, cName, cValue, &failure), &failure); err != nil {
@@ -179,8 +183,10 @@ func (o *Options) merge(parsed *C.sandbox_options) {
 	override(&o.TmpSize, goAmount(parsed.tmp_size))
 	override(&o.Lifetime, goDuration(parsed.lifetime))
 	override(&o.ExecTimeout, goDuration(parsed.exec_timeout))
+	override(&o.SpawnTimeout, goDuration(parsed.spawn_timeout))
 	override(&o.CPUTime, goDuration(parsed.cpu_time))
 	override(&o.MaxOutput, goAmount(parsed.max_output))
+	overrideText(&o.Cwd, parsed.cwd)
 	override(&o.Isolation, Isolation(parsed.isolation))
 	o.Require |= Layers(parsed.require)
 	overrideText(&o.CgroupParent, parsed.cgroup_parent)
@@ -205,14 +211,12 @@ func (o *Options) merge(parsed *C.sandbox_options) {
 	override(&o.TenantExecBudget, goAmount(parsed.tenant_exec_budget))
 	overrideText(&o.StateFolder, parsed.state_folder)
 
-	overrideModules(&o.AllowImports, parsed.allow_imports)
-	overrideModules(&o.BlockImports, parsed.block_imports)
 	o.RestrictBuiltins = parsed.restrict_builtins != 0
-	o.NoPull = parsed.no_pull != 0
 
 	overrideText(&o.Changes, parsed.changes)
 	overrideText(&o.Image, parsed.image)
 	overrideText(&o.DataFolder, parsed.data_folder)
+	override(&o.Pull, Pull(parsed.pull))
 	overrideText(&o.WorkspaceLink, parsed.workspace_link)
 }
 
@@ -239,13 +243,6 @@ func overrideText(field *string, value *C.char) {
 	}
 }
 
-// overrideModules keeps a list with no names apart from no list.
-func overrideModules(field *[]string, value *C.char) {
-	if value != nil {
-		*field = append([]string{}, strings.Fields(strings.ReplaceAll(C.GoString(value), ",", " "))...)
-	}
-}
-
 func (o *Options) toC(a *arena, log *auditLog) *C.sandbox_options {
 	return &C.sandbox_options{
 		size:          C.sizeof_sandbox_options,
@@ -257,8 +254,10 @@ func (o *Options) toC(a *arena, log *auditLog) *C.sandbox_options {
 		tmp_size:      a.amount("tmp_size", o.TmpSize),
 		lifetime:      seconds(o.Lifetime),
 		exec_timeout:  seconds(o.ExecTimeout),
+		spawn_timeout: seconds(o.SpawnTimeout),
 		cpu_time:      seconds(o.CPUTime),
 		max_output:    a.amount("max_output", o.MaxOutput),
+		cwd:           a.optionalText("cwd", o.Cwd),
 		env:           a.texts("env", o.Env),
 		mounts:        mountsToC(a, o.Mounts),
 		mount_count:   C.size_t(len(o.Mounts)),
@@ -291,10 +290,9 @@ func (o *Options) toC(a *arena, log *auditLog) *C.sandbox_options {
 		tenant_exec_budget:        a.amount("tenant_exec_budget", o.TenantExecBudget),
 		state_folder:              a.optionalText("state_folder", o.StateFolder),
 
-		allow_imports:     modulesToC(a, "allow_imports", o.AllowImports),
-		block_imports:     modulesToC(a, "block_imports", o.BlockImports),
+		allow_imports:     a.optionalTexts("allow_imports", o.AllowImports),
+		block_imports:     a.optionalTexts("block_imports", o.BlockImports),
 		restrict_builtins: flag(o.RestrictBuiltins),
-		no_pull:           flag(o.NoPull),
 
 		hide:        a.optionalTexts("hide", o.Hide),
 		read_only:   a.optionalTexts("read_only", o.ReadOnly),
@@ -302,16 +300,10 @@ func (o *Options) toC(a *arena, log *auditLog) *C.sandbox_options {
 		changes:     a.optionalText("changes", o.Changes),
 		image:       a.optionalText("image", o.Image),
 		data_folder: a.optionalText("data_folder", o.DataFolder),
+		pull:        C.uint64_t(o.Pull),
 
 		workspace_link: a.optionalText("workspace_link", o.WorkspaceLink),
 	}
-}
-
-func modulesToC(a *arena, name string, modules []string) *C.char {
-	if modules == nil {
-		return nil
-	}
-	return a.text(name, strings.Join(modules, ","))
 }
 
 func mountsToC(a *arena, mounts []Mount) *C.sandbox_mount {

@@ -23,7 +23,7 @@ func TestSetFillsEachOption(t *testing.T) {
 		upstream_resolves=yes trace_network=yes audit=/c tenant=acme tenant_memory=2g tenant_cpus=1.5
 		tenant_pids=70 tenant_sandboxes=3 tenant_cpu_weight=200 tenant_memory_reservation=8m
 		tenant_cpu_budget=3m tenant_exec_budget=unlimited state_folder=/d
-		allow_imports=re allow_imports=math,os.path block_imports=@system restrict_builtins=yes no_pull=yes
+		spawn_timeout=5s cwd=sub restrict_builtins=yes pull=never
 		changes=/e image=a:1 data_folder=/f workspace_link=/g`) {
 		name, value, _ := strings.Cut(setting, "=")
 		must(t, got.Set(name, value))
@@ -38,7 +38,7 @@ func TestSetFillsEachOption(t *testing.T) {
 		TraceNetwork: true, Audit: "/c", Tenant: "acme", TenantMemory: 2 << 30, TenantCPUs: 1.5,
 		TenantPids: 70, TenantSandboxes: 3, TenantCPUWeight: 200, TenantMemoryReservation: 8 << 20,
 		TenantCPUBudget: 3 * time.Minute, TenantExecBudget: agentbox.Unlimited, StateFolder: "/d",
-		AllowImports: []string{"math", "os.path"}, BlockImports: []string{"@system"}, RestrictBuiltins: true, NoPull: true,
+		SpawnTimeout: 5 * time.Second, Cwd: "sub", RestrictBuiltins: true, Pull: agentbox.PullNever,
 		Changes: "/e", Image: "a:1", DataFolder: "/f", WorkspaceLink: "/g",
 	}
 	if !reflect.DeepEqual(got, want) {
@@ -54,7 +54,7 @@ func TestSetFillsEachOption(t *testing.T) {
 	}
 	for name, field := range map[string]*bool{
 		"explain": &got.Explain, "upstream_resolves": &got.UpstreamResolves, "trace_network": &got.TraceNetwork,
-		"restrict_builtins": &got.RestrictBuiltins, "no_pull": &got.NoPull,
+		"restrict_builtins": &got.RestrictBuiltins,
 	} {
 		equal(t, *field, true)
 		must(t, got.Set(name, "no"))
@@ -70,6 +70,7 @@ func TestBadOptionsAreRefusedByName(t *testing.T) {
 		"cpus":       {CPUs: -1},
 		"lifetime":   {Lifetime: -time.Second},
 		"isolation":  {Isolation: 99},
+		"pull":       {Pull: 99},
 		"require":    {Require: 1 << 60},
 		"env":        {Env: []string{"=x"}},
 		"mount":      {Mounts: []agentbox.Mount{{Spec: "/usr:relative"}}},
@@ -111,7 +112,7 @@ func TestNULsAreRefused(t *testing.T) {
 		errorOf(agentbox.New(background, &agentbox.Options{Mounts: []agentbox.Mount{{Host: bad}}})),
 		errorOf(agentbox.New(background, &agentbox.Options{AllowHosts: []agentbox.Host{{Name: bad}}})),
 		errorOf(agentbox.New(background, &agentbox.Options{UpstreamProxy: bad})),
-		agentbox.ResetTenant(bad, t.TempDir()),
+		errorOf(agentbox.Store{Tenant: bad, StateFolder: t.TempDir()}.ResetTenant()),
 		new(agentbox.Options).Set("python", bad),
 		box.Command(background, "true").Set("cwd", bad),
 		errorOf(box.Exec(background, "echo", bad)),
@@ -200,6 +201,7 @@ func TestOptionsInForce(t *testing.T) {
 	box := newBox(t, &agentbox.Options{MaxOutput: 1000, WorkspaceLink: "/home/user"})
 	equal(t, box.Info().MaxOutput, 1000)
 	equal(t, box.Info().ExecTimeout, 30*time.Second)
+	equal(t, box.Info().SpawnTimeout, agentbox.Unlimited)
 	equal(t, box.Info().CPUTime, agentbox.Unlimited)
 	target, err := box.ReadLink(background, "/home/user")
 	must(t, err)

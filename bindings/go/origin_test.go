@@ -16,6 +16,9 @@ func TestEachSandboxHasItsOwnID(t *testing.T) {
 	box := newBox(t, nil)
 	equal(t, regexp.MustCompile(`^[0-9a-f]{16}$`).MatchString(box.ID()), true)
 	equal(t, box.ID(), box.Info().ID)
+	result, err := box.Exec(background, "true")
+	must(t, err)
+	equal(t, result.SandboxID, box.ID())
 	equal(t, box.ID() == newBox(t, nil).ID(), false)
 }
 
@@ -23,13 +26,14 @@ func TestEveryErrorHasItsOrigin(t *testing.T) {
 	options := asTenant(t, agentbox.Options{Labels: map[string]string{"user": `u"1`}, MaxOutput: 1})
 	box := newBox(t, options)
 	options.Labels["user"] = "changed since"
-	want := agentbox.Origin{SandboxID: box.ID(), Labels: map[string]string{"tenant": t.Name(), "user": `u"1`}}
+	labels := map[string]string{"tenant": t.Name(), "user": `u"1`}
 	suffix := " (sandbox " + box.ID() + `, tenant="` + t.Name() + `", user="u\"1")`
 	check := func(err, kind error) {
 		t.Helper()
 		is(t, err, kind)
 		equal(t, strings.Count(err.Error(), suffix), 1)
-		same(t, failureIn(t, err).Origin, want)
+		equal(t, failureIn(t, err).SandboxID, box.ID())
+		same(t, failureIn(t, err).Labels, labels)
 		clear(failureIn(t, err).Labels)
 	}
 
@@ -56,7 +60,8 @@ func TestEveryErrorHasItsOrigin(t *testing.T) {
 	pipe, err := cmd.StdinPipe()
 	must(t, err)
 	exit := exitError(t, cmd.Run())
-	same(t, exit.Origin, want)
+	equal(t, exit.SandboxID, box.ID())
+	same(t, exit.Labels, labels)
 	equal(t, exit.Error(), exit.Message+suffix)
 	check(errorOf(pipe.Write([]byte("late"))), fs.ErrClosed)
 	check(cmd.Kill(), os.ErrProcessDone)

@@ -33,7 +33,7 @@ func TestLoadPolicyFillsEachOption(t *testing.T) {
 	want := &agentbox.Options{
 		Memory: 1 << 30, CPUs: 0.5, Pids: 9, OpenFiles: 64, ScratchSize: 1 << 20,
 		TmpSize: agentbox.Unlimited, Lifetime: time.Minute, ExecTimeout: 2 * time.Second,
-		StartTimeout: 3 * time.Second, CPUTime: 4 * time.Second, MaxOutput: 1024, Cwd: "sub",
+		SpawnTimeout: 3 * time.Second, CPUTime: 4 * time.Second, MaxOutput: 1024, Cwd: "sub",
 		Isolation: agentbox.IsolationAuto, Require: agentbox.LayerSeccomp | agentbox.LayerNotRoot,
 		CgroupParent: "/a", Python: "/b", Explain: true, Env: []string{"A=1", "LANG"},
 		Mounts: []agentbox.Mount{
@@ -69,9 +69,10 @@ func TestAPolicyCanBeOverridden(t *testing.T) {
 		box := newBox(t, options)
 		equal(t, box.Info().Isolation, level)
 		equal(t, shell(t, box, "echo $(ulimit -n) $A $B $PWD"), "40 file own /usr\n")
+		equal(t, value(t, box, "import os; os.getcwd()"), "'/usr'")
 
 		cmd := box.Command(background, "pwd")
-		cmd.Cwd = ""
+		cmd.Cwd = "."
 		output, err := cmd.Output()
 		must(t, err)
 		equal(t, string(output), box.Info().Workspace+"\n")

@@ -34,7 +34,6 @@ type Pool struct {
 	closeErr error
 
 	origin     Origin
-	defaults   defaults
 	noTemplate string
 }
 
@@ -56,7 +55,7 @@ func NewPool(ctx context.Context, options *Options, pooling *PoolOptions) (*Pool
 }
 
 func createPool(ctx context.Context, entry gate, options *Options, pooling *PoolOptions) (*Pool, error) {
-	p := &Pool{gate: make(gate, 1), closing: make(chan struct{}), origin: options.origin(), defaults: options.defaults()}
+	p := &Pool{gate: make(gate, 1), closing: make(chan struct{}), origin: options.origin()}
 	if err := entry.pass(ctx, func() error { return p.begin(ctx, options, pooling) }); err != nil {
 		p.log.leave(func() {})
 		return nil, p.origin.mark(err)

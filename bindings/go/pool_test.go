@@ -87,16 +87,21 @@ func TestBadPoolsAreRefusedByName(t *testing.T) {
 
 func TestAPoolsOptionsAndLabelsReachItsSandboxes(t *testing.T) {
 	pool := newPool(t, &agentbox.Options{
-		Cwd: "/usr", ExecTimeout: shortWhile / 2, StartTimeout: shortWhile / 4,
+		Cwd: "/usr", ExecTimeout: shortWhile / 2, SpawnTimeout: shortWhile / 4,
 		Labels: map[string]string{"app": "a", "user": "nobody"},
 	}, &agentbox.PoolOptions{Size: 1})
 	box := acquire(t, pool, map[string]string{"user": "u1"})
+	where := box.Command(background, "pwd")
+	where.Timeout = agentbox.Unlimited
+	output, err := where.Output()
+	must(t, err)
+	equal(t, string(output), "/usr\n")
 	cmd := box.Command(background, "sleep", "20")
-	equal(t, cmd.Cwd, "/usr")
 	must(t, cmd.Start())
 	exit := exitError(t, cmd.Wait())
 	contains(t, exit.Message, "0.025s")
-	same(t, exit.Origin, agentbox.Origin{SandboxID: box.ID(), Labels: map[string]string{"app": "a", "user": "u1"}})
+	equal(t, exit.SandboxID, box.ID())
+	same(t, exit.Labels, map[string]string{"app": "a", "user": "u1"})
 
 	result, err := pool.Run(background, nil, "sleep", "20")
 	must(t, err)
@@ -123,7 +128,7 @@ func TestSandboxesOutliveTheirPool(t *testing.T) {
 	is(t, errorOf(box.Stat(background, "missing")), fs.ErrNotExist)
 	must(t, box.Close())
 	equal(t, log.events(), "INFO:create INFO:start INFO:exec INFO:destroy")
-	same(t, log.field(t, "destroy", "sandbox"), box.ID())
+	same(t, log.field(t, "destroy", "sandbox_id"), box.ID())
 	same(t, log.field(t, "destroy", "labels", "user"), "u1")
 }
 

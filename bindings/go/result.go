@@ -13,6 +13,8 @@ const usualSummaryLimit = 16384
 
 // A Result says how a command ended and what it wrote.
 type Result struct {
+	SandboxID string // of the sandbox that it ran in
+
 	OK       bool // it exited, with 0
 	Reason   Reason
 	ExitCode int
@@ -41,6 +43,7 @@ type Result struct {
 
 func goResult(r *C.sandbox_result) Result {
 	return Result{
+		SandboxID:       C.GoString(r.sandbox_id),
 		OK:              r.ok != 0,
 		Reason:          Reason(r.reason),
 		ExitCode:        int(r.exit_code),
@@ -81,6 +84,7 @@ func (r Result) summary(limit int, value, traceback string) string {
 	var a arena
 	defer a.free()
 	result := C.sandbox_result{
+		size:      C.sizeof_sandbox_result,
 		reason:    C.uint32_t(r.Reason),
 		exit_code: C.int32_t(r.ExitCode),
 		out:       outputToC(&a, r.Stdout, r.StdoutTotal, r.StdoutCut),
@@ -109,11 +113,11 @@ func outputToC(a *arena, data []byte, total int64, cut int) C.sandbox_output {
 // [errors.Is] also matches context.Canceled or context.DeadlineExceeded.
 type ExitError struct {
 	Result
-	Origin
-	cause error
+	Labels map[string]string // as in an Error
+	cause  error
 }
 
-func (e *ExitError) Error() string { return e.Message + e.suffix() }
+func (e *ExitError) Error() string { return e.Message + Origin{e.SandboxID, e.Labels}.suffix() }
 
 // ExitCode returns Result.ExitCode, as in os/exec.
 func (e *ExitError) ExitCode() int { return e.Result.ExitCode }

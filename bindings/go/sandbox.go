@@ -12,9 +12,6 @@ import (
 	"time"
 )
 
-// usualExecTimeout repeats the library's default, which only its blocking call would apply.
-const usualExecTimeout = 30 * time.Second
-
 // A gate queues goroutines before a call that blocks while a helper process catches up. Without
 // it, each caller in a burst would wait inside C, on a thread of its own.
 type gate chan struct{}
@@ -48,24 +45,10 @@ type Sandbox struct {
 
 	info   Info
 	origin Origin
-	defaults
 }
 
-// defaults are the options that this package applies to each command.
-type defaults struct {
-	cwd          string
-	execTimeout  time.Duration
-	startTimeout time.Duration
-}
-
-func (o *Options) defaults() defaults {
-	d := defaults{cwd: o.Cwd, execTimeout: usualExecTimeout, startTimeout: o.StartTimeout}
-	override(&d.execTimeout, o.ExecTimeout)
-	return d
-}
-
-func newSandbox(d defaults, origin Origin) *Sandbox {
-	return &Sandbox{gate: make(gate, 1), capture: make(gate, 1), closing: make(chan struct{}), origin: origin, defaults: d}
+func newSandbox(origin Origin) *Sandbox {
+	return &Sandbox{gate: make(gate, 1), capture: make(gate, 1), closing: make(chan struct{}), origin: origin}
 }
 
 // New makes a sandbox and waits until it is ready. options may be nil. The context covers only
@@ -88,7 +71,7 @@ func New(ctx context.Context, options *Options) (*Sandbox, error) {
 }
 
 func create(ctx context.Context, entry gate, options *Options) (*Sandbox, error) {
-	s := newSandbox(options.defaults(), options.origin())
+	s := newSandbox(options.origin())
 	if err := entry.pass(ctx, func() error { return s.begin(ctx, options) }); err != nil {
 		s.log.leave(func() {})
 		return nil, s.mark(err)
@@ -231,11 +214,11 @@ type Info struct {
 	Layers        Layers    // in force
 	LandlockABI   int       // 0 without Landlock
 	CgroupVersion int       // 1, 2, or 0 without cgroups
-	Workspace     string    // where commands and relative paths start; it varies with the level
+	Workspace     string    // where relative paths start; it varies with the level
 
 	// These options, with their defaults filled in.
-	ExecTimeout, CPUTime time.Duration
-	MaxOutput            int64
+	ExecTimeout, SpawnTimeout, CPUTime time.Duration
+	MaxOutput                          int64
 }
 
 // Info returns what is fixed about the sandbox. It works after Close too.
@@ -255,6 +238,7 @@ func (s *Sandbox) readInfo(handle *C.sandbox, failure *C.sandbox_error) C.int {
 		CgroupVersion: int(info.cgroup_version),
 		Workspace:     C.GoString(info.workspace),
 		ExecTimeout:   goDuration(info.exec_timeout),
+		SpawnTimeout:  goDuration(info.spawn_timeout),
 		CPUTime:       goDuration(info.cpu_time),
 		MaxOutput:     goAmount(info.max_output),
 	}

@@ -12,30 +12,24 @@ type TenantUsage struct {
 	CPUTime   time.Duration // likewise
 }
 
-// ReadTenantUsage returns what a tenant has used. An empty stateFolder means the default. For a
-// tenant that has never had a sandbox, the error matches fs.ErrNotExist.
-func ReadTenantUsage(tenant, stateFolder string) (TenantUsage, error) {
-	usage := C.sandbox_tenant_usage{size: C.sizeof_sandbox_tenant_usage}
-	err := callOnTenant(tenant, stateFolder, func(name, folder *C.char, failure *C.sandbox_error) C.int {
-		return C.sandbox_tenant_get_usage(name, folder, &usage, failure)
-	})
-	return TenantUsage{
-		Sandboxes: goAmount(usage.sandboxes),
-		Execs:     goAmount(usage.execs),
-		CPUTime:   goDuration(usage.cpu_time),
-	}, err
-}
-
-// ResetTenant makes a tenant's budgets whole again. Its arguments and errors are those of
-// [ReadTenantUsage].
-func ResetTenant(tenant, stateFolder string) error {
-	return callOnTenant(tenant, stateFolder, func(name, folder *C.char, failure *C.sandbox_error) C.int {
-		return C.sandbox_tenant_reset(name, folder, failure)
-	})
-}
-
-func callOnTenant(tenant, stateFolder string, call func(name, folder *C.char, failure *C.sandbox_error) C.int) error {
+// TenantUsage returns what the store's tenant has used. For one that has never had a sandbox, the
+// error matches fs.ErrNotExist.
+func (s Store) TenantUsage() (TenantUsage, error) {
 	var a arena
-	name, folder := a.text("tenant", tenant), a.optionalText("state_folder", stateFolder)
-	return a.call(func(failure *C.sandbox_error) C.int { return call(name, folder, failure) })
+	store, usage := s.toC(&a), C.sandbox_tenant_usage{size: C.sizeof_sandbox_tenant_usage}
+	err := a.call(func(failure *C.sandbox_error) C.int { return C.sandbox_tenant_get_usage(store, &usage, failure) })
+	return goTenantUsage(&usage), err
+}
+
+// ResetTenant makes the tenant's budgets whole again. It returns the usage that it wiped out, so
+// that nothing is spent unseen between two periods. Errors are as from [Store.TenantUsage].
+func (s Store) ResetTenant() (TenantUsage, error) {
+	var a arena
+	store, usage := s.toC(&a), C.sandbox_tenant_usage{size: C.sizeof_sandbox_tenant_usage}
+	err := a.call(func(failure *C.sandbox_error) C.int { return C.sandbox_tenant_reset(store, &usage, failure) })
+	return goTenantUsage(&usage), err
+}
+
+func goTenantUsage(usage *C.sandbox_tenant_usage) TenantUsage {
+	return TenantUsage{Sandboxes: goAmount(usage.sandboxes), Execs: goAmount(usage.execs), CPUTime: goDuration(usage.cpu_time)}
 }

@@ -25,10 +25,12 @@ func needCgroups(t *testing.T) {
 
 func TestATenantsUsageIsReadAndReset(t *testing.T) {
 	options := asTenant(t, agentbox.Options{TenantExecBudget: 2, TenantSandboxes: 2})
-	tenant, folder := options.Tenant, options.StateFolder
-	is(t, errorOf(agentbox.ReadTenantUsage(tenant, folder)), agentbox.ErrFile, fs.ErrNotExist)
-	is(t, agentbox.ResetTenant(tenant, folder), fs.ErrNotExist)
-	is(t, agentbox.ResetTenant("no spaces", folder), agentbox.ErrPolicy)
+	store := agentbox.Store{Tenant: options.Tenant, StateFolder: options.StateFolder}
+	is(t, errorOf(store.TenantUsage()), agentbox.ErrFile, fs.ErrNotExist)
+	is(t, errorOf(store.ResetTenant()), fs.ErrNotExist)
+	for _, bad := range []string{"no spaces", ""} {
+		is(t, errorOf(agentbox.Store{Tenant: bad, StateFolder: store.StateFolder}.ResetTenant()), agentbox.ErrPolicy)
+	}
 
 	first, second := newBox(t, options), newBox(t, options)
 	is(t, errorOf(agentbox.New(background, options)), agentbox.ErrCapacity)
@@ -37,14 +39,17 @@ func TestATenantsUsageIsReadAndReset(t *testing.T) {
 	is(t, errorOf(first.Exec(background, "true")), agentbox.ErrBudget)
 	must(t, first.Close())
 
-	usage, err := agentbox.ReadTenantUsage(tenant, folder)
+	usage, err := store.TenantUsage()
 	must(t, err)
 	equal(t, usage.CPUTime > 0, true)
-	equal(t, usage, agentbox.TenantUsage{Sandboxes: 1, Execs: 2, CPUTime: usage.CPUTime})
+	same(t, usage, agentbox.TenantUsage{Sandboxes: 1, Execs: 2, CPUTime: usage.CPUTime})
 
-	must(t, agentbox.ResetTenant(tenant, folder))
+	wiped, err := store.ResetTenant()
+	must(t, err)
+	equal(t, wiped.Execs, 2)
+	equal(t, wiped.CPUTime >= usage.CPUTime, true)
 	shell(t, second, "true")
-	usage, err = agentbox.ReadTenantUsage(tenant, folder)
+	usage, err = store.TenantUsage()
 	must(t, err)
 	equal(t, usage.Execs, 1)
 }

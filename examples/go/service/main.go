@@ -43,7 +43,7 @@ func serveRequest(ctx context.Context, api *httptest.Server, stateFolder string)
 		fmt.Printf("refused %s: %s\n", refusal.Name, refusal.Cause)
 	}
 
-	usage, err := agentbox.ReadTenantUsage("acme", stateFolder)
+	usage, err := agentbox.Store{Tenant: "acme", StateFolder: stateFolder}.TenantUsage()
 	if err != nil {
 		return err
 	}
