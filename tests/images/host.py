@@ -14,7 +14,7 @@ library = ctypes.CDLL(str(Path(__file__).with_name("libagentbox.so")))
 class Import(ctypes.Structure):
     _fields_ = (
         ("size", ctypes.c_size_t),
-        ("defaults", ctypes.c_uint64 * 5),
+        ("defaults", ctypes.c_uint64 * 4),
         ("progress_fd", ctypes.c_uint64),
         ("insecure", ctypes.c_uint64),
     )
@@ -22,7 +22,7 @@ class Import(ctypes.Structure):
 
 def pull(reference):
     how = Import(ctypes.sizeof(Import), progress_fd=progress, insecure=1)
-    status = library.sandbox_image_pull(reference.encode(), ctypes.byref(how), None, None)
+    status = library.sandbox_image_pull(None, reference.encode(), ctypes.byref(how), None, None)
     assert not signal.pthread_sigmask(signal.SIG_BLOCK, [])
     return status
 
