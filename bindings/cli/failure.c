@@ -87,7 +87,7 @@ void fail(const char *format, ...)
     va_start(arguments, format);
     (void)vsnprintf(text, sizeof text, format, arguments);
     va_end(arguments);
-    fail_as(SANDBOX_ERR_POLICY, 0, "usage", text);
+    fail_as(SANDBOX_ERR_POLICY, EINVAL, "usage", text);
 }
 
 void fail_errno(const char *step, const char *format, ...)

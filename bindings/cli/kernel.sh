@@ -1,5 +1,5 @@
 # shellcheck shell=sh
-# The work of `agentbox kernel`, which carries this text: makes a guest kernel of a distribution's.
+# The work of `agentbox kernel prepare`, which carries this text: a guest kernel from a distribution's.
 #
 #   kernel.sh DATA_FOLDER SOURCE      SOURCE is a .deb, a folder like /, or empty for the best at hand
 #
