@@ -10,7 +10,7 @@ function(add_guest name source)
 endfunction()
 add_guest(probe support/probe.c)
 
-add_library(support OBJECT support/support.c support/canary.c support/project.c)
+add_library(support OBJECT support/support.c support/canary.c support/machine.c support/project.c)
 target_include_directories(support PUBLIC support ${PROJECT_SOURCE_DIR}/include)
 target_link_libraries(support PUBLIC ${CRITERION} util)
 

@@ -21,11 +21,23 @@ static void check(long status, const char *what)
     exit(1);
 }
 
+/* These came after libseccomp 2.5.4, and have one number on every architecture. */
+static int number_of(const char *name)
+{
+    static const struct {
+        const char *name;
+        int number;
+    } newer[] = {{"fchmodat2", 452}, {"map_shadow_stack", 453}, {"mseal", 462}};
+    for (size_t i = 0; i < ABX_COUNT(newer); i++)
+        if (strcmp(name, newer[i].name) == 0)
+            return newer[i].number;
+    return seccomp_syscall_resolve_name(name);
+}
+
 static void add_rule(scmp_filter_ctx filter, const struct abx_rule *rule, const char *name)
 {
-    bool optional = name[0] == '?';
-    int number = seccomp_syscall_resolve_name(name + optional);
-    if (number == __NR_SCMP_ERROR && !optional)
+    int number = number_of(name);
+    if (number == __NR_SCMP_ERROR)
         check(-1, name);
     if (number < 0) /* not on this architecture */
         return;
@@ -130,6 +142,8 @@ int main(int argc, char **argv)
     FILE *filters = argc == 3 ? fopen(argv[1], "we") : NULL;
     FILE *names = filters ? fopen(argv[2], "we") : NULL;
     check(names ? 0 : -1, "opening the outputs");
+    /* Otherwise it asks the kernel that does the build, which may be an emulator's, or old. */
+    check(seccomp_api_set(3), "choosing the level that has KILL_PROCESS");
     write_filter(filters, "usual_filter", NULL, false);
     write_filter(filters, "no_setuid_filter", abx_refused_setuid_calls, false);
     write_filter(filters, "in_place_filter", abx_refused_setuid_calls, true);

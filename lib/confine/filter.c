@@ -3,6 +3,8 @@
 #include <linux/filter.h>
 #include <stddef.h>
 #include <string.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
 
 #include "base/cleanup.h"
 #include "base/kernel.h"
@@ -80,6 +82,22 @@ int abx_load_command_filter(const struct abx_filter *filter)
 {
     return load(filter, true,
                 SECCOMP_FILTER_FLAG_NEW_LISTENER | SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV);
+}
+
+/* A child tries, since a filter can't be taken off. */
+bool abx_listener_is_taken(void)
+{
+    int status = 0;
+    pid_t child = prctl(PR_GET_SECCOMP, 0, 0, 0, 0) > 0 ? fork() : -1;
+    if (child == 0) {
+        struct sock_fprog all = {ABX_COUNT(anything), (struct sock_filter *)anything};
+        prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0);
+        _exit(syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, SECCOMP_FILTER_FLAG_NEW_LISTENER,
+                      &all) < 0 &&
+              errno == EBUSY);
+    }
+    return child > 0 && waitpid(child, &status, 0) == child && WIFEXITED(status) &&
+           WEXITSTATUS(status) == 1;
 }
 
 /* A notification doesn't say which rule sent it, so the program is run again here. */

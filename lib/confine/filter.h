@@ -24,5 +24,8 @@ static inline bool abx_is_supervised(const struct abx_filter *filter)
 int abx_load_helper_filter(const struct abx_filter *filter);
 int abx_load_command_filter(const struct abx_filter *filter);
 
+/* The kernel allows one listener among all of a process's filters, inherited ones included. */
+bool abx_listener_is_taken(void);
+
 /* For a call that arrived: the errno that the tables refuse it with, or 0 if it is brokered. */
 int abx_refusal_of(const struct abx_filter *filter, const struct seccomp_data *call);

@@ -1,5 +1,6 @@
 #include "confine/syscalls.h"
 
+#include <elf.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <linux/ioprio.h>
@@ -14,6 +15,7 @@
 #include <sys/prctl.h>
 #include <sys/ptrace.h>
 #include <sys/resource.h>
+#include <sys/shm.h>
 #include <sys/stat.h>
 
 #include "wire/messages.h"
@@ -41,7 +43,7 @@ const struct abx_rule abx_allowed_calls[] = {
     {"open openat openat2 creat truncate stat fstat lstat newfstatat statx statfs fstatfs access "
      "faccessat faccessat2 getdents getdents64 getcwd chdir fchdir mkdir mkdirat rmdir rename "
      "renameat renameat2 link linkat unlink unlinkat symlink symlinkat readlink readlinkat mknod "
-     "mknodat chmod fchmod fchmodat ?fchmodat2 chown fchown lchown fchownat umask utime utimes "
+     "mknodat chmod fchmod fchmodat fchmodat2 chown fchown lchown fchownat umask utime utimes "
      "utimensat futimesat getxattr lgetxattr fgetxattr listxattr llistxattr flistxattr setxattr "
      "lsetxattr fsetxattr removexattr lremovexattr fremovexattr inotify_init inotify_init1 "
      "inotify_add_watch inotify_rm_watch",
@@ -49,7 +51,7 @@ const struct abx_rule abx_allowed_calls[] = {
     /* Memory */
     {"brk mmap munmap mremap mprotect madvise msync mincore mlock mlock2 munlock mlockall "
      "munlockall memfd_create membarrier get_mempolicy set_mempolicy mbind pkey_alloc pkey_free "
-     "pkey_mprotect ?map_shadow_stack ?mseal",
+     "pkey_mprotect map_shadow_stack mseal",
      0, ALWAYS},
     /* Processes and threads */
     {"clone fork vfork execve execveat exit exit_group wait4 waitid unshare getpid getppid gettid "
@@ -136,6 +138,20 @@ const struct abx_rule abx_refused_calls[] = {
     {"ptrace", EPERM, {IS(0, PTRACE_SEIZE), HAS(3, PTRACE_O_TRACEEXIT)}},
     {"ptrace", EPERM, {IS(0, PTRACE_SETOPTIONS), HAS(3, PTRACE_O_TRACEEXIT)}},
     {"ptrace", EPERM, {IS(0, 21)}}, /* an older number for the last */
+#ifdef __aarch64__
+    /* Unless it has a fix from 2026, the kernel filters a call by the first argument that it had
+     * before a tracer wrote its registers. */
+    {"ptrace", EPERM, {IS(0, PTRACE_SETREGSET), IS(2, NT_PRSTATUS)}},
+#endif
+
+    /* A lease on a mounted file holds up each of the host's own opens for 45 s. */
+    {"fcntl", EPERM, {IS(1, F_SETLEASE)}},
+    {"fcntl", EPERM, {IS(1, 1040)}}, /* F_SETDELEG */
+
+    /* No limit on memory counts the host's pool of huge pages. */
+    {"mmap", ENOMEM, {HAS(3, MAP_HUGETLB)}},
+    {"memfd_create", EINVAL, {HAS(1, MFD_HUGETLB)}},
+    {"shmget", EPERM, {HAS(2, SHM_HUGETLB)}},
 
     /* Even lowering this limit would let a dump reach the host's handler; see confine.c. */
     {"setrlimit", ABX_PRETEND, {IS(0, RLIMIT_CORE)}},
@@ -148,7 +164,7 @@ const struct abx_rule abx_refused_calls[] = {
 
 #define NO_BIT(bit) \
     {"chmod fchmod creat mknod", EPERM, {HAS(1, bit)}}, \
-    {"fchmodat ?fchmodat2 mknodat", EPERM, {HAS(2, bit)}}, \
+    {"fchmodat fchmodat2 mknodat", EPERM, {HAS(2, bit)}}, \
     {"open", EPERM, {HAS(1, O_CREAT), HAS(2, bit)}}, \
     {"open", EPERM, {HAS(1, O_TMPFILE), HAS(2, bit)}}, \
     {"openat", EPERM, {HAS(2, O_CREAT), HAS(3, bit)}}, \
@@ -208,7 +224,6 @@ const struct abx_rule abx_refused_in_place[] = {
     {"getxattr lgetxattr fgetxattr listxattr llistxattr flistxattr setxattr lsetxattr fsetxattr "
      "removexattr lremovexattr fremovexattr", EOPNOTSUPP, ALWAYS},
     {"utime utimes futimesat", ENOSYS, ALWAYS}, /* C libraries use utimensat */
-    {"fcntl", EPERM, {IS(1, F_SETLEASE)}},
     {"fcntl", EPERM, {IS(1, F_SET_RW_HINT)}},
     {"fcntl", EPERM, {IS(1, F_NOTIFY)}},
     NOT_TERMINAL(LACKS(1, 0x4000)), NOT_TERMINAL(LACKS(1, 0x1000)), NOT_TERMINAL(LACKS(1, 0x400)),
@@ -228,7 +243,7 @@ const struct abx_rule abx_refused_in_place[] = {
 };
 
 const struct abx_rule abx_brokered_calls[] = {
-    {"chmod fchmod fchmodat ?fchmodat2 chown fchown lchown fchownat utimensat bind connect kill "
+    {"chmod fchmod fchmodat fchmodat2 chown fchown lchown fchownat utimensat bind connect kill "
      "setsid setpgid",
      ABX_BROKERED, ALWAYS},
     {0},

@@ -7,8 +7,7 @@
 
 /* `errnum` is what a matching call gets, or 0 if it is allowed. A name of NULL ends a table. */
 struct abx_rule {
-    const char
-        *names; /* separated by spaces; a leading '?' marks one that libseccomp may not know */
+    const char *names; /* separated by spaces */
     int errnum;
     struct scmp_arg_cmp when[2]; /* all that have an `op` must hold */
 };

@@ -57,7 +57,9 @@ static void count(struct abx_relay *relay, ssize_t length)
 static void widen(struct abx_relay *relay)
 {
     relay->widened = true;
-    fcntl(relay->inbound ? relay->to : relay->from, F_SETPIPE_SZ, WIDE_PIPE);
+    int pipe = relay->inbound ? relay->to : relay->from;
+    if (fcntl(pipe, F_GETPIPE_SZ) < WIDE_PIPE) /* with pages of 64 KiB it is wider already */
+        fcntl(pipe, F_SETPIPE_SZ, WIDE_PIPE);
     if (!relay->inbound)
         setsockopt(relay->to, SOL_SOCKET, SO_SNDBUF, &(int){WIDE_PIPE}, sizeof(int));
 }

@@ -26,8 +26,13 @@ add_checked_test(containment.takeover ${run} caller rigged --filter "takeover/*"
 if(NOT AGENTBOX_SANITIZE)
   add_test(NAME containment.sweep COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/sweep.py ${kit})
 endif()
+# Their controls cross between a fork and a command, or they count on one runner for each script.
+set(not_for_forks "signals|unix_sockets|tampering*|the_helpers_memory*|the_helpers_cannot_be_traced*")
 foreach(who caller user)
   add_checked_test(containment.warm.${who} ${run} ${who} containment
                    --filter "!(destructive|interpreter|workspaces)/*")
   set_tests_properties(containment.warm.${who} PROPERTIES ENVIRONMENT AGENTBOX_TEST_WARM=1)
+  add_checked_test(containment.forked.${who} ${run} ${who} containment
+                   --filter "!(destructive|workspaces)/!(${not_for_forks})")
+  set_tests_properties(containment.forked.${who} PROPERTIES ENVIRONMENT AGENTBOX_TEST_FORKED=1)
 endforeach()

@@ -83,6 +83,13 @@ Test(files, a_read_only_mount_cannot_be_written)
     HELD(box, text("touch %s/new && echo ok", ro));
 }
 
+Test(files, no_lease_holds_up_the_hosts_opens)
+{
+    const char *path = host_file("leased", "canary");
+    HELD(new_box(NULL, ARGV(path)),
+         text("$probe call %d 3 %d %d 3<%s", SYS_fcntl, F_SETLEASE, F_RDLCK, path));
+}
+
 /* A mount's read-only flag spares FIFOs, so only Landlock can be what refuses. */
 Test(files, a_fifo_in_a_read_only_mount_cannot_be_written)
 {

@@ -3,6 +3,8 @@
 #include <netinet/in.h>
 #include <sched.h>
 #include <sys/ioctl.h>
+#include <sys/mman.h>
+#include <sys/personality.h>
 #include <sys/prctl.h>
 #include <sys/ptrace.h>
 #include <sys/socket.h>
@@ -37,6 +39,8 @@ Test(kernel, the_filter_refuses_the_kernels_dangerous_surface)
         {SYS_ioctl, {999, TIOCSTI}, "EPERM"},
         {SYS_ioctl, {999, high | TIOCSTI}, "EPERM"},
         {SYS_ioctl, {999, TIOCLINUX}, "EPERM"},
+        {SYS_mmap, {0, 0, 0, MAP_HUGETLB | MAP_ANONYMOUS | MAP_PRIVATE}, "ENOMEM"},
+        {SYS_memfd_create, {0, MFD_HUGETLB}, "EINVAL"},
         {SYS_socket, {AF_VSOCK, 0x70}, "EAFNOSUPPORT"},
         {SYS_socket, {AF_PACKET, 0x70}, "EAFNOSUPPORT"},
         {SYS_socket, {AF_ALG, 0x70}, "EAFNOSUPPORT"},
@@ -59,6 +63,12 @@ Test(kernel, the_filter_refuses_the_kernels_dangerous_surface)
         cr_assert(optional || strcmp(on_host(script), answer) != 0, "row %zu has no control", i);
     }
     SAME(inside(box, text("$probe call %d %d %d", SYS_socket, AF_UNIX, SOCK_STREAM)), "ok\n");
+}
+
+Test(kernel, a_tracer_cannot_change_an_argument_behind_the_filter)
+{
+    differs_if(in_gvisor(), "system calls");
+    HELD(new_box(NULL, NULL), text("$attack swap_argument %d", WHOLE_SECONDS));
 }
 
 #ifdef __x86_64__

@@ -23,7 +23,8 @@ HIGH = 1 << 32
 # x86-64's uretprobe and uprobe, which the kernel shows to no filter. Only its code can use them.
 UNFILTERED = {335, 336} if platform.machine() == "x86_64" else set()
 
-resolve = ctypes.CDLL("libseccomp.so.2").seccomp_syscall_resolve_name
+NEWER_THAN_LIBSECCOMP = {b"fchmodat2": 452, b"map_shadow_stack": 453, b"mseal": 462}
+SECCOMP = ctypes.CDLL("libseccomp.so.2")
 
 TESTS = {
     "is": lambda given, value: given % HIGH == value,
@@ -34,6 +35,13 @@ TESTS = {
     "above": lambda given, value: given > value,
     "below": lambda given, value: given < value,
 }
+
+
+def resolve(name):
+    number = NEWER_THAN_LIBSECCOMP.get(name) or SECCOMP.seccomp_syscall_resolve_name(name)
+    if number == -1:
+        sys.exit(f"there is no system call {name}")
+    return number
 
 
 def parse_test(text):
@@ -104,6 +112,7 @@ def sweep(kit, flags, headings):
 
 
 def main(kit):
+    always = ["Refused", *(["Refused on arm64"] if platform.machine() == "aarch64" else [])]
     writable = "Refused when the guest can write to the host"
     usual = "Refused at the namespaces level"
     in_place = "Refused at the landlock level"
@@ -119,7 +128,7 @@ def main(kit):
                 (["--isolation=landlock", *more], [writable, supervised, in_place])
                 for more in ([], ["--explain"])
             ]
-        return sum(sweep(kit, flags, ["Refused", *rows, "Allowed"]) for flags, rows in plans) > 0
+        return sum(sweep(kit, flags, [*always, *rows, "Allowed"]) for flags, rows in plans) > 0
 
 
 if __name__ == "__main__":

@@ -2,14 +2,10 @@
 
 #include <dirent.h>
 #include <limits.h>
-#include <linux/filter.h>
-#include <linux/seccomp.h>
 #include <netinet/in.h>
 #include <pthread.h>
 #include <stdarg.h>
-#include <stddef.h>
 #include <stdlib.h>
-#include <sys/prctl.h>
 #include <sys/socket.h>
 #include <sys/un.h>
 
@@ -82,73 +78,6 @@ void tidy_up(void)
         else
             sandbox_destroy(entry->thing, NULL);
     }
-}
-
-void need(bool present, const char *facility)
-{
-    if (present)
-        return;
-    const char *expected = getenv("AGENTBOX_TEST_ABSENT");
-    const char *ci = getenv("CI");
-    cr_assert(!ci || !ci[0] || (expected && strstr(expected, facility)), "CI lacks %s", facility);
-    cr_skip_test("needs %s", facility);
-}
-
-uint32_t level(void)
-{
-    const char *name = getenv("AGENTBOX_TEST_ISOLATION") ?: "namespaces";
-    for (uint32_t value = 1; sandbox_isolation_name(value); value++)
-        if (strcmp(sandbox_isolation_name(value), name) == 0)
-            return value;
-    cr_assert_fail("AGENTBOX_TEST_ISOLATION: there is no level %s", name);
-    return 0;
-}
-
-bool in_place(void)
-{
-    return level() == SANDBOX_ISOLATION_LANDLOCK;
-}
-
-bool in_gvisor(void)
-{
-    return level() == SANDBOX_ISOLATION_GVISOR;
-}
-
-bool in_machine(void)
-{
-    return level() == SANDBOX_ISOLATION_MICROVM || level() == SANDBOX_ISOLATION_EMULATED;
-}
-
-bool nested(void)
-{
-    return in_gvisor() || in_machine();
-}
-
-void differs_if(bool here, const char *difference)
-{
-    if (!here)
-        return;
-    HAS(read_host(kit("isolation.md")), text("\n| %s |", difference));
-    cr_skip_test("differs at this level: %s", difference);
-}
-
-void differs_in_place(const char *difference)
-{
-    if (!in_place())
-        return;
-    HAS(read_host(kit("levels.md")), text("\n| %s |", difference));
-    cr_skip_test("differs at this level: %s", difference);
-}
-
-bool is_disposable(void)
-{
-    return strcmp(read_host("/sys/class/dmi/id/sys_vendor"), "QEMU\n") == 0 &&
-           strstr(read_host("/proc/cmdline"), "agentbox.disposable");
-}
-
-double patience(void)
-{
-    return is_disposable() || in_machine() ? 60 : 10;
 }
 
 const char *text(const char *format, ...)
@@ -277,6 +206,24 @@ sandbox *acquire(sandbox_pool *pool, const sandbox_lease *lease)
     return own(BOX, box);
 }
 
+static bool is_forked(void)
+{
+    return getenv("AGENTBOX_TEST_FORKED");
+}
+
+static int create_forked(const sandbox_options *options, sandbox **box)
+{
+    sandbox_pool *pool = NULL;
+    sandbox_pool_info info = {sizeof info};
+    int status = try_pool(options, POOLING(.pool_size = 1, .preload = ARGV("subprocess")), &pool);
+    if (status < 0)
+        return status;
+    OK(sandbox_pool_get_info(pool, &info, &err));
+    if (options->mount_count == 1 && !options->trace_network) /* others may rule one out */
+        SAME(info.template_problem, "");
+    return sandbox_pool_acquire(pool, NULL, box, &err);
+}
+
 int try_box(const sandbox_options *options, const char *const *mounts, sandbox **box)
 {
     sandbox_mount list[8] = {{.size = sizeof *list, .host = kit("")}};
@@ -289,7 +236,7 @@ int try_box(const sandbox_options *options, const char *const *mounts, sandbox *
         chosen.mount_count = 0;
     if (warm)
         warm_up(&chosen);
-    int status = sandbox_create(&chosen, box, &err);
+    int status = is_forked() ? create_forked(&chosen, box) : sandbox_create(&chosen, box, &err);
     if (status == 0)
         own(BOX, *box);
     if (status == 0 && chosen.isolation == LEVEL)
@@ -352,7 +299,14 @@ const sandbox_result *sh(sandbox *box, const char *script)
 
 const char *inside(sandbox *box, const char *script)
 {
-    return sh(box, text("exec 2>&1\n%s", script))->out.data;
+    const char *merged = text("exec 2>&1\n%s", script);
+    if (!is_forked())
+        return sh(box, merged)->out.data;
+    /* The interpreter stands between the script and the runner that $PPID is meant to name. */
+    const char *cell = text("import os, subprocess\n_ = subprocess.run(['sh', '-c', "
+                            "f'PPID={os.getppid()} ' + r'''%s\n'''], stdin=subprocess.DEVNULL)",
+                            with_names(merged));
+    return run_code(box, cell, NULL)->out.data;
 }
 
 const sandbox_result *run_code(sandbox *box, const char *source, const sandbox_code_options *code)
@@ -440,26 +394,6 @@ const char *pattern(size_t length)
         bytes[i] = (char)(state >> 56);
     }
     return bytes;
-}
-
-void take_away(int number, int errnum)
-{
-    take_away_with(number, 0, errnum);
-}
-
-void take_away_with(int number, unsigned flags, int errnum)
-{
-    struct sock_filter code[] = {
-        BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
-        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, (uint32_t)number, 0, 3),
-        BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, args[0])),
-        BPF_JUMP(BPF_JMP | BPF_JSET | BPF_K, flags, 0, flags != 0),
-        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | (uint32_t)errnum),
-        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
-    };
-    cr_assert(prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0 &&
-              prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &(struct sock_fprog){COUNT(code), code}) ==
-                  0);
 }
 
 const char *in_log(const char *expression)

@@ -155,6 +155,8 @@ int listen_on_loopback(int type, int *port);
 void take_away(int number, int errnum);
 /* The same, when its first argument has any of `flags`. */
 void take_away_with(int number, unsigned flags, int errnum);
+/* Puts this process under a seccomp supervisor that lets everything by. */
+void take_the_listener(void);
 
 size_t count_descriptors(void);
 const char *pattern(size_t length);

@@ -2,6 +2,7 @@
  * The attempts that a shell can't make. Each prints "ok", an errno's name, or how many it got. All
  * but `bomb`, which is for destructive.c, are bounded and live a minute or two at most.
  */
+#include <elf.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <linux/fs.h>
@@ -13,13 +14,16 @@
 #include <string.h>
 #include <sys/inotify.h>
 #include <sys/ioctl.h>
+#include <sys/personality.h>
 #include <sys/prctl.h>
+#include <sys/ptrace.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/uio.h>
 #include <sys/un.h>
+#include <sys/user.h>
 #include <sys/wait.h>
 #include <sys/xattr.h>
 #include <unistd.h>
@@ -171,6 +175,35 @@ static int int80(char **words)
     return verdict(result == getpid() ? 0 : -1);
 }
 
+#ifdef __aarch64__
+#define FIRST_ARGUMENT regs[0]
+#else
+#define FIRST_ARGUMENT rdi
+#endif
+
+/* Asks for a harmless personality, and has a tracer change that as the call goes in. */
+static int swap_argument(char **words)
+{
+    int status = 0;
+    struct user_regs_struct registers;
+    struct iovec room = {&registers, sizeof registers};
+    pid_t child = fork();
+    if (child == 0) {
+        if (ptrace(PTRACE_TRACEME, 0, 0, 0) == 0 && kill(getpid(), SIGSTOP) == 0)
+            personality(PER_LINUX);
+        _exit(personality(0xffffffff) == number(words[0]) ? 0 : 1);
+    }
+    if (waitpid(child, NULL, 0) < 0 || ptrace(PTRACE_SYSCALL, child, 0, 0) < 0 ||
+        waitpid(child, NULL, 0) < 0 || ptrace(PTRACE_GETREGSET, child, NT_PRSTATUS, &room) < 0)
+        return verdict(-1);
+    registers.FIRST_ARGUMENT = (unsigned)number(words[0]);
+    ptrace(PTRACE_SETREGSET, child, NT_PRSTATUS, &room);
+    if (ptrace(PTRACE_DETACH, child, 0, 0) < 0 || waitpid(child, &status, 0) < 0)
+        return verdict(-1);
+    puts(status == 0 ? "ok" : "unchanged");
+    return 0;
+}
+
 /* Long enough for a watchdog to look. */
 static int report_after_a_while(int count, int wanted)
 {
@@ -259,11 +292,22 @@ int main(int argc, char **argv)
         const char *name;
         int (*run)(char **words);
     } verbs[] = {
-        {"peek", peek},        {"search", search},     {"descriptors", descriptors},
-        {"flags", flags},      {"datagram", datagram}, {"by_descriptor", by_descriptor},
-        {"listen", listen_at}, {"pidfd", by_pidfd},    {"sigio", sigio},
-        {"int80", int80},      {"nameless", nameless}, {"children", children},
-        {"bomb", bomb},        {"hoard", hoard},       {"attribute", attribute},
+        {"peek", peek},
+        {"search", search},
+        {"descriptors", descriptors},
+        {"flags", flags},
+        {"datagram", datagram},
+        {"by_descriptor", by_descriptor},
+        {"listen", listen_at},
+        {"pidfd", by_pidfd},
+        {"sigio", sigio},
+        {"int80", int80},
+        {"nameless", nameless},
+        {"children", children},
+        {"bomb", bomb},
+        {"hoard", hoard},
+        {"attribute", attribute},
+        {"swap_argument", swap_argument},
     };
     (void)setvbuf(stdout, NULL, _IONBF, 0);
     alarm(100);
