@@ -1,6 +1,7 @@
 # shellcheck shell=bash disable=SC2034 # `failed` is for the script that reads this in
 # What the scripts that run inside the QEMU guest share.
-if [ "$(cat /sys/class/dmi/id/sys_vendor)" != QEMU ] || ! grep -qw agentbox.disposable /proc/cmdline; then
+if ! grep -qsaE '^QEMU$|linux,dummy-virt' /sys/class/dmi/id/sys_vendor /proc/device-tree/compatible ||
+    ! grep -qw agentbox.disposable /proc/cmdline; then
     echo "this reconfigures the machine, so it runs only under tests/guest/boot" >&2
     exit 1
 fi
