@@ -64,8 +64,8 @@ def make_image(folder, kit):
         (folder / name).chmod(0o1777)
 
 
-def describe_process(script, user, environment):
-    capabilities = [f"CAP_{name}" for name in CAPABILITIES.split()]
+def describe_process(script, user, environment, restricted):
+    capabilities = [f"CAP_{name}" for name in CAPABILITIES.split() if not restricted]
     held = capabilities if user == 0 else []
     return {
         # The first shell reaps orphans, as `docker run --init` would.
@@ -73,6 +73,7 @@ def describe_process(script, user, environment):
         "cwd": "/var/tmp",
         "user": {"uid": user, "gid": user},
         "env": ["PATH=/kit:/usr/local/bin:/usr/bin:/usr/sbin", *environment],
+        "noNewPrivileges": restricted,
         "capabilities": {"bounding": capabilities, "permitted": held, "effective": held},
     }
 
@@ -125,12 +126,13 @@ def start(bundle):
         subprocess.run([*runc, "delete", "--force", bundle.name], capture_output=True, check=False)
 
 
-def run(kit, script, *, user, profile, cgroup="ro", environment=()):
+def run(kit, script, *, user, profile, cgroup="ro", environment=(), restricted=False):
     """Runs a shell script in a new container, which has the kit's programs on its PATH."""
     with tempfile.TemporaryDirectory(prefix="agentbox-container-", dir="/var/tmp") as folder:
         bundle = Path(folder)
         (bundle / "root").mkdir()
         make_image(bundle / "image", kit)
-        config = describe(bundle, describe_process(script, user, environment), profile, cgroup)
+        process = describe_process(script, user, environment, restricted)
+        config = describe(bundle, process, profile, cgroup)
         (bundle / "config.json").write_text(json.dumps(config))
         return start(bundle)

@@ -12,6 +12,7 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
 import bundle
+import snippets
 
 ROOT, USER = 0, 1000
 
@@ -133,6 +134,8 @@ def list_checks(kit):
                 yield f"user {user}: {title}", check
     check = partial(expect, kit, *ROOTS_FOLDER, user=ROOT, profile=ours)
     yield "user 0: a writable folder of root's is refused by name", check
+    for title, script, container in snippets.containers():
+        yield f"deploy.md: {title}", partial(expect, kit, script, "42", **container)
     for call in bundle.extra_calls():
         yield f"the profile needs {call}", partial(call_is_needed, kit, call)
 

@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Unpacks the .deb outside the checkout, and builds the README's C program against it in each way
-# that the docs give. The README's shell lines run too.
+# that the docs give.
 set -euo pipefail
 repository=$PWD
 work=$(mktemp -d)
@@ -45,9 +45,6 @@ cmake -S . -B cmake -G Ninja -DCMAKE_PREFIX_PATH="$work/root/usr" >/dev/null
 cmake --build cmake >/dev/null
 expect find_package "$(cmake/hello)" 42
 
-expect "the README's shell session" \
-    "$(block console | sed -n 's/^\$ //p' | while read -r line; do bash -c "$line" </dev/null 2>&1 || true; done)" \
-    "$(block console | grep -v '^\$ ')"
 expect "the man page's flags" \
     "$(sed -n '/^\.TP/!d; n; s/^\.BI\? \\-\\-\([a-z\\-]*\).*/\1/p' root/usr/share/man/man1/agentbox.1 | tr -d "\\\\")" \
     "$(agentbox --help | sed -n 's/^  --\([a-z-]*\).*/\1/p')"
