@@ -5,6 +5,23 @@ import (
 	"sync"
 )
 
+// A gate queues goroutines before a call that blocks while a helper process catches up. Without
+// it, each caller in a burst would wait inside C, on a thread of its own.
+type gate chan struct{}
+
+func (g gate) pass(ctx context.Context, call func() error) error {
+	if err := ctx.Err(); err != nil {
+		return err
+	}
+	select {
+	case g <- struct{}{}:
+		defer func() { <-g }()
+		return call()
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
 const creationsAtOnce = 8
 
 var creationGate = make(gate, creationsAtOnce)

@@ -9,20 +9,24 @@ import "encoding/json"
 // with 0, and one that raised, with 1. The guest chose its texts and formats, so they may be
 // anything.
 type Cell struct {
+	_ growable
+
 	Result
 
-	Text     string     // the last expression's repr
-	HasValue bool       // there was such an expression, and it wasn't None
-	Results  []Display  // in the order shown, that value included
-	Error    *Exception // what it raised, or nil
+	Text     string    // the last expression's repr
+	HasValue bool      // there was such an expression, and it wasn't None
+	Results  []Display // in the order shown, that value included
+	Error    *Raised   // what it raised, or nil
 
 	// StateLost says that the interpreter ended during this cell, which is then never OK, or since
 	// the last one.
 	StateLost bool
 }
 
-// An Exception is what a cell raised.
-type Exception struct {
+// Raised describes the exception that a cell raised.
+type Raised struct {
+	_ growable
+
 	Name      string // such as "ZeroDivisionError"
 	Value     string
 	Traceback string // with the user's lines alone
@@ -31,6 +35,8 @@ type Exception struct {
 // A Display is something that a cell showed, such as a figure or a table. Each method returns the
 // zero value if that format is absent.
 type Display struct {
+	_ growable
+
 	Formats map[string][]byte // by MIME type; never base64
 	IsValue bool              // of the cell's last expression
 }
@@ -43,6 +49,9 @@ func (d Display) HTML() string { return string(d.Formats["text/html"]) }
 
 // Markdown returns the format text/markdown.
 func (d Display) Markdown() string { return string(d.Formats["text/markdown"]) }
+
+// LaTeX returns the format text/latex.
+func (d Display) LaTeX() string { return string(d.Formats["text/latex"]) }
 
 // SVG returns the format image/svg+xml.
 func (d Display) SVG() string { return string(d.Formats["image/svg+xml"]) }
@@ -75,7 +84,7 @@ func goCell(r *C.sandbox_result) Cell {
 		cell.Results = append(cell.Results, goDisplay(display))
 	}
 	if raised := r.error; raised != nil {
-		cell.Error = &Exception{
+		cell.Error = &Raised{
 			Name:      C.GoString(raised.name),
 			Value:     C.GoString(raised.value),
 			Traceback: C.GoString(raised.traceback),

@@ -10,13 +10,14 @@ import (
 
 // A Change is what a guest did to one file, folder or link.
 type Change struct {
+	_ growable
+
 	Path  string // relative to [Changes.Root]; the guest chose its bytes
 	Kind  ChangeKind
 	State ChangeState
 
-	// Hazard is empty, or says why the change is held back. [WithAllowRisky] lifts "runs_later",
-	// "leads_out" and "history", and nothing
-	// lifts "special", "oversized" or "reserved".
+	// Hazard is empty, or says why the change is held back. Selection.AllowRisky lifts "runs_later",
+	// "leads_out" and "history", and nothing lifts "special", "oversized" or "reserved".
 	Hazard string
 
 	Mode    fs.FileMode // 0 if it is deleted
@@ -40,26 +41,16 @@ const (
 	ChangeMode     ChangeKind = C.SANDBOX_CHANGE_MODE // its permissions alone
 )
 
-// String returns the library's name, such as "added".
-func (k ChangeKind) String() string {
-	return nameOr(C.sandbox_change_kind_name(C.uint32_t(k)), uint64(k))
-}
-
 // A ChangeState says how a change stands with the host's own file.
 type ChangeState uint32
 
 // The states of a change.
 const (
-	ChangePending  ChangeState = C.SANDBOX_STATE_PENDING
-	ChangeApplied  ChangeState = C.SANDBOX_STATE_APPLIED  // the host has it
-	ChangeConflict ChangeState = C.SANDBOX_STATE_CONFLICT // the host's file has changed since the sandbox was made
-	ChangeHeld     ChangeState = C.SANDBOX_STATE_HELD     // see Hazard
+	StatePending  ChangeState = C.SANDBOX_STATE_PENDING
+	StateApplied  ChangeState = C.SANDBOX_STATE_APPLIED  // the host has it
+	StateConflict ChangeState = C.SANDBOX_STATE_CONFLICT // the host's file has changed since the sandbox was made
+	StateHeld     ChangeState = C.SANDBOX_STATE_HELD     // see Hazard
 )
-
-// String returns the library's name, such as "pending".
-func (s ChangeState) String() string {
-	return nameOr(C.sandbox_change_state_name(C.uint32_t(s)), uint64(s))
-}
 
 func goChanges(changes *C.sandbox_changes) []Change {
 	list := make([]Change, changes.count)

@@ -6,28 +6,29 @@ import "C"
 import (
 	"context"
 	"errors"
-	"path/filepath"
 	"runtime"
 	"slices"
 	"sync/atomic"
 	"syscall"
 )
 
-// Changes are what a guest did in its [CopyOnWrite] mounts. They are a copy, which outlives the
+// Changes are what a guest did in its [MountCopyOnWrite] mounts. They are a copy, which outlives the
 // sandbox. The methods are safe for concurrent use, and take turns.
 //
 // Taking, comparing and applying changes are each one blocking call of the library, which holds a
 // thread. The end of a context is noticed only before that begins.
 type Changes struct {
+	_ growable
+
 	turn   gate // guards handle, which the library lets only one call use at a time
 	handle *C.sandbox_changes
 	list   atomic.Pointer[[]Change]
 	root   string
-	origin Origin
+	origin origin
 }
 
-func newChanges(handle *C.sandbox_changes, origin Origin) *Changes {
-	c := &Changes{turn: make(gate, 1), handle: handle, root: C.GoString(handle.root), origin: origin}
+func newChanges(handle *C.sandbox_changes, from origin) *Changes {
+	c := &Changes{turn: make(gate, 1), handle: handle, root: C.GoString(handle.root), origin: from}
 	c.refresh()
 	runtime.SetFinalizer(c, (*Changes).Close)
 	return c
@@ -58,7 +59,7 @@ func OpenChanges(folder string) (*Changes, error) {
 	if err != nil {
 		return nil, err
 	}
-	return newChanges(handle, Origin{}), nil
+	return newChanges(handle, origin{}), nil
 }
 
 // DiscardChanges removes the changes from such a folder, and the folder if it has nothing else. If
@@ -92,45 +93,15 @@ func (c *Changes) Close() error {
 	})
 }
 
-// A ChangeOption adjusts what [Changes.Diff] and [Changes.Apply] take.
-type ChangeOption func(*selection)
-
-type selection struct {
-	paths             []string // nil for all
-	allowRisky, force bool
-}
-
-// WithPaths takes only the changes at or beneath these paths, which are relative to the root or
-// absolute. One with no change is refused. With no paths, nothing is taken.
-func WithPaths(paths ...string) ChangeOption {
-	return func(s *selection) { s.paths = append(append([]string{}, s.paths...), paths...) }
-}
-
-// WithAllowRisky also takes what would run later on the host, or link out of the folder.
-func WithAllowRisky() ChangeOption { return func(s *selection) { s.allowRisky = true } }
-
-// WithForce also takes a change whose file has changed on the host meanwhile.
-func WithForce() ChangeOption { return func(s *selection) { s.force = true } }
-
-func selectionOf(options []ChangeOption) (s selection) {
-	for _, option := range options {
-		option(&s)
-	}
-	return s
-}
-
 // use makes a call into the library when its turn comes, and returns the states that it left.
-func (c *Changes) use(ctx context.Context, s selection, call func(*C.sandbox_selection, *C.sandbox_error) C.int) (list []Change, err error) {
+func (c *Changes) use(ctx context.Context, s *Selection, call func(*C.sandbox_selection, *C.sandbox_error) C.int) (list []Change, err error) {
 	err = c.turn.pass(ctx, func() error {
 		if c.handle == nil {
 			return &Error{Kind: ErrClosed, Step: "changes", Message: "the changes are closed"}
 		}
 		var a arena
-		chosen := C.sandbox_selection{size: C.sizeof_sandbox_selection, allow_risky: flag(s.allowRisky), force: flag(s.force)}
-		if s.paths != nil {
-			chosen.paths = a.texts("paths", s.paths)
-		}
-		err := a.call(func(failure *C.sandbox_error) C.int { return call(&chosen, failure) })
+		chosen := s.toC(&a)
+		err := a.call(func(failure *C.sandbox_error) C.int { return call(chosen, failure) })
 		c.refresh()
 		list = *c.list.Load()
 		return err
@@ -139,10 +110,10 @@ func (c *Changes) use(ctx context.Context, s selection, call func(*C.sandbox_sel
 }
 
 // Diff returns what Apply would write, as a patch that `git apply` takes in the root. It lacks what
-// git can't carry: empty folders, .git, and any mode but the owner's x.
-func (c *Changes) Diff(ctx context.Context, options ...ChangeOption) ([]byte, error) {
+// git can't carry: empty folders, .git, and any mode but the owner's x. selection may be nil.
+func (c *Changes) Diff(ctx context.Context, selection *Selection) ([]byte, error) {
 	var patch *C.sandbox_reply
-	_, err := c.use(ctx, selectionOf(options), func(chosen *C.sandbox_selection, failure *C.sandbox_error) C.int {
+	_, err := c.use(ctx, selection, func(chosen *C.sandbox_selection, failure *C.sandbox_error) C.int {
 		return C.sandbox_changes_diff(c.handle, chosen, &patch, failure)
 	})
 	if err != nil {
@@ -154,50 +125,13 @@ func (c *Changes) Diff(ctx context.Context, options ...ChangeOption) ([]byte, er
 
 // Apply writes the changes to the host. Each file appears whole or not at all, and after any
 // failure the call can be repeated. What is held back is left, and is no error. A conflict is left
-// too, and once the rest is done the error is a [*ConflictError].
-func (c *Changes) Apply(ctx context.Context, options ...ChangeOption) error {
-	s := selectionOf(options)
-	list, err := c.use(ctx, s, func(chosen *C.sandbox_selection, failure *C.sandbox_error) C.int {
+// too, and once the rest is done the error is a [*ConflictError]. selection may be nil.
+func (c *Changes) Apply(ctx context.Context, selection *Selection) error {
+	list, err := c.use(ctx, selection, func(chosen *C.sandbox_selection, failure *C.sandbox_error) C.int {
 		return C.sandbox_changes_apply(c.handle, chosen, failure)
 	})
 	if errors.Is(err, syscall.ESTALE) {
-		return &ConflictError{Paths: s.conflicts(c.root, list), Err: err}
+		return &ConflictError{Paths: selection.conflicts(c.root, list), Err: err}
 	}
 	return err
 }
-
-// conflicts leaves out those that weren't chosen, or a retry with force would overwrite them.
-func (s selection) conflicts(root string, list []Change) (paths []string) {
-	chosen := map[string]bool{root: s.paths == nil}
-	for _, path := range s.paths {
-		if !filepath.IsAbs(path) {
-			path = filepath.Join(root, path)
-		}
-		chosen[filepath.Clean(path)] = true
-	}
-	for _, change := range list {
-		if change.State != ChangeConflict {
-			continue
-		}
-		path := filepath.Join(root, change.Path)
-		for !chosen[path] && len(path) > len(root) {
-			path = filepath.Dir(path)
-		}
-		if chosen[path] {
-			paths = append(paths, change.Path)
-		}
-	}
-	return paths
-}
-
-// A ConflictError says that some changes weren't applied, since the host's own files have changed
-// meanwhile. The rest were.
-type ConflictError struct {
-	Paths []string // of the chosen changes that were left, relative to the root
-	Err   error    // an *Error that matches ErrFile and syscall.ESTALE
-}
-
-func (e *ConflictError) Error() string { return e.Err.Error() }
-
-// Unwrap returns Err.
-func (e *ConflictError) Unwrap() error { return e.Err }

@@ -13,7 +13,6 @@ import (
 	"sync"
 	"syscall"
 	"testing"
-	"time"
 
 	"agentbox.invalid/agentbox"
 )
@@ -71,7 +70,7 @@ func (p project) files(t *testing.T) string {
 }
 
 func (p project) options() *agentbox.Options {
-	return &agentbox.Options{Mounts: []agentbox.Mount{{Host: string(p), Guest: "/workspace", Mode: agentbox.CopyOnWrite}}}
+	return &agentbox.Options{Mounts: []agentbox.Mount{{Host: string(p), Guest: "/workspace", Mode: agentbox.MountCopyOnWrite}}}
 }
 
 // changedBy returns the changes that a script makes, in a sandbox that is then closed.
@@ -100,9 +99,11 @@ func states(changes *agentbox.Changes) string {
 	return strings.Join(found, " ")
 }
 
-func diff(t *testing.T, changes *agentbox.Changes, options ...agentbox.ChangeOption) string {
+func only(paths ...string) *agentbox.Selection { return &agentbox.Selection{Paths: paths} }
+
+func diff(t *testing.T, changes *agentbox.Changes, selection *agentbox.Selection) string {
 	t.Helper()
-	patch, err := changes.Diff(background, options...)
+	patch, err := changes.Diff(background, selection)
 	must(t, err)
 	return string(patch)
 }
@@ -111,7 +112,7 @@ func TestChangesAreListedAndApplied(t *testing.T) {
 	p := newProject(t)
 	changes := p.changedBy(t, `umask 22; echo new >a; rm b; chmod 755 sub/c; mkdir "$(printf 'caf\351')"`)
 	equal(t, changes.Root(), string(p))
-	list, pending := changes.List(), agentbox.ChangePending
+	list, pending := changes.List(), agentbox.StatePending
 	same(t, list, []agentbox.Change{
 		{Path: "a", Kind: agentbox.ChangeModified, State: pending, Mode: 0o644, OldMode: 0o644, Size: 4},
 		{Path: "b", Kind: agentbox.ChangeDeleted, State: pending, OldMode: 0o644},
@@ -123,7 +124,7 @@ func TestChangesAreListedAndApplied(t *testing.T) {
 	equal(t, changes.List()[0].Path, "a")
 	equal(t, p.files(t), untouched)
 
-	must(t, changes.Apply(background))
+	must(t, changes.Apply(background, nil))
 	equal(t, p.files(t), "a=new sub/c=c")
 	equal(t, states(changes), "a=applied b=applied caf\xe9=applied sub/c=applied")
 }
@@ -133,7 +134,7 @@ func TestGitTakesThePatch(t *testing.T) {
 	changes := p.changedBy(t, "echo new >a; rm -r sub")
 	equal(t, changes.List()[1].IsDir(), true)
 	git := exec.Command("git", "apply")
-	git.Dir, git.Stdin = string(p), strings.NewReader(diff(t, changes))
+	git.Dir, git.Stdin = string(p), strings.NewReader(diff(t, changes, nil))
 	must(t, git.Run())
 	equal(t, p.files(t), "a=new b=b")
 }
@@ -141,29 +142,28 @@ func TestGitTakesThePatch(t *testing.T) {
 func TestPathsChooseAndNoPathsChooseNothing(t *testing.T) {
 	p := newProject(t)
 	changes := p.changedBy(t, "echo new | tee a b sub/c")
-	for _, none := range [][]string{nil, {}} {
-		equal(t, diff(t, changes, agentbox.WithPaths(none...)), "")
-		must(t, changes.Apply(background, agentbox.WithPaths(none...), agentbox.WithForce()))
-	}
+	none := &agentbox.Selection{Paths: []string{}, Force: true}
+	equal(t, diff(t, changes, none), "")
+	must(t, changes.Apply(background, none))
 	for _, bad := range []string{"absent", "", "a\x00"} {
-		is(t, changes.Apply(background, agentbox.WithPaths("b", bad)), agentbox.ErrPolicy)
+		is(t, changes.Apply(background, only("b", bad)), agentbox.ErrPolicy)
 	}
 	ended, cancel := context.WithCancel(background)
 	cancel()
-	is(t, changes.Apply(ended), context.Canceled)
+	is(t, changes.Apply(ended, nil), context.Canceled)
 	equal(t, p.files(t), untouched)
 
-	must(t, changes.Apply(background, agentbox.WithPaths("sub"), agentbox.WithPaths(p.path("b"))))
+	must(t, changes.Apply(background, only("sub", p.path("b"))))
 	equal(t, states(changes), "a=pending b=applied sub/c=applied")
 }
 
 func TestWhatIsRiskyIsHeldBack(t *testing.T) {
 	p := newProject(t)
 	changes := p.changedBy(t, "echo x >.envrc")
-	must(t, changes.Apply(background))
+	must(t, changes.Apply(background, nil))
 	equal(t, states(changes)+" "+changes.List()[0].Hazard, ".envrc=held runs_later")
 	equal(t, p.files(t), untouched)
-	must(t, changes.Apply(background, agentbox.WithAllowRisky()))
+	must(t, changes.Apply(background, &agentbox.Selection{AllowRisky: true}))
 	equal(t, p.files(t), ".envrc=x "+untouched)
 }
 
@@ -173,15 +173,16 @@ func TestAConflictNamesTheChosenPaths(t *testing.T) {
 	p.write(t, "a", "ours")
 	p.write(t, "sub/c", "ours")
 	for _, c := range []struct {
-		options []agentbox.ChangeOption
-		left    []string
+		selection *agentbox.Selection
+		left      []string
 	}{
-		{[]agentbox.ChangeOption{agentbox.WithPaths("b", "./sub/")}, []string{"sub/c"}},
-		{[]agentbox.ChangeOption{agentbox.WithPaths(p.path("a"))}, []string{"a"}},
-		{[]agentbox.ChangeOption{agentbox.WithPaths(".")}, []string{"a", "sub/c"}},
+		{only("b", "./sub/"), []string{"sub/c"}},
+		{only(p.path("a")), []string{"a"}},
+		{only("."), []string{"a", "sub/c"}},
+		{&agentbox.Selection{}, []string{"a", "sub/c"}},
 		{nil, []string{"a", "sub/c"}},
 	} {
-		err := changes.Apply(background, c.options...)
+		err := changes.Apply(background, c.selection)
 		var conflict *agentbox.ConflictError
 		if !errors.As(err, &conflict) {
 			t.Fatalf("got %v, want a *ConflictError", err)
@@ -191,7 +192,7 @@ func TestAConflictNamesTheChosenPaths(t *testing.T) {
 		equal(t, failureIn(t, err).Step, "apply")
 	}
 	equal(t, states(changes), "a=conflict b=applied sub/c=conflict")
-	must(t, changes.Apply(background, agentbox.WithPaths("a"), agentbox.WithForce()))
+	must(t, changes.Apply(background, &agentbox.Selection{Paths: []string{"a"}, Force: true}))
 	equal(t, p.files(t), "a=new b=new sub/c=ours")
 }
 
@@ -199,8 +200,8 @@ func TestChangesTakeTurnsAndCanBeClosedMeanwhile(t *testing.T) {
 	changes := newProject(t).changedBy(t, "echo new | tee a b sub/c")
 	var warm, all sync.WaitGroup
 	for _, name := range []string{"a", "b", "sub/c"} {
-		only := agentbox.WithPaths(name)
-		want := []byte(diff(t, changes, only))
+		one := only(name)
+		want := []byte(diff(t, changes, one))
 		warm.Add(1)
 		all.Add(1)
 		go func() {
@@ -209,7 +210,7 @@ func TestChangesTakeTurnsAndCanBeClosedMeanwhile(t *testing.T) {
 				if round == 100 {
 					warm.Done()
 				}
-				patch, err := changes.Diff(background, only)
+				patch, err := changes.Diff(background, one)
 				if round >= 100 && errors.Is(err, agentbox.ErrClosed) {
 					return
 				}
@@ -222,7 +223,7 @@ func TestChangesTakeTurnsAndCanBeClosedMeanwhile(t *testing.T) {
 	warm.Wait()
 	must(t, changes.Close())
 	all.Wait()
-	is(t, changes.Apply(background), agentbox.ErrClosed)
+	is(t, changes.Apply(background, nil), agentbox.ErrClosed)
 	equal(t, states(changes), "a=pending b=pending sub/c=pending")
 }
 
@@ -241,7 +242,7 @@ func TestASavedFolderIsOpenedAndDiscarded(t *testing.T) {
 
 	changes, err := agentbox.OpenChanges(options.Changes)
 	must(t, err)
-	must(t, changes.Apply(background, agentbox.WithPaths("a")))
+	must(t, changes.Apply(background, only("a")))
 	open := countIn(t, "fd")
 	must(t, changes.Close())
 	if closed := countIn(t, "fd"); closed >= open {
@@ -268,28 +269,4 @@ func TestEachOfAPoolsSandboxesHasItsOwnChanges(t *testing.T) {
 		is(t, box.WriteFile(background, "sub/c", nil), syscall.EROFS)
 		equal(t, states(changesOf(t, box)), name+"=pending")
 	}
-}
-
-func TestVolumes(t *testing.T) {
-	data := newDataFolder(t)
-	store := agentbox.Store{DataFolder: data, Tenant: "acme"}
-	must(t, store.CreateVolume("notes"))
-	volumes, err := store.ListVolumes()
-	if err != nil || len(volumes) != 1 || volumes[0].Name != "notes" || time.Since(volumes[0].Stored).Abs() > time.Minute {
-		t.Fatalf("got %v and %v", volumes, err)
-	}
-	if others, err := (agentbox.Store{DataFolder: data}).ListVolumes(); err != nil || len(others) != 0 {
-		t.Errorf("with no tenant, got %v and %v", others, err)
-	}
-
-	box := newBox(t, &agentbox.Options{Volumes: []string{"notes"}, Tenant: "acme", DataFolder: data, StateFolder: filepath.Join(t.TempDir(), "state")})
-	shell(t, box, "echo text >kept")
-	is(t, store.RemoveVolume("notes"), syscall.EBUSY)
-	must(t, box.Close())
-	equal(t, project(volumes[0].Path).files(t), "kept=text")
-
-	must(t, store.RemoveVolume("notes"))
-	is(t, store.RemoveVolume("notes"), fs.ErrNotExist)
-	is(t, store.CreateVolume("../notes"), agentbox.ErrPolicy)
-	is(t, store.CreateVolume("notes\x00"), agentbox.ErrPolicy)
 }

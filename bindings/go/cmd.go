@@ -7,6 +7,7 @@ import (
 	"context"
 	"errors"
 	"io"
+	"maps"
 	"os"
 	"sync/atomic"
 	"syscall"
@@ -20,6 +21,8 @@ var ErrTruncated = errors.New("agentbox: output was cut; raise max_output, or st
 // A Cmd is a command to run in a sandbox, once, in the manner of os/exec. Make it with
 // [Sandbox.Command]. Signal, Resize and Kill are safe from any goroutine.
 type Cmd struct {
+	_ growable
+
 	Args []string // Args[0] is looked up in the guest's PATH
 	Env  []string // as in Options, and over those
 	Cwd  string   // absolute, or relative to the workspace; default: Options.Cwd
@@ -320,7 +323,7 @@ func (c *Cmd) verdict(err error) error {
 	if c.Result.OK {
 		return c.plumbing.err
 	}
-	exit := &ExitError{Result: *c.Result, Labels: c.box.origin.clone().Labels}
+	exit := &ExitError{Result: *c.Result, Labels: maps.Clone(c.box.origin.labels)}
 	if exit.Reason == ReasonCancelled || exit.Reason == ReasonTimeout {
 		exit.cause = contextError(c.ctx)
 	}

@@ -13,6 +13,8 @@ import (
 
 // CodeOptions adjust one cell. Zero in any field means its default.
 type CodeOptions struct {
+	_ growable
+
 	// Timeout bounds wall time, with any wait for an earlier cell or for a tool, as does the
 	// context's deadline. With neither, the sandbox's ExecTimeout applies.
 	Timeout   time.Duration

@@ -127,6 +127,7 @@ import matplotlib.pyplot as plt
 class Rich:
     def _repr_html_(self): return "<b>"
     def _repr_markdown_(self): return "**"
+    def _repr_latex_(self): return "$x$"
     def _repr_svg_(self): return "<svg/>"
     def _repr_jpeg_(self): return b"\xff\0"
     def _repr_json_(self): return [1]
@@ -140,8 +141,8 @@ Rich()`, &agentbox.CodeOptions{Timeout: 2 * time.Minute})
 	figure, rich := cell.Results[0], cell.Results[1]
 	must(t, errorOf(png.Decode(bytes.NewReader(figure.PNG()))))
 	equal(t, !figure.IsValue && figure.HTML() == "" && rich.IsValue && rich.PNG() == nil, true)
-	same(t, []string{rich.Text(), rich.HTML(), rich.Markdown(), rich.SVG(), string(rich.JPEG()), string(rich.JSON())},
-		[]string{cell.Text, "<b>", "**", "<svg/>", "\xff\x00", "[1]"})
+	same(t, []string{rich.Text(), rich.HTML(), rich.Markdown(), rich.LaTeX(), rich.SVG(), string(rich.JPEG()), string(rich.JSON())},
+		[]string{cell.Text, "<b>", "**", "$x$", "<svg/>", "\xff\x00", "[1]"})
 }
 
 func TestImportGuidance(t *testing.T) {

@@ -3,16 +3,24 @@ package agentbox
 // #include <agentbox.h>
 import "C"
 
-import "context"
+import (
+	"context"
+	"time"
+)
 
 // CopyOptions bound a copy. Zero means the default.
 type CopyOptions struct {
-	MaxSize  int64 // of all files together; out: 1 GiB, in: unlimited
-	MaxFiles int64 // folders and links count too; out: 100,000, in: unlimited
+	_ growable
+
+	MaxSize  int64         // of all files together; out: 1 GiB, in: unlimited
+	MaxFiles int64         // folders and links count too; out: 100,000, in: unlimited
+	Timeout  time.Duration // out: 300 s, in: unlimited; unless the context has a deadline
 }
 
 // Copied counts what a copy did, even one that failed part way.
 type Copied struct {
+	_ growable
+
 	Files, Bytes int64
 	Skipped      int64 // special files, and on the way out links that could leave the tree
 }
@@ -31,7 +39,7 @@ func (s *Sandbox) CopyIn(ctx context.Context, hostPath, guestPath string, option
 }
 
 // CopyOut is the reverse of [Sandbox.CopyIn]. On the host each file appears whole or not at all,
-// and no link inside the destination is followed. Without a deadline it may take 300 seconds.
+// and no link inside the destination is followed.
 func (s *Sandbox) CopyOut(ctx context.Context, guestPath, hostPath string, options *CopyOptions) (Copied, error) {
 	return s.copy(ctx, guestPath, hostPath, options,
 		func(box *C.sandbox, from, to *C.char, tally *C.sandbox_copy, failure *C.sandbox_error) C.int {
@@ -51,7 +59,7 @@ func (s *Sandbox) copy(ctx context.Context, from, to string, options *CopyOption
 		size:      C.sizeof_sandbox_copy,
 		max_size:  a.amount("max_size", options.MaxSize),
 		max_files: a.amount("max_files", options.MaxFiles),
-		timeout:   timeout(ctx, 0, 0),
+		timeout:   timeout(ctx, options.Timeout, 0),
 	}
 	if err := firstError(a.err, ctx.Err()); err != nil {
 		return Copied{}, s.mark(err)

@@ -7,6 +7,8 @@ import "context"
 
 // A Finding is the state of one level or layer.
 type Finding struct {
+	_ growable
+
 	Name    string
 	InForce bool   // of a level: a command really ran at it
 	Fix     string // one line: why it is absent and what to do, or empty if there is no gap
@@ -14,6 +16,8 @@ type Finding struct {
 
 // A Diagnosis says what a sandbox gets on this machine, and how to get the rest.
 type Diagnosis struct {
+	_ growable
+
 	OK            bool      // a sandbox with the given options works
 	Isolation     Isolation // the one asked for if it works, else the strongest that does, else 0
 	Levels        []Finding
@@ -38,12 +42,12 @@ func Doctor(ctx context.Context, options *Options) (Diagnosis, error) {
 }
 
 func diagnose(ctx context.Context, entry gate, options *Options) (Diagnosis, error) {
-	origin := options.origin()
+	from := options.origin()
 	var a arena
 	defer a.free()
 	cOptions := options.toC(&a, &auditLog{})
 	if a.err != nil {
-		return Diagnosis{}, origin.mark(a.err)
+		return Diagnosis{}, from.mark(a.err)
 	}
 	var found *C.sandbox_diagnosis
 	var failure C.sandbox_error
@@ -51,7 +55,7 @@ func diagnose(ctx context.Context, entry gate, options *Options) (Diagnosis, err
 		return check(C.sandbox_doctor(cOptions, &found, &failure), &failure)
 	})
 	if err != nil {
-		return Diagnosis{}, origin.mark(err)
+		return Diagnosis{}, from.mark(err)
 	}
 	defer C.sandbox_diagnosis_free(found)
 	return Diagnosis{

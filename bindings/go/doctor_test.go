@@ -19,7 +19,9 @@ func TestDoctorAgreesWithARealSandbox(t *testing.T) {
 		equal(t, found.Isolation, level)
 		equal(t, found.LandlockABI, info.LandlockABI)
 		equal(t, found.CgroupVersion, info.CgroupVersion)
-		equal(t, slices.Contains(found.Levels, agentbox.Finding{Name: level.String(), InForce: true}), true)
+		same(t, slices.ContainsFunc(found.Levels, func(f agentbox.Finding) bool {
+			return f.Name == level.String() && f.InForce && f.Fix == ""
+		}), true)
 
 		var inForce []string
 		for _, layer := range found.Layers {

@@ -4,6 +4,7 @@ package agentbox
 import "C"
 
 import (
+	"encoding/json"
 	"errors"
 	"fmt"
 	"syscall"
@@ -36,14 +37,20 @@ const errorPrefix = "agentbox: "
 // An Error is a failure of the sandbox, or its refusal of a request. [errors.Is] matches both its
 // Kind and its Errno, and so also fs.ErrNotExist, fs.ErrExist and fs.ErrPermission.
 type Error struct {
+	_ growable
+
 	Kind    error         // ErrPolicy, ErrLost and so on, or a standard error such as context.Canceled
 	Errno   syscall.Errno // behind it, or 0
 	Step    string        // the option or step that failed, such as "memory" or "mount"
 	Message string        // one line that says what to do
-	Origin
+
+	SandboxID string            // empty if the error came before there was one
+	Labels    map[string]string // Options.Labels, and "tenant" if there is one
 }
 
 func (e *Error) Error() string { return errorPrefix + e.Message + e.suffix() }
+
+func (e *Error) suffix() string { return origin{e.SandboxID, e.Labels}.suffix() }
 
 // Unwrap returns the kind and the errno.
 func (e *Error) Unwrap() []error {
@@ -65,12 +72,15 @@ func check(returned C.int, failure *C.sandbox_error) error {
 	if returned == C.SANDBOX_ERR_AGAIN {
 		return errAgain
 	}
+	var labels map[string]string
+	_ = json.Unmarshal([]byte(C.GoString(&failure.labels[0])), &labels) // fails if it is empty
 	return &Error{
-		Kind:    status(failure.kind),
-		Errno:   syscall.Errno(failure.errnum),
-		Step:    C.GoString(&failure.step[0]),
-		Message: C.GoString(&failure.message[0]),
-		Origin:  goOrigin(failure),
+		Kind:      status(failure.kind),
+		Errno:     syscall.Errno(failure.errnum),
+		Step:      C.GoString(&failure.step[0]),
+		Message:   C.GoString(&failure.message[0]),
+		SandboxID: C.GoString(&failure.sandbox_id[0]),
+		Labels:    labels,
 	}
 }
 

@@ -159,8 +159,8 @@ func ExamplePool() {
 	}
 	defer pool.Close()
 
-	setup := &agentbox.Setup{Files: map[string][]byte{"data.json": []byte("[20, 22]")}}
-	cell, err := pool.RunCode(ctx, setup, "import json; sum(json.load(open('data.json')))", nil)
+	lease := &agentbox.Lease{Files: map[string][]byte{"data.json": []byte("[20, 22]")}}
+	cell, err := pool.RunCode(ctx, lease, "import json; sum(json.load(open('data.json')))", nil)
 	fmt.Println(cell.Text, err)
 	// Output: 42 <nil>
 }

@@ -161,16 +161,17 @@ func TestCopy(t *testing.T) {
 
 	copied, err := box.CopyIn(background, source, "tree", nil)
 	must(t, err)
-	equal(t, copied, agentbox.Copied{Files: 3, Bytes: 5})
+	same(t, copied, agentbox.Copied{Files: 3, Bytes: 5})
 	shell(t, box, "echo ' again' >> tree/d/f; mkfifo tree/pipe")
 
+	is(t, errorOf(box.CopyOut(background, "tree", back, &agentbox.CopyOptions{Timeout: time.Nanosecond})), syscall.ETIMEDOUT)
 	for _, options := range []agentbox.CopyOptions{{MaxSize: 11}, {MaxFiles: 2}} {
 		options := options
 		is(t, errorOf(box.CopyOut(background, "tree", back, &options)), syscall.EFBIG)
 	}
 	copied, err = box.CopyOut(background, "tree", back, &agentbox.CopyOptions{MaxSize: 12})
 	must(t, err)
-	equal(t, copied, agentbox.Copied{Files: 3, Bytes: 12, Skipped: 1})
+	same(t, copied, agentbox.Copied{Files: 3, Bytes: 12, Skipped: 1})
 	data, err := os.ReadFile(filepath.Join(back, "d", "f"))
 	must(t, err)
 	equal(t, string(data), "hello again\n")

@@ -12,6 +12,8 @@ import (
 
 // An Image is a stored image, under one of its names.
 type Image struct {
+	_ growable
+
 	Name   string
 	ID     string    // "sha256:..."
 	Path   string    // of its files on the host
@@ -22,6 +24,8 @@ type Image struct {
 // ImageOptions describe a pull or an import. Zero in any field means its default, and [Unlimited]
 // lifts a limit.
 type ImageOptions struct {
+	_ growable
+
 	Name     string        // to store it under; default: the reference, or the name that it carries
 	MaxSize  int64         // 16 GiB, unpacked
 	MaxFiles int64         // 2,000,000
@@ -102,7 +106,7 @@ func (s Store) bringIn(ctx context.Context, from string, options *ImageOptions,
 		options = &ImageOptions{}
 	}
 	if err := contextError(ctx); err != nil {
-		return Image{}, Origin{}.mark(err)
+		return Image{}, origin{}.mark(err)
 	}
 	source, entrance, err := os.Pipe()
 	if err != nil {
@@ -129,7 +133,7 @@ func (s Store) bringIn(ctx context.Context, from string, options *ImageOptions,
 		}
 		return images[0], nil
 	case <-ctx.Done():
-		return Image{}, Origin{}.mark(ctx.Err())
+		return Image{}, origin{}.mark(ctx.Err())
 	}
 }
 

@@ -8,34 +8,58 @@ import (
 	"maps"
 )
 
-// Acquire hands out a sandbox, which the caller closes as any other. Its id, log and Lifetime start
-// now. labels, which may be nil, go over those of the pool. If none is ready one is made, and the
-// context covers only the wait for that.
-func (p *Pool) Acquire(ctx context.Context, labels map[string]string) (*Sandbox, error) {
-	return p.acquire(ctx, labels, false)
+// A Lease says how one of a pool's sandboxes is handed out.
+type Lease struct {
+	_ growable
+
+	Labels map[string]string // as in Options, and over those
+	Files  map[string][]byte // written first, as by Sandbox.WriteFile
+
+	// QuickDestroy lets Close return before the sandbox's end, which follows within milliseconds.
+	// With an audit log or a writable mount, that is waited for all the same.
+	QuickDestroy bool
 }
 
-func (p *Pool) acquire(ctx context.Context, labels map[string]string, quickDestroy bool) (*Sandbox, error) {
-	s := newSandbox(p.origin.clone())
-	maps.Copy(s.origin.Labels, labels)
-	if err := p.gate.pass(ctx, func() error { return p.request(s, labels, quickDestroy) }); err != nil {
-		s.log.leave(func() {})
-		return nil, s.mark(err)
+// Acquire hands out a sandbox, which the caller closes as any other. Its id, log and Lifetime start
+// now. lease may be nil. If none is ready one is made. The context covers only this call.
+func (p *Pool) Acquire(ctx context.Context, lease *Lease) (*Sandbox, error) {
+	if lease == nil {
+		lease = &Lease{}
 	}
-	origin := s.origin // settle changes the sandbox's
-	if err := p.blameClose(s.settleOrAbandon(ctx)); err != nil {
-		return nil, origin.mark(err)
+	s, err := p.acquire(ctx, lease)
+	if err != nil {
+		return nil, err
+	}
+	for _, name := range sortedNames(lease.Files) {
+		if err := s.WriteFile(ctx, name, lease.Files[name]); err != nil {
+			s.Close()
+			return nil, err
+		}
 	}
 	return s, nil
 }
 
-func (p *Pool) request(s *Sandbox, labels map[string]string, quickDestroy bool) error {
+func (p *Pool) acquire(ctx context.Context, lease *Lease) (*Sandbox, error) {
+	from := origin{labels: maps.Clone(p.origin.labels)}
+	maps.Copy(from.labels, lease.Labels)
+	s := newSandbox(from)
+	if err := p.gate.pass(ctx, func() error { return p.request(s, lease) }); err != nil {
+		s.log.leave(func() {})
+		return nil, from.mark(err)
+	}
+	if err := p.blameClose(s.settleOrAbandon(ctx)); err != nil {
+		return nil, from.mark(err) // not through s, whose id may be changing
+	}
+	return s, nil
+}
+
+func (p *Pool) request(s *Sandbox, lease *Lease) error {
 	var a arena
 	defer a.free()
-	lease := C.sandbox_lease{
+	cLease := C.sandbox_lease{
 		size:          C.sizeof_sandbox_lease,
-		labels:        labelsToC(&a, labels),
-		quick_destroy: flag(quickDestroy),
+		labels:        labelsToC(&a, lease.Labels),
+		quick_destroy: flag(lease.QuickDestroy),
 	}
 	if a.err != nil {
 		return a.err
@@ -43,7 +67,7 @@ func (p *Pool) request(s *Sandbox, labels map[string]string, quickDestroy bool) 
 	var handle *C.sandbox
 	err := p.use(func(pool *C.sandbox_pool, failure *C.sandbox_error) C.int {
 		s.log = p.log.join() // here, since the pool can't leave its log during the call
-		return C.sandbox_pool_begin_acquire(pool, &lease, &handle, failure)
+		return C.sandbox_pool_begin_acquire(pool, &cLease, &handle, failure)
 	})
 	if err != nil {
 		return err
@@ -74,18 +98,10 @@ func (s *Sandbox) settleOrAbandon(ctx context.Context) error {
 	}
 }
 
-// A Setup prepares the sandbox of one [Pool.Run] or [Pool.RunCode].
-type Setup struct {
-	Files  map[string][]byte // written first, as by [Sandbox.WriteFile]
-	Labels map[string]string // as for [Pool.Acquire]
-}
-
-// Run is [Sandbox.Exec] in one of the pool's sandboxes, which it then closes. setup may be nil.
-//
-// It doesn't wait for the sandbox's end, which follows within milliseconds, unless there is an audit
-// log or a writable mount.
-func (p *Pool) Run(ctx context.Context, setup *Setup, name string, args ...string) (Result, error) {
-	s, err := p.prepare(ctx, setup)
+// Run is [Sandbox.Exec] in one of the pool's sandboxes, which it then closes. lease may be nil.
+// QuickDestroy is implied.
+func (p *Pool) Run(ctx context.Context, lease *Lease, name string, args ...string) (Result, error) {
+	s, err := p.Acquire(ctx, lease.quick())
 	if err != nil {
 		return Result{}, err
 	}
@@ -93,9 +109,9 @@ func (p *Pool) Run(ctx context.Context, setup *Setup, name string, args ...strin
 	return result, firstError(err, s.Close())
 }
 
-// RunCode is like [Pool.Run], for [Sandbox.RunCode]. setup and options may be nil.
-func (p *Pool) RunCode(ctx context.Context, setup *Setup, source string, options *CodeOptions) (Cell, error) {
-	s, err := p.prepare(ctx, setup)
+// RunCode is like [Pool.Run], for [Sandbox.RunCode]. lease and options may be nil.
+func (p *Pool) RunCode(ctx context.Context, lease *Lease, source string, options *CodeOptions) (Cell, error) {
+	s, err := p.Acquire(ctx, lease.quick())
 	if err != nil {
 		return Cell{}, err
 	}
@@ -103,19 +119,11 @@ func (p *Pool) RunCode(ctx context.Context, setup *Setup, source string, options
 	return cell, firstError(err, s.Close())
 }
 
-func (p *Pool) prepare(ctx context.Context, setup *Setup) (*Sandbox, error) {
-	if setup == nil {
-		setup = &Setup{}
+func (l *Lease) quick() *Lease {
+	var own Lease
+	if l != nil {
+		own = *l
 	}
-	s, err := p.acquire(ctx, setup.Labels, true)
-	if err != nil {
-		return nil, err
-	}
-	for _, name := range sortedNames(setup.Files) {
-		if err := s.WriteFile(ctx, name, setup.Files[name]); err != nil {
-			s.Close()
-			return nil, err
-		}
-	}
-	return s, nil
+	own.QuickDestroy = true
+	return &own
 }

@@ -3,9 +3,28 @@ package agentbox
 // #include <agentbox.h>
 import "C"
 
-import (
-	"fmt"
-	"strings"
+// Pull says when an Image is fetched from its registry.
+type Pull uint64
+
+// The rules for pulling.
+const (
+	PullMissing Pull = C.SANDBOX_PULL_MISSING // the default: a name that isn't stored is pulled
+	PullNever   Pull = C.SANDBOX_PULL_NEVER
+)
+
+// Isolation is the means of keeping a guest in.
+type Isolation uint64
+
+// The levels of isolation. Code that takes its paths from [Info] and [Sandbox.GuestPath], or uses
+// relative ones, works at each.
+const (
+	IsolationNamespaces Isolation = C.SANDBOX_ISOLATION_NAMESPACES // the default
+	IsolationLandlock   Isolation = C.SANDBOX_ISOLATION_LANDLOCK   // for places with no user namespaces
+	IsolationAuto       Isolation = C.SANDBOX_ISOLATION_AUTO       // the stronger of those two that starts
+	IsolationGVisor     Isolation = C.SANDBOX_ISOLATION_GVISOR     // a second kernel in user space; needs runsc
+	IsolationMicroVM    Isolation = C.SANDBOX_ISOLATION_MICROVM    // a virtual machine; needs QEMU, KVM and `agentbox kernel`
+	IsolationEmulated   Isolation = C.SANDBOX_ISOLATION_EMULATED   // the same without KVM, for tests: it adds no boundary
+	IsolationWasm       Isolation = C.SANDBOX_ISOLATION_WASM       // WASI modules and Pyodide, and no native programs
 )
 
 // Layers is a set of protections.
@@ -35,11 +54,6 @@ const (
 // Has reports whether all of wanted are in the set.
 func (l Layers) Has(wanted Layers) bool { return l&wanted == wanted }
 
-// String returns the library's names, separated by commas.
-func (l Layers) String() string {
-	return joinNames(uint64(l), func(bit C.uint64_t) *C.char { return C.sandbox_layer_name(bit) })
-}
-
 // Limits is a set of limits that something in the sandbox ran into.
 type Limits uint64
 
@@ -60,11 +74,6 @@ const (
 // Has reports whether all of wanted are in the set.
 func (l Limits) Has(wanted Limits) bool { return l&wanted == wanted }
 
-// String returns the library's names, separated by commas.
-func (l Limits) String() string {
-	return joinNames(uint64(l), func(bit C.uint64_t) *C.char { return C.sandbox_limit_name(bit) })
-}
-
 // A Reason says how a command ended.
 type Reason uint32
 
@@ -78,25 +87,3 @@ const (
 	ReasonMemory     Reason = C.SANDBOX_REASON_MEMORY      // 137: killed at this sandbox's own limit
 	ReasonCancelled  Reason = C.SANDBOX_REASON_CANCELLED   // 137
 )
-
-// String returns the library's name, such as "exec_failed".
-func (r Reason) String() string {
-	return nameOr(C.sandbox_reason_name(C.uint32_t(r)), uint64(r))
-}
-
-func nameOr(name *C.char, number uint64) string {
-	if name == nil {
-		return fmt.Sprintf("%#x", number)
-	}
-	return C.GoString(name)
-}
-
-func joinNames(set uint64, name func(C.uint64_t) *C.char) string {
-	var names []string
-	for bit := uint64(1); bit != 0; bit <<= 1 {
-		if set&bit != 0 {
-			names = append(names, nameOr(name(C.uint64_t(bit)), bit))
-		}
-	}
-	return strings.Join(names, ",")
-}

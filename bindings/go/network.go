@@ -5,6 +5,8 @@ import "C"
 
 // A Host is one that the guest may connect to, by TCP.
 type Host struct {
+	_ growable
+
 	// Name is a name, "*.domain" for every name beneath that one, or an address such as "10.0.0.5"
 	// or "[fd00::5]". It may end in ":PORT".
 	Name string
@@ -13,6 +15,8 @@ type Host struct {
 
 // A Refusal is a lookup or a connection that didn't go through.
 type Refusal struct {
+	_ growable
+
 	Name string // or an address; chosen by the guest, with control characters escaped
 	Port int    // 0 for a lookup
 

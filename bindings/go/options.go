@@ -14,6 +14,8 @@ import (
 // Options describe a sandbox. Zero in any field means its default, and [Unlimited] lifts a limit.
 // Sizes are in bytes. [New] validates them.
 type Options struct {
+	_ growable
+
 	Memory       int64         // 512 MiB: all processes and scratch files, with no swap
 	CPUs         float64       // 1
 	Pids         int64         // 256 processes and threads
@@ -96,130 +98,6 @@ type Options struct {
 	WorkspaceLink string // a new path in the guest, such as /home/user, that leads to the workspace
 }
 
-// A Mount shows the guest a host folder or file. Give Host, or else the shorthand in Spec.
-type Mount struct {
-	Host  string // relative to the caller's working folder
-	Guest string // absolute; default: the host's absolute path
-	Mode  MountMode
-	Spec  string // HOST[:GUEST][:ro|rw|cow]
-}
-
-// A MountMode says what the guest may do with a [Mount].
-type MountMode uint64
-
-// The modes of a mount.
-const (
-	ReadOnly    MountMode = C.SANDBOX_MOUNT_RO
-	ReadWrite   MountMode = C.SANDBOX_MOUNT_RW
-	CopyOnWrite MountMode = C.SANDBOX_MOUNT_COW // a folder that takes writes and keeps them from the host
-)
-
-// Pull says when an Image is fetched from its registry.
-type Pull uint64
-
-// The rules for pulling.
-const (
-	PullMissing Pull = C.SANDBOX_PULL_MISSING // the default: a name that isn't stored is pulled
-	PullNever   Pull = C.SANDBOX_PULL_NEVER
-)
-
-// Isolation is the means of keeping a guest in.
-type Isolation uint64
-
-// The levels of isolation. Code that takes its paths from [Info] and [Sandbox.GuestPath], or uses
-// relative ones, works at each.
-const (
-	IsolationNamespaces Isolation = C.SANDBOX_ISOLATION_NAMESPACES // the default
-	IsolationLandlock   Isolation = C.SANDBOX_ISOLATION_LANDLOCK   // for places with no user namespaces
-	IsolationAuto       Isolation = C.SANDBOX_ISOLATION_AUTO       // the stronger of those two that starts
-	IsolationGVisor     Isolation = C.SANDBOX_ISOLATION_GVISOR     // a second kernel in user space; needs runsc
-	IsolationMicroVM    Isolation = C.SANDBOX_ISOLATION_MICROVM    // a virtual machine; needs QEMU, KVM and `agentbox kernel`
-	IsolationEmulated   Isolation = C.SANDBOX_ISOLATION_EMULATED   // the same without KVM, for tests: it adds no boundary
-	IsolationWasm       Isolation = C.SANDBOX_ISOLATION_WASM       // WASI modules and Pyodide, and no native programs
-)
-
-// String returns the library's name, such as "landlock".
-func (i Isolation) String() string {
-	return nameOr(C.sandbox_isolation_name(C.uint64_t(i)), uint64(i))
-}
-
-// Set sets the option with the library's name, such as "max_output", from text as people type it:
-// "512m", "30s", "0.5", "unlimited", "yes", or for "require" a list such as
-// "landlock,cgroup_memory", which it adds. It covers every field but the lists, Labels, AuditFile
-// and AuditLogger.
-func (o *Options) Set(name, value string) error {
-	var a arena
-	defer a.free()
-	cName, cValue := a.text("an option's name", name), a.text(name, value)
-	if a.err != nil {
-		return a.err
-	}
-	// "no" is a zero, so a switch can't be told from unset and starts as it is.
-	parsed := C.sandbox_options{
-		size:              C.sizeof_sandbox_options,
-		explain:           flag(o.Explain),
-		upstream_resolves: flag(o.UpstreamResolves),
-		trace_network:     flag(o.TraceNetwork),
-		restrict_builtins: flag(o.RestrictBuiltins),
-	}
-	var failure C.sandbox_error
-	if err := check(C.sandbox_options_set(&parsed, cName, cValue, &failure), &failure); err != nil {
-		return err
-	}
-	if parsed.audit_fd != 0 {
-		// An *os.File made here would close the caller's descriptor when it is collected.
-		return refuse("audit_fd", "audit_fd can't be set from text; set AuditFile")
-	}
-	o.merge(&parsed)
-	return nil
-}
-
-func (o *Options) merge(parsed *C.sandbox_options) {
-	override(&o.Memory, goAmount(parsed.memory))
-	override(&o.CPUs, float64(parsed.cpus))
-	override(&o.Pids, goAmount(parsed.pids))
-	override(&o.OpenFiles, goAmount(parsed.open_files))
-	override(&o.ScratchSize, goAmount(parsed.scratch_size))
-	override(&o.TmpSize, goAmount(parsed.tmp_size))
-	override(&o.Lifetime, goDuration(parsed.lifetime))
-	override(&o.ExecTimeout, goDuration(parsed.exec_timeout))
-	override(&o.SpawnTimeout, goDuration(parsed.spawn_timeout))
-	override(&o.CPUTime, goDuration(parsed.cpu_time))
-	override(&o.MaxOutput, goAmount(parsed.max_output))
-	overrideText(&o.Cwd, parsed.cwd)
-	override(&o.Isolation, Isolation(parsed.isolation))
-	o.Require |= Layers(parsed.require)
-	overrideText(&o.CgroupParent, parsed.cgroup_parent)
-	overrideText(&o.Python, parsed.python)
-	o.Explain = parsed.explain != 0
-
-	override(&o.MaxConnections, goAmount(parsed.max_connections))
-	override(&o.MaxTraffic, goAmount(parsed.max_traffic))
-	overrideText(&o.UpstreamProxy, parsed.upstream_proxy)
-	o.UpstreamResolves = parsed.upstream_resolves != 0
-	o.TraceNetwork = parsed.trace_network != 0
-	overrideText(&o.Audit, parsed.audit)
-
-	overrideText(&o.Tenant, parsed.tenant)
-	override(&o.TenantMemory, goAmount(parsed.tenant_memory))
-	override(&o.TenantCPUs, float64(parsed.tenant_cpus))
-	override(&o.TenantPids, goAmount(parsed.tenant_pids))
-	override(&o.TenantSandboxes, goAmount(parsed.tenant_sandboxes))
-	override(&o.TenantCPUWeight, goAmount(parsed.tenant_cpu_weight))
-	override(&o.TenantMemoryReservation, goAmount(parsed.tenant_memory_reservation))
-	override(&o.TenantCPUBudget, goDuration(parsed.tenant_cpu_budget))
-	override(&o.TenantExecBudget, goAmount(parsed.tenant_exec_budget))
-	overrideText(&o.StateFolder, parsed.state_folder)
-
-	o.RestrictBuiltins = parsed.restrict_builtins != 0
-
-	overrideText(&o.Changes, parsed.changes)
-	overrideText(&o.Image, parsed.image)
-	overrideText(&o.DataFolder, parsed.data_folder)
-	override(&o.Pull, Pull(parsed.pull))
-	overrideText(&o.WorkspaceLink, parsed.workspace_link)
-}
-
 // clone returns options that the caller's later changes don't reach.
 func (o Options) clone() *Options {
 	for _, list := range []*[]string{&o.Env, &o.AllowImports, &o.BlockImports, &o.Hide, &o.ReadOnly, &o.Volumes} {
@@ -227,20 +105,6 @@ func (o Options) clone() *Options {
 	}
 	o.Mounts, o.AllowHosts, o.Labels = slices.Clone(o.Mounts), slices.Clone(o.AllowHosts), maps.Clone(o.Labels)
 	return &o
-}
-
-// override relies on the library refusing a zero in text: only the field that was set isn't zero.
-func override[T comparable](field *T, value T) {
-	var unset T
-	if value != unset {
-		*field = value
-	}
-}
-
-func overrideText(field *string, value *C.char) {
-	if value != nil {
-		*field = C.GoString(value)
-	}
 }
 
 func (o *Options) toC(a *arena, log *auditLog) *C.sandbox_options {
@@ -304,21 +168,4 @@ func (o *Options) toC(a *arena, log *auditLog) *C.sandbox_options {
 
 		workspace_link: a.optionalText("workspace_link", o.WorkspaceLink),
 	}
-}
-
-func mountsToC(a *arena, mounts []Mount) *C.sandbox_mount {
-	if len(mounts) == 0 {
-		return nil
-	}
-	list := allocate[C.sandbox_mount](a, len(mounts))
-	for i, mount := range mounts {
-		list[i] = C.sandbox_mount{
-			size:  C.sizeof_sandbox_mount,
-			host:  a.optionalText("mount", mount.Host),
-			guest: a.optionalText("mount", mount.Guest),
-			mode:  C.uint64_t(mount.Mode),
-			spec:  a.optionalText("mount", mount.Spec),
-		}
-	}
-	return &list[0]
 }

@@ -147,7 +147,7 @@ func TestMounts(t *testing.T) {
 	must(t, os.WriteFile(filepath.Join(host, "canary"), []byte("seen"), 0o644))
 	box := newBox(t, &agentbox.Options{Mounts: []agentbox.Mount{
 		{Spec: host + ":/ro"},
-		{Host: host, Guest: "/rw", Mode: agentbox.ReadWrite},
+		{Host: host, Guest: "/rw", Mode: agentbox.MountReadWrite},
 	}})
 	equal(t, shell(t, box, "cat /ro/canary"), "seen")
 	is(t, errorOf(box.Stat(background, filepath.Join(host, "canary"))), fs.ErrNotExist)

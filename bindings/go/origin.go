@@ -1,10 +1,6 @@
 package agentbox
 
-// #include <agentbox.h>
-import "C"
-
 import (
-	"encoding/json"
 	"errors"
 	"fmt"
 	"maps"
@@ -12,47 +8,36 @@ import (
 	"syscall"
 )
 
-// An Origin says which sandbox an [Error] or an [ExitError] concerns.
-type Origin struct {
-	SandboxID string            // empty if the error came before there was one
-	Labels    map[string]string // Options.Labels, and "tenant" if there is one
-}
-
-func goOrigin(failure *C.sandbox_error) Origin {
-	origin := Origin{SandboxID: C.GoString(&failure.sandbox_id[0])}
-	_ = json.Unmarshal([]byte(C.GoString(&failure.labels[0])), &origin.Labels) // fails if it is empty
-	return origin
+// An origin says which sandbox an [Error] or an [ExitError] concerns.
+type origin struct {
+	id     string
+	labels map[string]string
 }
 
 // origin serves the errors that arise in Go, which the library has no chance to label.
-func (o *Options) origin() Origin {
+func (o *Options) origin() origin {
 	labels := map[string]string{}
 	maps.Copy(labels, o.Labels)
 	if o.Tenant != "" {
 		labels["tenant"] = o.Tenant
 	}
-	return Origin{Labels: labels}
+	return origin{labels: labels}
 }
 
-// clone keeps a caller who changes one error's labels from changing the next one's.
-func (o Origin) clone() Origin {
-	o.Labels = maps.Clone(o.Labels)
-	return o
-}
-
-// mark returns err as an [*Error] with this origin, unless it has one already.
-func (o Origin) mark(err error) error {
+// mark returns err as an [*Error] with this origin, unless it has one already. Each error has a copy
+// of the labels, so that a caller who changes one's doesn't change the next one's.
+func (o origin) mark(err error) error {
 	if err == nil || err == errAgain {
 		return err
 	}
 	var failure *Error
 	if errors.As(err, &failure) {
 		if failure.SandboxID == "" {
-			failure.Origin = o.clone()
+			failure.SandboxID, failure.Labels = o.id, maps.Clone(o.labels)
 		}
 		return err
 	}
-	failure = &Error{Kind: err, Message: strings.TrimPrefix(err.Error(), errorPrefix), Origin: o.clone()}
+	failure = &Error{Kind: err, Message: strings.TrimPrefix(err.Error(), errorPrefix), SandboxID: o.id, Labels: maps.Clone(o.labels)}
 	if errno, ok := err.(syscall.Errno); ok {
 		failure.Kind, failure.Errno = ErrFile, errno
 	}
@@ -68,16 +53,16 @@ func (s *Sandbox) mark(err error) error {
 }
 
 // suffix quotes the values, which may come from an end user and go to a log of lines.
-func (o Origin) suffix() string {
-	if len(o.Labels) == 0 {
+func (o origin) suffix() string {
+	if len(o.labels) == 0 {
 		return ""
 	}
 	var parts []string
-	if o.SandboxID != "" {
-		parts = append(parts, "sandbox "+o.SandboxID)
+	if o.id != "" {
+		parts = append(parts, "sandbox "+o.id)
 	}
-	for _, name := range sortedNames(o.Labels) {
-		parts = append(parts, fmt.Sprintf("%s=%q", name, o.Labels[name]))
+	for _, name := range sortedNames(o.labels) {
+		parts = append(parts, fmt.Sprintf("%s=%q", name, o.labels[name]))
 	}
 	return " (" + strings.Join(parts, ", ") + ")"
 }

@@ -32,15 +32,3 @@ func LoadPolicy(path string) (*Options, error) {
 	options.merge(&parsed)
 	return options, nil
 }
-
-func goMounts(first *C.sandbox_mount, count C.size_t) (mounts []Mount) {
-	for _, mount := range strided(first, count) {
-		mounts = append(mounts, Mount{
-			Host:  C.GoString(mount.host),
-			Guest: C.GoString(mount.guest),
-			Mode:  MountMode(mount.mode),
-			Spec:  C.GoString(mount.spec),
-		})
-	}
-	return mounts
-}

@@ -38,8 +38,8 @@ func TestLoadPolicyFillsEachOption(t *testing.T) {
 		CgroupParent: "/a", Python: "/b", Explain: true, Env: []string{"A=1", "LANG"},
 		Mounts: []agentbox.Mount{
 			{Host: "/usr/share", Guest: "/usr/share"},
-			{Host: filepath.Join(filepath.Dir(path), "out"), Guest: "/out", Mode: agentbox.ReadWrite},
-			{Host: "/usr/lib", Guest: "/cow", Mode: agentbox.CopyOnWrite},
+			{Host: filepath.Join(filepath.Dir(path), "out"), Guest: "/out", Mode: agentbox.MountReadWrite},
+			{Host: "/usr/lib", Guest: "/cow", Mode: agentbox.MountCopyOnWrite},
 		},
 		AllowHosts:     []agentbox.Host{{Name: "a.test"}, {Name: "*.b.test:8443"}},
 		MaxConnections: 5, TraceNetwork: true, Audit: filepath.Join(filepath.Dir(path), "log"),

@@ -12,6 +12,8 @@ import (
 
 // PoolOptions describe a pool. Zero in any field means its default.
 type PoolOptions struct {
+	_ growable
+
 	Size int // 4 are kept ready; at most 256
 
 	// Preload names modules that each sandbox's interpreter has imported already. They must be code
@@ -23,6 +25,8 @@ type PoolOptions struct {
 // A Pool makes sandboxes ahead from one set of options, and hands each out once. Its methods are
 // safe for concurrent use.
 type Pool struct {
+	_ growable
+
 	inUse  sync.RWMutex // shared by calls into the library; exclusive to free the handle
 	handle *C.sandbox_pool
 	poller *poller
@@ -33,8 +37,7 @@ type Pool struct {
 	close    sync.Once
 	closeErr error
 
-	origin     Origin
-	noTemplate string
+	origin origin
 }
 
 // NewPool makes a pool and waits until it is full. Either set of options may be nil. The context
@@ -63,9 +66,6 @@ func createPool(ctx context.Context, entry gate, options *Options, pooling *Pool
 
 	unwatch := context.AfterFunc(ctx, p.stop)
 	err := p.await()
-	if err == nil {
-		_, p.noTemplate, err = p.info()
-	}
 	if !unwatch() {
 		err = ctx.Err()
 	}
@@ -87,9 +87,7 @@ func (p *Pool) begin(ctx context.Context, options *Options, pooling *PoolOptions
 	cPooling := C.sandbox_pool_options{
 		size:      C.sizeof_sandbox_pool_options,
 		pool_size: C.uint64_t(a.small("pool_size", pooling.Size)),
-	}
-	if pooling.Preload != nil {
-		cPooling.preload = a.texts("preload", pooling.Preload)
+		preload:   a.optionalTexts("preload", pooling.Preload),
 	}
 	if a.err != nil {
 		return a.err
@@ -141,25 +139,27 @@ func (p *Pool) blameClose(err error) error {
 	return err
 }
 
-func (p *Pool) info() (ready int, noTemplate string, err error) {
+// PoolInfo describes a pool.
+type PoolInfo struct {
+	_ growable
+
+	Ready int // sandboxes that are waiting to be handed out
+
+	// TemplateProblem says why each sandbox has to import Preload for itself, rather than fork a
+	// template that has. Otherwise it is empty.
+	TemplateProblem string
+}
+
+// Info returns the pool's present state.
+func (p *Pool) Info() (info PoolInfo, err error) {
 	err = p.use(func(handle *C.sandbox_pool, failure *C.sandbox_error) C.int {
-		info := C.sandbox_pool_info{size: C.sizeof_sandbox_pool_info}
-		status := C.sandbox_pool_get_info(handle, &info, failure)
-		ready, noTemplate = int(info.ready), C.GoString(info.template_problem)
+		found := C.sandbox_pool_info{size: C.sizeof_sandbox_pool_info}
+		status := C.sandbox_pool_get_info(handle, &found, failure)
+		info = PoolInfo{Ready: int(found.ready), TemplateProblem: C.GoString(found.template_problem)}
 		return status
 	})
-	return ready, noTemplate, p.origin.mark(err)
+	return info, p.origin.mark(err)
 }
-
-// Ready returns how many sandboxes are waiting to be handed out.
-func (p *Pool) Ready() (int, error) {
-	ready, _, err := p.info()
-	return ready, err
-}
-
-// TemplateProblem says why each sandbox has to import Preload for itself, rather than fork a template
-// that has. Otherwise it is empty.
-func (p *Pool) TemplateProblem() string { return p.noTemplate }
 
 // Close ends the sandboxes that are still ready, and leaves those that were handed out. Calls that
 // are waiting for a sandbox, and later ones, return [ErrClosed]. Calling it again returns the same

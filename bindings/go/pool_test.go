@@ -27,7 +27,7 @@ func newPool(t *testing.T, options *agentbox.Options, pooling *agentbox.PoolOpti
 
 func acquire(t *testing.T, pool *agentbox.Pool, labels map[string]string) *agentbox.Sandbox {
 	t.Helper()
-	box, err := pool.Acquire(background, labels)
+	box, err := pool.Acquire(background, &agentbox.Lease{Labels: labels})
 	must(t, err)
 	t.Cleanup(func() { must(t, box.Close()) })
 	return box
@@ -35,23 +35,25 @@ func acquire(t *testing.T, pool *agentbox.Pool, labels map[string]string) *agent
 
 func ready(t *testing.T, pool *agentbox.Pool) int {
 	t.Helper()
-	count, err := pool.Ready()
+	info, err := pool.Info()
 	must(t, err)
-	return count
+	return info.Ready
 }
 
 func TestAPoolsSandboxesAreFresh(t *testing.T) {
 	atEachLevel(t, func(t *testing.T, level agentbox.Isolation) {
 		pool := newPool(t, &agentbox.Options{Isolation: level}, &agentbox.PoolOptions{Size: 1, Preload: []string{"colorsys"}})
 		equal(t, ready(t, pool), 1)
-		equal(t, pool.TemplateProblem() == "", level == agentbox.IsolationNamespaces)
+		info, err := pool.Info()
+		must(t, err)
+		equal(t, info.TemplateProblem == "", level == agentbox.IsolationNamespaces)
 
-		setup := &agentbox.Setup{Files: map[string][]byte{"a": []byte("one "), "sub/b": []byte("two")}}
-		result, err := pool.Run(background, setup, "cat", "a", "sub/b")
+		lease := &agentbox.Lease{Files: map[string][]byte{"a": []byte("one "), "sub/b": []byte("two")}}
+		result, err := pool.Run(background, lease, "cat", "a", "sub/b")
 		must(t, err)
 		equal(t, string(result.Stdout), "one two")
 
-		cell, err := pool.RunCode(background, setup, "import sys; mark = 1; 'colorsys' in sys.modules, open('a').read(), tool()", answering(3, nil))
+		cell, err := pool.RunCode(background, lease, "import sys; mark = 1; 'colorsys' in sys.modules, open('a').read(), tool()", answering(3, nil))
 		must(t, err)
 		equal(t, cell.Text, "(True, 'one ', 3)")
 
@@ -60,6 +62,16 @@ func TestAPoolsSandboxesAreFresh(t *testing.T) {
 		equal(t, cell.Text, "([], False)")
 		eventually(t, "the pool is full again", func() bool { return ready(t, pool) == 1 })
 	})
+}
+
+func TestALeaseBringsItsFiles(t *testing.T) {
+	pool := newPool(t, nil, &agentbox.PoolOptions{Size: 1})
+	box, err := pool.Acquire(background, &agentbox.Lease{Files: map[string][]byte{"a": []byte("one")}, QuickDestroy: true})
+	must(t, err)
+	done := box.Done()
+	equal(t, shell(t, box, "cat a"), "one")
+	must(t, box.Close())
+	<-done
 }
 
 func TestOnlyAPreloadListStartsInterpretersAtOnce(t *testing.T) {
@@ -107,12 +119,12 @@ func TestAPoolsOptionsAndLabelsReachItsSandboxes(t *testing.T) {
 	must(t, err)
 	contains(t, result.Message, "0.05s")
 
-	err = errorOf(pool.Run(background, &agentbox.Setup{
+	err = errorOf(pool.Run(background, &agentbox.Lease{
 		Files: map[string][]byte{"/usr/new": nil}, Labels: map[string]string{"job": "j"},
 	}, "true"))
 	is(t, err, agentbox.ErrFile)
 	same(t, failureIn(t, err).Labels, map[string]string{"app": "a", "user": "nobody", "job": "j"})
-	is(t, errorOf(pool.Acquire(background, map[string]string{"a=b": "c"})), agentbox.ErrPolicy)
+	is(t, errorOf(pool.Acquire(background, &agentbox.Lease{Labels: map[string]string{"a=b": "c"}})), agentbox.ErrPolicy)
 }
 
 func TestSandboxesOutliveTheirPool(t *testing.T) {
@@ -122,7 +134,7 @@ func TestSandboxesOutliveTheirPool(t *testing.T) {
 	must(t, pool.Close())
 	is(t, errorOf(pool.Acquire(background, nil)), agentbox.ErrClosed)
 	is(t, errorOf(pool.RunCode(background, nil, "1", nil)), agentbox.ErrClosed)
-	is(t, errorOf(pool.Ready()), agentbox.ErrClosed)
+	is(t, errorOf(pool.Info()), agentbox.ErrClosed)
 
 	equal(t, value(t, box, "6 * 7"), "42")
 	is(t, errorOf(box.Stat(background, "missing")), fs.ErrNotExist)
@@ -147,7 +159,7 @@ func TestEachRunIsLoggedBeforeItReturns(t *testing.T) {
 	together(t, 8, func(caller int) error {
 		for round := 0; round < 3; round++ {
 			job := fmt.Sprint(caller*10 + round)
-			cell, err := pool.RunCode(background, &agentbox.Setup{Labels: map[string]string{"job": job}}, job, nil)
+			cell, err := pool.RunCode(background, &agentbox.Lease{Labels: map[string]string{"job": job}}, job, nil)
 			if _, logged := destroyed.Load(job); err != nil || !logged || cell.Text != job {
 				return fmt.Errorf("job %s gave %q and %v; logged: %v", job, cell.Text, err, logged)
 			}
@@ -233,7 +245,7 @@ func TestAPoolLeaksNothingEvenIfDropped(t *testing.T) {
 	options := offer(echo)
 	options.Stdout = new(strings.Builder)
 	must(t, errorOf(pool.RunCode(background, nil, "print(tool())", options)))
-	is(t, errorOf(pool.Acquire(background, map[string]string{"": ""})), agentbox.ErrPolicy)
+	is(t, errorOf(pool.Acquire(background, &agentbox.Lease{Labels: map[string]string{"": ""}})), agentbox.ErrPolicy)
 	for delay := time.Duration(0); delay < 2*time.Millisecond; delay += 250 * time.Microsecond {
 		ctx, cancel := context.WithTimeout(background, delay)
 		if err := errorOf(pool.Acquire(ctx, nil)); err != nil {

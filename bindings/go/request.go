@@ -5,7 +5,6 @@ import "C"
 
 import (
 	"context"
-	"fmt"
 	"io/fs"
 	"time"
 )
@@ -108,12 +107,4 @@ func (s *Sandbox) call(ctx context.Context, r request, options []FileOption, tak
 	}
 	defer j.free()
 	return j.reply(take)
-}
-
-// blameContext adds the context's error, if it has one, to that of a request that it cut short.
-func blameContext(ctx context.Context, err error) error {
-	if cause := contextError(ctx); err != nil && cause != nil {
-		return fmt.Errorf("%w: %w", err, cause)
-	}
-	return err
 }

@@ -13,6 +13,8 @@ const usualSummaryLimit = 16384
 
 // A Result says how a command ended and what it wrote.
 type Result struct {
+	_ growable
+
 	SandboxID string // of the sandbox that it ran in
 
 	OK       bool // it exited, with 0
@@ -112,12 +114,14 @@ func outputToC(a *arena, data []byte, total int64, cut int) C.sandbox_output {
 // An ExitError reports that a [Cmd] didn't exit with status 0. If its context ended it,
 // [errors.Is] also matches context.Canceled or context.DeadlineExceeded.
 type ExitError struct {
+	_ growable
+
 	Result
 	Labels map[string]string // as in an Error
 	cause  error
 }
 
-func (e *ExitError) Error() string { return e.Message + Origin{e.SandboxID, e.Labels}.suffix() }
+func (e *ExitError) Error() string { return e.Message + origin{e.SandboxID, e.Labels}.suffix() }
 
 // ExitCode returns Result.ExitCode, as in os/exec.
 func (e *ExitError) ExitCode() int { return e.Result.ExitCode }

@@ -8,30 +8,13 @@ import (
 	"errors"
 	"runtime"
 	"sync"
-	"syscall"
-	"time"
 )
-
-// A gate queues goroutines before a call that blocks while a helper process catches up. Without
-// it, each caller in a burst would wait inside C, on a thread of its own.
-type gate chan struct{}
-
-func (g gate) pass(ctx context.Context, call func() error) error {
-	if err := ctx.Err(); err != nil {
-		return err
-	}
-	select {
-	case g <- struct{}{}:
-		defer func() { <-g }()
-		return call()
-	case <-ctx.Done():
-		return ctx.Err()
-	}
-}
 
 // A Sandbox is a place to run commands, which share its files, processes and limits. Its methods
 // are safe for concurrent use.
 type Sandbox struct {
+	_ growable
+
 	inUse   sync.RWMutex // shared by calls into the library; exclusive to free the handle
 	handle  *C.sandbox
 	poller  *poller
@@ -42,13 +25,14 @@ type Sandbox struct {
 	closing  chan struct{}
 	close    sync.Once
 	closeErr error
+	end      end
 
 	info   Info
-	origin Origin
+	origin origin
 }
 
-func newSandbox(origin Origin) *Sandbox {
-	return &Sandbox{gate: make(gate, 1), capture: make(gate, 1), closing: make(chan struct{}), origin: origin}
+func newSandbox(from origin) *Sandbox {
+	return &Sandbox{gate: make(gate, 1), capture: make(gate, 1), closing: make(chan struct{}), origin: from, end: end{done: make(chan struct{})}}
 }
 
 // New makes a sandbox and waits until it is ready. options may be nil. The context covers only
@@ -90,7 +74,7 @@ func (s *Sandbox) settle(ctx context.Context) error {
 		err = s.use(s.readInfo) // even if cancelled, so that the error has the id of its records
 	}
 	if failure, ok := err.(*Error); ok {
-		s.origin.SandboxID = failure.SandboxID
+		s.origin.id = failure.SandboxID
 	}
 	if !unwatch() {
 		err = ctx.Err()
@@ -188,9 +172,13 @@ func (s *Sandbox) Close() error {
 	s.close.Do(func() {
 		runtime.SetFinalizer(s, nil)
 		close(s.closing)
+		s.end.reach(s.mark(ErrClosed))
 		s.log.leave(func() { // with no lock held, since the handler may call the sandbox
 			s.stop()
-			_ = s.await() // sandbox_destroy gives the same answer, now without blocking
+			// Asked first, since await would queue behind Done's goroutine even when it has no need to wait.
+			if C.sandbox_wait(s.handle, 0, nil) == C.SANDBOX_ERR_AGAIN {
+				_ = s.await() // sandbox_destroy gives the same answer, now without blocking
+			}
 			s.poller.close()
 			s.closeErr = s.mark(s.destroy())
 		})
@@ -205,88 +193,4 @@ func (s *Sandbox) destroy() error {
 	s.handle = nil
 	var failure C.sandbox_error
 	return check(C.sandbox_destroy(handle, &failure), &failure)
-}
-
-// Info describes how a sandbox was built.
-type Info struct {
-	ID            string    // 16 hexadecimal digits, as in audit records and errors
-	Isolation     Isolation // the level in force, so never IsolationAuto
-	Layers        Layers    // in force
-	LandlockABI   int       // 0 without Landlock
-	CgroupVersion int       // 1, 2, or 0 without cgroups
-	Workspace     string    // where relative paths start; it varies with the level
-
-	// These options, with their defaults filled in.
-	ExecTimeout, SpawnTimeout, CPUTime time.Duration
-	MaxOutput                          int64
-}
-
-// Info returns what is fixed about the sandbox. It works after Close too.
-func (s *Sandbox) Info() Info { return s.info }
-
-// ID is short for Info().ID.
-func (s *Sandbox) ID() string { return s.info.ID }
-
-func (s *Sandbox) readInfo(handle *C.sandbox, failure *C.sandbox_error) C.int {
-	info := C.sandbox_info{size: C.sizeof_sandbox_info}
-	status := C.sandbox_get_info(handle, &info, failure)
-	s.info = Info{
-		ID:            C.GoString(info.id),
-		Isolation:     Isolation(info.isolation),
-		Layers:        Layers(info.layers),
-		LandlockABI:   int(info.landlock_abi),
-		CgroupVersion: int(info.cgroup_version),
-		Workspace:     C.GoString(info.workspace),
-		ExecTimeout:   goDuration(info.exec_timeout),
-		SpawnTimeout:  goDuration(info.spawn_timeout),
-		CPUTime:       goDuration(info.cpu_time),
-		MaxOutput:     goAmount(info.max_output),
-	}
-	s.origin.SandboxID = s.info.ID
-	return status
-}
-
-// GuestPath returns the path at which the guest sees hostPath, which need not exist yet. If it lies
-// in none of the mounts, the error matches fs.ErrNotExist.
-func (s *Sandbox) GuestPath(hostPath string) (string, error) {
-	var a arena
-	defer a.free()
-	host := a.text("guest_path", hostPath)
-	if a.err != nil {
-		return "", s.mark(a.err)
-	}
-	var path [syscall.PathMax]C.char
-	err := s.use(func(handle *C.sandbox, failure *C.sandbox_error) C.int {
-		return C.sandbox_guest_path(handle, host, &path[0], C.size_t(len(path)), failure)
-	})
-	if err != nil {
-		return "", err
-	}
-	return C.GoString(&path[0]), nil
-}
-
-// Usage is what a sandbox has consumed.
-type Usage struct {
-	Age        time.Duration // since creation
-	CPUTime    time.Duration // of all commands so far
-	Memory     int64         // now; under a cgroup it includes file cache
-	PeakMemory int64         // since creation
-	Scratch    int64         // bytes in scratch files
-	Pids       int64         // the guest's processes and threads
-}
-
-// Usage measures the sandbox from outside. It never waits on the guest.
-func (s *Sandbox) Usage(ctx context.Context) (Usage, error) {
-	usage := C.sandbox_usage{size: C.sizeof_sandbox_usage}
-	err := s.send(ctx, func(handle *C.sandbox, failure *C.sandbox_error) C.int {
-		return C.sandbox_get_usage(handle, &usage, failure)
-	})
-	return Usage{
-		Age:        goDuration(usage.age),
-		CPUTime:    goDuration(usage.cpu_time),
-		Memory:     goAmount(usage.memory),
-		PeakMemory: goAmount(usage.peak_memory),
-		Scratch:    goAmount(usage.scratch),
-		Pids:       goAmount(usage.pids),
-	}, err
 }

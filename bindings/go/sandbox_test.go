@@ -38,6 +38,33 @@ func TestASpentLifetime(t *testing.T) {
 	is(t, errorOf(box.Exec(background, "true")), agentbox.ErrBudget)
 }
 
+func TestDoneAndErrTellOfAnEnd(t *testing.T) {
+	watched, unwatched := newBox(t, &agentbox.Options{Lifetime: time.Second}), newBox(t, &agentbox.Options{Lifetime: time.Second})
+	lasting := newBox(t, nil)
+	done := lasting.Done()
+	select {
+	case <-watched.Done():
+	case <-time.After(20 * time.Second):
+		t.Fatal("Done stayed open")
+	}
+	is(t, watched.Err(), agentbox.ErrBudget)
+	equal(t, failureIn(t, watched.Err()).SandboxID, watched.ID())
+	eventually(t, "Err notices without Done", func() bool { return errors.Is(unwatched.Err(), agentbox.ErrBudget) })
+	must(t, watched.Close())
+	is(t, watched.Err(), agentbox.ErrBudget)
+
+	shell(t, lasting, "true")
+	must(t, lasting.Err())
+	select {
+	case <-done:
+		t.Fatal("a live sandbox is done")
+	default:
+	}
+	must(t, lasting.Close())
+	<-done
+	is(t, lasting.Err(), agentbox.ErrClosed)
+}
+
 func TestAShortageOfDescriptorsIsErrCapacity(t *testing.T) {
 	box := newBox(t, nil)
 	var usual syscall.Rlimit

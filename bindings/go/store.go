@@ -8,6 +8,8 @@ import "unsafe"
 // A Store says where tenants, volumes and images are kept, and whose they are. Each field is as in
 // [Options], so the zero Store is the default one.
 type Store struct {
+	_ growable
+
 	DataFolder  string
 	StateFolder string
 	Tenant      string // has volumes of its own; images are the same for all

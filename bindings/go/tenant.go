@@ -7,6 +7,8 @@ import "time"
 
 // TenantUsage is what a tenant has consumed, in all of this user's processes.
 type TenantUsage struct {
+	_ growable
+
 	Sandboxes int64         // alive now
 	Execs     int64         // since the last reset
 	CPUTime   time.Duration // likewise

@@ -7,6 +7,8 @@ import "time"
 
 // A Volume is a folder that keeps its files from one sandbox to the next.
 type Volume struct {
+	_ growable
+
 	Name   string
 	Path   string    // of its files on the host; a guest wrote them
 	Stored time.Time // when it was made
