@@ -50,15 +50,15 @@ func installedHeader(t *testing.T) string {
 	return readText(t, filepath.Join(strings.TrimSpace(string(folder)), "agentbox.h"))
 }
 
-func bindingCode(t *testing.T) (code string) {
+func bindingSources(t *testing.T) (sources []string) {
 	t.Helper()
 	paths, _ := filepath.Glob("*.go")
 	for _, path := range paths {
 		if !strings.HasSuffix(path, "_test.go") {
-			code += comments.ReplaceAllString(readText(t, path), "")
+			sources = append(sources, readText(t, path))
 		}
 	}
-	return code
+	return sources
 }
 
 // unused returns the header's functions, enumerators and fields that the code never mentions.
@@ -87,7 +87,7 @@ func unused(header, code string) (names []string) {
 }
 
 func TestTheBindingCoversTheHeader(t *testing.T) {
-	header, code := installedHeader(t), bindingCode(t)
+	header, code := installedHeader(t), comments.ReplaceAllString(strings.Join(bindingSources(t), ""), "")
 	if names := unused(header, code); len(names) > 0 {
 		t.Errorf("the binding doesn't use %v", names)
 	}
