@@ -8,6 +8,7 @@ import (
 	"io/fs"
 	"log"
 	"os"
+	"path/filepath"
 	"strings"
 	"time"
 
@@ -49,13 +50,42 @@ func ExampleResult_Summary() {
 	// [exited with status 3]
 }
 
-func ExampleOptions_Set() {
-	var options agentbox.Options
-	fmt.Println(options.Set("memory", "512m"), options.Memory)
-	fmt.Println(errors.Is(options.Set("memory", "512"), agentbox.ErrPolicy))
+func ExampleOptions() {
+	options := &agentbox.Options{
+		Env:    []string{"MODE=test", "LANG"}, // sets one, unsets the other
+		Mounts: []agentbox.Mount{{Host: "/usr/share", Guest: "/data", Mode: agentbox.MountReadOnly}},
+		Cwd:    "/data",
+	}
+	if err := options.Set("memory", "1.5g"); err != nil {
+		log.Fatal(err)
+	}
+	result, err := agentbox.Run(context.Background(), options, "sh", "-c", "echo $MODE $PWD")
+	fmt.Printf("%s%d %v", result.Stdout, options.Memory, err)
 	// Output:
-	// <nil> 536870912
-	// true
+	// test /data
+	// 1610612736 <nil>
+}
+
+func ExampleLoadPolicy() {
+	options, err := agentbox.LoadPolicy("testdata/agent.policy")
+	if err != nil {
+		log.Fatal(err) // names the file and the line
+	}
+	options.Env = append(options.Env, "MODE=test")
+	fmt.Println(options.ExecTimeout, options.SpawnTimeout, options.Env)
+	// Output: 10s 10s [TZ=UTC MODE=test]
+}
+
+func ExampleSandbox_Done() {
+	box, err := agentbox.New(context.Background(), &agentbox.Options{Lifetime: time.Second})
+	if err != nil {
+		log.Fatal(err)
+	}
+	defer box.Close()
+
+	<-box.Done()
+	fmt.Println(errors.Is(box.Err(), agentbox.ErrBudget)) // true: its Lifetime is over
+	// Output: true
 }
 
 func ExampleCmd() {
@@ -134,6 +164,7 @@ func ExampleSandbox_RunCode() {
 }
 
 func ExampleTool() {
+	ctx := context.Background()
 	price := func(_ context.Context, args, _ json.RawMessage) (any, error) {
 		var items []string
 		if err := json.Unmarshal(args, &items); err != nil || len(items) != 1 {
@@ -141,7 +172,7 @@ func ExampleTool() {
 		}
 		return map[string]int{"pear": 3}[items[0]], nil
 	}
-	_, err := agentbox.RunCode(context.Background(), nil, `print(14 * price("pear"))`, &agentbox.CodeOptions{
+	_, err := agentbox.RunCode(ctx, nil, `print(14 * price("pear"))`, &agentbox.CodeOptions{
 		Tools:  map[string]agentbox.Tool{"price": price},
 		Stdout: os.Stdout,
 	})
@@ -163,4 +194,59 @@ func ExamplePool() {
 	cell, err := pool.RunCode(ctx, lease, "import json; sum(json.load(open('data.json')))", nil)
 	fmt.Println(cell.Text, err)
 	// Output: 42 <nil>
+}
+
+func ExampleChanges() {
+	ctx := context.Background()
+	project, err := os.MkdirTemp("", "project")
+	if err != nil {
+		log.Fatal(err)
+	}
+	defer os.RemoveAll(project)
+
+	box, err := agentbox.New(ctx, &agentbox.Options{
+		Mounts: []agentbox.Mount{{Host: project, Guest: "/workspace", Mode: agentbox.MountCopyOnWrite}},
+	})
+	if err != nil {
+		log.Fatal(err)
+	}
+	defer box.Close()
+	if _, err := box.Shell(ctx, "touch notes.md junk.tmp"); err != nil {
+		log.Fatal(err)
+	}
+
+	changes, err := box.Changes(ctx)
+	if err != nil {
+		log.Fatal(err)
+	}
+	defer changes.Close()
+	chosen := []string{} // not nil, which would take every change
+	for _, change := range changes.List() {
+		if !change.IsDir() && strings.HasSuffix(change.Path, ".md") {
+			chosen = append(chosen, change.Path)
+		}
+	}
+	err = changes.Apply(ctx, &agentbox.Selection{Paths: chosen})
+	applied, _ := fs.Glob(os.DirFS(project), "*")
+	fmt.Println(applied, err)
+	// Output: [notes.md] <nil>
+}
+
+func ExampleStore() {
+	ctx := context.Background()
+	folder, err := os.MkdirTemp("", "store")
+	if err != nil {
+		log.Fatal(err)
+	}
+	defer os.RemoveAll(folder)
+	data, state := filepath.Join(folder, "data"), filepath.Join(folder, "state")
+
+	options := &agentbox.Options{Tenant: "acme", DataFolder: data, StateFolder: state, Volumes: []string{"notes"}}
+	if _, err := agentbox.Run(ctx, options, "touch", "kept"); err != nil {
+		log.Fatal(err)
+	}
+	store := agentbox.Store{Tenant: "acme", DataFolder: data, StateFolder: state}
+	spent, err := store.ResetTenant()
+	fmt.Println(spent.Execs, err, store.RemoveVolume("notes")) // 1 <nil> <nil>
+	// Output: 1 <nil> <nil>
 }

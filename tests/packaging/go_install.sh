@@ -11,7 +11,6 @@ fail() {
 [[ $# -eq 1 && -d $1 ]] || fail "usage: tests/packaging/go_install.sh PREFIX"
 [[ -f bindings/go/go.mod ]] || fail "run this from the repository's root"
 
-module=agentbox.invalid/agentbox
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
 
@@ -37,23 +36,26 @@ expect() {
     echo "ok: $what"
 }
 
-# make_module DOCUMENT FOLDER: a module whose program is the document's first Go block.
-make_module() {
-    [[ -f $1 ]] || fail "$1 is missing"
-    mkdir "$2"
-    awk '/^```go$/ { inside = 1; next } inside && /^```/ { exit } inside' "$1" >"$2/main.go"
-    [[ -s $2/main.go ]] || fail "$1 has no Go block"
-    go -C "$2" mod init example.invalid/app 2>/dev/null
-    go -C "$2" mod edit -require "$module@v0.0.0" -replace "$module=$work/source/bindings/go"
+# block LANGUAGE DOCUMENT: the document's first code block in that language.
+block() {
+    awk -v fence="\`\`\`$1" '$0 == fence { inside = 1; next } inside && /^```/ { exit } inside' "$2" |
+        grep '' || fail "$2 has no $1 block"
 }
 
-for document in docs/go.md README.md; do
-    folder=$work/$(basename "$document" .md)
-    make_module "$document" "$folder"
+# try_program NAME: builds the program on stdin as the module $work/NAME, and runs it.
+try_program() {
+    local folder=$work/$1
+    mkdir "$folder"
+    cat >"$folder/main.go"
+    go -C "$folder" mod init example.invalid/app 2>/dev/null
+    block go.mod docs/go.md | sed "s|/path/to/agentbox|$work/source|" >>"$folder/go.mod"
     go -C "$folder" build -o shared
-    [[ $(readelf -d "$folder/shared") == *libagentbox.so* ]] || fail "$document: not a shared link"
-    expect "the program in $document" 42 env LD_LIBRARY_PATH="$libdir" "$folder/shared"
-done
+    [[ $(readelf -d "$folder/shared") == *libagentbox.so* ]] || fail "$1: not a shared link"
+    expect "the program in the $1" 42 env LD_LIBRARY_PATH="$libdir" "$folder/shared"
+}
+
+block go docs/go.md | try_program manual
+block go README.md | try_program readme
 
 go -C "$work/source/examples/go" build -o "$work/tool"
 tool=(env LD_LIBRARY_PATH="$libdir" "$work/tool")
@@ -61,7 +63,7 @@ expect "examples/go, with output" 42 "${tool[@]}" <<<'print(6 * 7)'
 expect "examples/go, with a file" '[made "a.txt"]' "${tool[@]}" <<<'open("a.txt", "w")'
 expect "examples/go, with a crash" '[exited with status 1]' "${tool[@]}" <<<'1 / 0'
 
-go -C "$work/go" build -tags netgo -ldflags '-extldflags -static' -o "$work/static"
-[[ $(readelf -d "$work/static") != *NEEDED* ]] || fail "the static program needs a shared library"
+block sh docs/go.md | (cd "$work/manual" && sh -e)
+[[ $(readelf -d "$work/manual/app") != *NEEDED* ]] || fail "the static program needs a shared library"
 rm -rf "$work/prefix"
-expect "the static program, with the install removed" 42 env -i "$work/static"
+expect "the static program, with the install removed" 42 env -i "$work/manual/app"
