@@ -229,11 +229,14 @@ func TestABlockedWriterDoesntKeepACellRunning(t *testing.T) {
 		var next agentbox.Cell
 		block := sync.OnceFunc(func() { next, _ = box.RunCode(background, "kept", nil) }) // until the cell is over
 		cell := runCode(t, box, fmt.Sprintf(`
+import signal
+signal.signal(signal.SIGINT, signal.SIG_IGN)  # which follows the interrupt, and would cut the last write short
 try:
     print('ready', flush=True)
     while True: pass
 finally:
-    print('x' * %d)`, size), &agentbox.CodeOptions{Timeout: 2 * shortWhile, Stdout: io.MultiWriter(onWrite(block), &out)})
+    with open(1, 'wb', closefd=False) as out:  # buffered, so it goes on after a signal
+        out.write(b'x' * %d)`, size), &agentbox.CodeOptions{Timeout: 2 * shortWhile, Stdout: io.MultiWriter(onWrite(block), &out)})
 		equal(t, cell.Reason, agentbox.ReasonTimeout)
 		equal(t, next.Text, "42")
 		equal(t, cell.Truncated, size > 10)
