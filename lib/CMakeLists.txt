@@ -46,7 +46,7 @@ add_dependencies(template_parts confine)
 target_include_directories(template_parts SYSTEM PRIVATE ${CAP_NG_HEADERS})
 set_target_properties(template_parts PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
 add_library(agentbox-template MODULE template/template.c $<TARGET_OBJECTS:template_parts>)
-target_compile_options(template_parts PRIVATE -fno-sanitize=all)
+target_compile_options(template_parts PRIVATE -fno-sanitize=all -UABX_SANITIZED)
 target_compile_options(agentbox-template PRIVATE -fno-sanitize=all)
 target_link_options(agentbox-template PRIVATE -fno-sanitize=all LINKER:--gc-sections,--exclude-libs,ALL)
 target_link_libraries(agentbox-template PRIVATE ${CAP_NG})
@@ -58,7 +58,7 @@ target_compile_options(agentbox-patch PRIVATE -fno-sanitize=all -fno-stack-prote
 target_link_options(agentbox-patch PRIVATE -fno-sanitize=all -nostdlib LINKER:-z,noseparate-code,-z,norelro)
 add_carrier(patch_carrier agentbox-patch abx_patch_image)
 
-sources_of(helper_sources spawner ids mold steward keeper cgroup audit init runner broker clerk
+sources_of(helper_sources spawner ids gauge mold steward keeper cgroup audit init runner broker clerk
            bridge runtime inner)
 add_library(helper OBJECT ${helper_sources} ledger/streaks.c build_id.h)
 add_dependencies(helper confine)

@@ -67,6 +67,31 @@ uint64_t abx_number_after(const char *text, const char *key)
     return 0;
 }
 
+int abx_number_of_fd(int fd, const char *key)
+{
+    char path[40];
+    char text[256];
+    (void)snprintf(path, sizeof path, "/proc/self/fdinfo/%d", fd);
+    ABX_TRY(abx_read_text_at(AT_FDCWD, path, text, sizeof text));
+    return (int)abx_number_after(text, key);
+}
+
+bool abx_setting_is(const char *part, const char *name, const char *value)
+{
+    char path[96];
+    char text[16];
+    (void)snprintf(path, sizeof path, "/proc/sys/%s/%s", part, name);
+    errno = 0;
+    return abx_read_text_at(AT_FDCWD, path, text, sizeof text) == 0 && strcmp(text, value) == 0;
+}
+
+/* Some kernels show this to root alone. */
+bool abx_apparmor_restricts_namespaces(void)
+{
+    return abx_setting_is("kernel", "apparmor_restrict_unprivileged_userns", "1\n") ||
+           errno == EACCES;
+}
+
 struct abx_link abx_link_to(int fd)
 {
     struct abx_link link;
@@ -129,11 +154,14 @@ struct dirent *abx_next_entry(DIR *dir)
 
 int abx_close_standard_streams(void)
 {
-    ABX_AUTO_FD null = open("/dev/null", O_RDWR | O_CLOEXEC);
+    int null = open("/dev/null", O_RDWR | O_CLOEXEC);
+    __attribute__((unused)) ABX_AUTO_FD extra = null > STDERR_FILENO ? null : -1;
+    ABX_TRY(null);
     ABX_TRY(dup2(null, STDIN_FILENO));
     ABX_TRY(dup2(null, STDOUT_FILENO));
-#ifndef ABX_SANITIZED /* whose reports need somewhere to go */
-    ABX_TRY(dup2(null, STDERR_FILENO));
+#ifdef ABX_SANITIZED /* whose reports need somewhere to go */
+    if (fcntl(STDERR_FILENO, F_GETFD) == 0)
+        return 0;
 #endif
-    return 0;
+    return dup2(null, STDERR_FILENO) < 0 ? -1 : 0;
 }

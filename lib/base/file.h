@@ -3,6 +3,7 @@
 
 #include <dirent.h>
 #include <limits.h>
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
@@ -21,6 +22,13 @@ __attribute__((format(printf, 3, 4))) int abx_write_text_at(int dir, const char 
 
 /* The number after `key` at the start of a line, or 0. An empty key reads the first line. */
 uint64_t abx_number_after(const char *text, const char *key);
+
+/* The same in what /proc says of a descriptor, or -1 if that can't be read. */
+int abx_number_of_fd(int fd, const char *key);
+
+/* `name` is as sysctl(8) spells it, beneath its first part. errno is 0 if it could be read. */
+bool abx_setting_is(const char *part, const char *name, const char *value);
+bool abx_apparmor_restricts_namespaces(void);
 
 /* A path that leads to whatever `fd` is. */
 struct abx_link {

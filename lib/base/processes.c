@@ -3,7 +3,6 @@
 #include <signal.h>
 #include <stdio.h>
 #include <string.h>
-#include <sys/wait.h>
 
 #include "base/buffer.h"
 #include "base/clock.h"
@@ -80,18 +79,21 @@ static int branch_of(const struct abx_processes *all, const struct abx_process *
     return 0;
 }
 
-/* A process that has gone is left out. One that couldn't be looked at mustn't pass for gone. */
-static int add_process(struct abx_buffer *found, int proc, long pid)
+int abx_process_read(int proc, long pid, struct abx_process *process)
 {
     char path[32];
     char line[1024];
-    struct abx_process process;
     (void)snprintf(path, sizeof path, "%ld/stat", pid);
     if (abx_read_text_at(proc, path, line, sizeof line) < 0)
         return abx_is_shortage(errno) ? -1 : 0;
-    if (!abx_process_parse(line, &process) || process.of_kernel)
-        return 0;
-    return abx_buffer_add(found, &process, sizeof process) ? 0 : -1;
+    return abx_process_parse(line, process) && !process->of_kernel;
+}
+
+static int add_process(struct abx_buffer *found, int proc, long pid)
+{
+    struct abx_process process;
+    int there = abx_process_read(proc, pid, &process);
+    return there <= 0 ? there : abx_buffer_add(found, &process, sizeof process) ? 0 : -1;
 }
 
 static int add_processes(struct abx_buffer *found, int proc)
@@ -170,25 +172,6 @@ static int add_descendants(struct abx_buffer *found, const struct abx_view *view
     return 0;
 }
 
-/* One with no mark is a helper, and its own branch. So is one in init's session, which every
- * command leaves before it runs; that is the cheaper to ask. */
-static int marked_branch(const struct abx_view *view, int pid)
-{
-    char text[2048];
-    if (getsid(pid) == 1)
-        return pid;
-    (void)snprintf(text, sizeof text, "%d/status", pid);
-    ABX_AUTO_FD status = openat(view->proc, text, O_RDONLY | O_CLOEXEC);
-    if (status < 0 || abx_read_text(status, text, sizeof text) < 0)
-        return 0;
-    /* The last such line, since the name that comes before it is the guest's to choose. */
-    const char *line = text;
-    for (const char *next; (next = strstr(line, "\nGroups:"));)
-        line = next + 1;
-    uint64_t mark = abx_number_after(line, "Groups:");
-    return mark > ABX_FIRST_MARK ? (int)(mark - ABX_FIRST_MARK) : pid;
-}
-
 int abx_processes_read(const struct abx_view *view, struct abx_processes *processes)
 {
     struct abx_buffer found = {0};
@@ -200,7 +183,7 @@ int abx_processes_read(const struct abx_view *view, struct abx_processes *proces
     processes->list = list_of(&found, &processes->count);
     for (size_t i = 0; i < processes->count; i++)
         processes->list[i].branch = view->marks
-                                        ? marked_branch(view, processes->list[i].pid)
+                                        ? abx_marked_branch(view, processes->list[i].pid)
                                         : branch_of(processes, &processes->list[i], view->init);
     return 0;
 }
@@ -249,60 +232,8 @@ int abx_kill_descendants(const struct abx_view *view, int branch)
     return alive;
 }
 
-/* Each as soon as it is found, with its group: whatever still spins slows the search for the rest.
- */
-void abx_thin_out_marked(const struct abx_view *view, int branch)
-{
-    ABX_AUTO_DIR *listing = abx_open_dir_at(view->proc, ".", 0);
-    for (struct dirent *entry; listing && (entry = abx_next_entry(listing));) {
-        int pid = (int)strtol(entry->d_name, NULL, 10);
-        pid_t group =
-            pid > 1 && pid != branch && marked_branch(view, pid) == branch ? getpgid(pid) : 0;
-        if (group > 1)
-            kill(-group, SIGKILL);
-    }
-}
-
-bool abx_has_marked(const struct abx_view *view, int branch)
-{
-    ABX_AUTO_DIR *listing = abx_open_dir_at(view->proc, ".", 0);
-    for (struct dirent *entry; listing && (entry = abx_next_entry(listing));) {
-        int pid = (int)strtol(entry->d_name, NULL, 10);
-        ABX_AUTO_BUFFER found = {0};
-        if (pid > 1 && pid != branch && marked_branch(view, pid) == branch &&
-            (add_process(&found, view->proc, pid) < 0 ||
-             (found.length > 0 && list_of(&found, &(size_t){0})->alive)))
-            return true;
-    }
-    return !listing;
-}
-
-bool abx_kill_children(const struct abx_view *view, int64_t deadline)
-{
-    for (int64_t pause = ABX_MILLISECOND / 20; abx_now() < deadline;
-         pause = ABX_MIN(pause * 2, 8 * ABX_MILLISECOND)) {
-        ABX_AUTO_PROCESSES all = {0};
-        pid_t reaped = 0;
-        abx_processes_read(view, &all);
-        for (size_t i = 0; i < all.count; i++)
-            abx_process_stamp_out(view, &all.list[i]);
-        nanosleep(&(struct timespec){.tv_nsec = pause}, NULL);
-        while ((reaped = waitpid(-1, NULL, WNOHANG | __WALL)) > 0)
-            continue;
-        if (reaped < 0 && errno == ECHILD)
-            return true;
-    }
-    return false;
-}
-
 int abx_number_in_proc(pid_t pid)
 {
-    char text[256];
     ABX_AUTO_FD process = abx_pidfd_open(pid);
-    ABX_TRY(process);
-    (void)snprintf(text, sizeof text, "/proc/self/fdinfo/%d", process);
-    ABX_AUTO_FD details = open(text, O_RDONLY | O_CLOEXEC);
-    return details < 0 || abx_read_text(details, text, sizeof text) < 0
-               ? -1
-               : (int)abx_number_after(text, "Pid:");
+    return process < 0 ? -1 : abx_number_of_fd(process, "Pid:");
 }

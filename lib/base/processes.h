@@ -44,6 +44,10 @@ struct abx_processes {
 int abx_processes_read(const struct abx_view *view, struct abx_processes *processes);
 void abx_processes_free(struct abx_processes *processes);
 
+/* 1 if it is there, 0 if it has gone, and -1 if it couldn't be looked at, which mustn't pass for
+ * gone. */
+int abx_process_read(int proc, long pid, struct abx_process *process);
+
 /* Reads one line of /proc/PID/stat. The command name in it is the guest's to choose. */
 bool abx_process_parse(const char *line, struct abx_process *process);
 
@@ -51,6 +55,12 @@ bool abx_process_parse(const char *line, struct abx_process *process);
 static inline bool abx_came_from_outside(const struct abx_process *process, int init)
 {
     return init == 1 && process->parent == 0;
+}
+
+/* Alive, and no helper. */
+static inline bool abx_is_guest(const struct abx_process *process)
+{
+    return process->alive && process->pid != process->branch;
 }
 
 static inline bool abx_descends_from(const struct abx_process *process, int branch)
@@ -67,6 +77,9 @@ int abx_process_stamp_out(const struct abx_view *view, const struct abx_process 
 
 /* Kills the descendants of `branch`, and returns how many were still alive, or -1. */
 int abx_kill_descendants(const struct abx_view *view, int branch);
+
+/* The branch that its mark names, or 0 if it has gone. */
+int abx_marked_branch(const struct abx_view *view, int pid);
 
 /* A first, quick pass at killing those with its mark. */
 void abx_thin_out_marked(const struct abx_view *view, int branch);

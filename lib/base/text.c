@@ -3,6 +3,7 @@
 #include <stdint.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/random.h>
 
 enum {
     ESCAPE_LENGTH = 4
@@ -107,70 +108,11 @@ bool abx_path_within(const char *path, const char *folder)
     return strncmp(path, folder, length) == 0 && (path[length] == '\0' || path[length] == '/');
 }
 
-/*
- * A link may climb only at its start, and no higher than the tree. After a name, ".." could
- * climb from wherever another link led.
- */
-bool abx_link_stays_inside(const char *target, int depth)
+int abx_random_digits(char digits[ABX_RANDOM_DIGITS + 1])
 {
-    bool descended = false;
-    if (target[0] == '/' || target[0] == '\0')
-        return false;
-    for (const char *part = target; *part; part += strspn(part, "/")) {
-        size_t length = strcspn(part, "/");
-        bool up = length == 2 && strncmp(part, "..", 2) == 0;
-        if (up && (descended || --depth < 1))
-            return false;
-        descended |= !up && (length != 1 || *part != '.');
-        part += length;
-    }
-    return true;
-}
-
-void abx_normalise_path(char *path)
-{
-    char *end = path;
-    for (const char *part = path; *(part += strspn(part, "/"));) {
-        size_t length = strcspn(part, "/");
-        if (length == 2 && strncmp(part, "..", 2) == 0) {
-            while (end > path && *--end != '/')
-                continue;
-        } else if (length != 1 || *part != '.') {
-            *end++ = '/';
-            memmove(end, part, length);
-            end += length;
-        }
-        part += length;
-    }
-    *end = '\0';
-}
-
-size_t abx_quote(char *out, size_t size, const char *text)
-{
-    size_t used = 0;
-    out[used++] = '"';
-    for (size_t left = strlen(text), taken = 0; left > 0; text += taken, left -= taken) {
-        char piece[24];
-        size_t length = abx_escape(piece, sizeof piece, text, left, ABX_ONE_LINE, &taken);
-        size_t needed = length;
-        for (size_t i = 0; i < length; i++)
-            needed += piece[i] == '"' || piece[i] == '\\';
-        if (used + needed + 2 > size)
-            break;
-        for (size_t i = 0; i < length; i++) {
-            if (piece[i] == '"' || piece[i] == '\\')
-                out[used++] = '\\';
-            out[used++] = piece[i];
-        }
-    }
-    out[used++] = '"';
-    out[used] = '\0';
-    return used;
-}
-
-void abx_replace_all(char *text, size_t length, const char *old, const char *new, size_t size)
-{
-    for (size_t at = 0; at + size <= length; at++)
-        if (memcmp(text + at, old, size) == 0)
-            memcpy(text + at, new, size);
+    unsigned long long bits = 0;
+    if (getrandom(&bits, sizeof bits, 0) != sizeof bits)
+        return -1;
+    (void)snprintf(digits, ABX_RANDOM_DIGITS + 1, "%016llx", bits);
+    return 0;
 }

@@ -38,3 +38,7 @@ size_t abx_quote(char *out, size_t size, const char *text);
 
 /* Writes the `size` bytes of `new` over each `old` in `text`. */
 void abx_replace_all(char *text, size_t length, const char *old, const char *new, size_t size);
+
+/* In hexadecimal, and a NUL. Returns 0, or -1 with errno set. */
+#define ABX_RANDOM_DIGITS 16
+int abx_random_digits(char digits[ABX_RANDOM_DIGITS + 1]);

@@ -1,7 +1,5 @@
 #include "host/helper.h"
 
-#include <spawn.h>
-#include <stdio.h>
 #include <string.h>
 #include <sys/wait.h>
 
@@ -12,53 +10,26 @@
 #include "build_id.h"
 #include "host/post.h"
 #include "wire/messages.h"
-#include "wire/strings.h"
+#include "wire/program.h"
 
 #define GREETING_TIME (60 * ABX_SECOND)
 
 /* In image.c.in. */
 __attribute__((visibility("hidden"))) extern const char abx_helper_image[], abx_helper_image_end[];
 
-/* Returns an errno. The first process forks and exits, so the host is left with no child. */
-static int run(const char *path, int link)
-{
-    char *argv[] = {(char *)"agentbox-helper", NULL};
-    char *no_environment[] = {NULL};
-    posix_spawn_file_actions_t actions;
-    pid_t child = 0;
-    int errnum = posix_spawn_file_actions_init(&actions);
-    if (errnum != 0)
-        return errnum;
-    errnum = posix_spawn_file_actions_adddup2(&actions, link, ABX_LINK_FD);
-    if (errnum == 0)
-        errnum = posix_spawn(&child, path, &actions, NULL, argv, no_environment);
-    posix_spawn_file_actions_destroy(&actions);
-
-    /* ECHILD is as good: the host ignores SIGCHLD, or reaps for itself. */
-    while (errnum == 0 && waitpid(child, NULL, 0) < 0 && errno == EINTR)
-        continue;
-    return errnum;
-}
-
-static int run_from_memory(int link)
-{
-    size_t size = (size_t)((uintptr_t)abx_helper_image_end - (uintptr_t)abx_helper_image);
-    ABX_AUTO_FD sealed = abx_sealed_file("agentbox-helper", abx_helper_image, size, true);
-    ABX_AUTO_FD image = sealed < 0 ? -1 : fcntl(sealed, F_DUPFD_CLOEXEC, ABX_LINK_FD + 1);
-    if (image < 0)
-        return errno;
-    char path[32];
-    (void)snprintf(path, sizeof path, "/proc/self/fd/%d", image);
-    return run(path, link);
-}
-
-/* `path` is NULL for the copy in memory. */
+/* `path` is NULL for the copy in memory. The first process forks and exits, so the host is left
+ * with no child. */
 static int launch(const char *path, int link, sandbox_error *err)
 {
-    errno = path ? run(path, link) : run_from_memory(link);
-    if (errno == 0)
-        return 0;
-    return abx_fail_errno(err, "launch", "run %s", path ?: "the helper from memory");
+    static const struct abx_program helper = {"agentbox-helper", abx_helper_image,
+                                              abx_helper_image_end};
+    pid_t child = abx_start_program(&helper, path, link);
+    if (child < 0)
+        return abx_fail_errno(err, "launch", "run %s", path ?: "the helper from memory");
+    /* ECHILD is as good: the host ignores SIGCHLD, or reaps for itself. */
+    while (waitpid(child, NULL, 0) < 0 && errno == EINTR)
+        continue;
+    return 0;
 }
 
 static int greet(int link, sandbox_error *err)
@@ -114,30 +85,13 @@ static int start_installed(sandbox_error *err)
     return link;
 }
 
-/* Some kernels show this to root alone. */
-static bool apparmor_restricts_namespaces(void)
-{
-    char text[8];
-    if (abx_read_text_at(AT_FDCWD, "/proc/sys/kernel/apparmor_restrict_unprivileged_userns", text,
-                         sizeof text) < 0)
-        return errno == EACCES || abx_is_shortage(errno);
-    return text[0] == '1';
-}
-
-static bool memory_is_not_executable(void)
-{
-    char text[8];
-    abx_read_text_at(AT_FDCWD, "/proc/sys/vm/memfd_noexec", text, sizeof text);
-    return text[0] == '2';
-}
-
 static int fall_back_on_installed(int errnum, sandbox_error *err)
 {
     sandbox_error second = {0};
     int link = start_installed(&second);
     if (link >= 0)
         return link;
-    if (errnum == EACCES && memory_is_not_executable())
+    if (errnum == EACCES && abx_setting_is("vm", "memfd_noexec", "2\n"))
         return abx_fail(err, link, errnum, "helper",
                         "vm.memfd_noexec=2 keeps the helper from running from memory, so it needs "
                         "an installed copy: %s",
@@ -153,7 +107,8 @@ static int fall_back_on_installed(int errnum, sandbox_error *err)
 int abx_start_spawner(sandbox_error *err)
 {
     sandbox_error why = {0};
-    int link = apparmor_restricts_namespaces() ? start_installed(&why) : SANDBOX_ERR_UNAVAILABLE;
+    bool restricted = abx_apparmor_restricts_namespaces() || abx_is_shortage(errno);
+    int link = restricted ? start_installed(&why) : SANDBOX_ERR_UNAVAILABLE;
     if (link == SANDBOX_ERR_UNAVAILABLE) {
         link = start(NULL, &why);
         if (link < 0 && strcmp(why.step, "launch") == 0)

@@ -9,10 +9,8 @@
 #include "inner/inner.h"
 #include "net/address.h"
 
-enum gate {
-    QUESTIONS,
-    FIRST_LISTENER, /* and after the last of those, the answers */
-};
+/* The first gate. The listeners follow, and the last is for the answers. */
+#define QUESTIONS 0
 
 /* All questions share one lane, so each goes out under its place here as its id. */
 static struct asker {

@@ -10,22 +10,13 @@
 #include "base/file.h"
 #include "base/kernel.h"
 
-/* `name` is as sysctl(8) spells it, beneath its first part. */
-static bool is_set_to(const char *part, const char *name, const char *value)
-{
-    char path[96];
-    char text[16];
-    (void)snprintf(path, sizeof path, "/proc/sys/%s/%s", part, name);
-    return abx_read_text_at(AT_FDCWD, path, text, sizeof text) == 0 && strcmp(text, value) == 0;
-}
-
 static bool find_zero_limit(char *cause, size_t size)
 {
     static const char *const kinds[] = {"user", "mnt", "pid", "net", "ipc", "uts", "cgroup"};
     for (size_t i = 0; i < ABX_COUNT(kinds); i++) {
         char name[32];
         (void)snprintf(name, sizeof name, "max_%s_namespaces", kinds[i]);
-        if (is_set_to("user", name, "0\n"))
+        if (abx_setting_is("user", name, "0\n"))
             return snprintf(cause, size,
                             "namespaces are switched off; run `sysctl -w user.%s=15000` as root",
                             name);
@@ -48,13 +39,6 @@ static bool has_apparmor_profile(void)
     return strstr(label, "(enforce)") && !strstr(label, "unprivileged_userns");
 }
 
-/* Some kernels show this to root alone. */
-static bool apparmor_restricts_namespaces(void)
-{
-    errno = 0;
-    return is_set_to("kernel", "apparmor_restrict_unprivileged_userns", "1\n") || errno == EACCES;
-}
-
 /* A filter that merely exists comes late: most services have one, and it is seldom the cause. */
 static const char *find_prohibition(void)
 {
@@ -62,13 +46,13 @@ static const char *find_prohibition(void)
     if (filter_refuses_namespaces())
         return "a seccomp filter withholds namespaces; in Docker or Kubernetes, use the profile "
                "agentbox-seccomp.json, and in a systemd unit, remove RestrictNamespaces=";
-    if (!privileged && is_set_to("kernel", "unprivileged_userns_clone", "0\n"))
+    if (!privileged && abx_setting_is("kernel", "unprivileged_userns_clone", "0\n"))
         return "user namespaces are switched off for ordinary users; run `sysctl -w "
                "kernel.unprivileged_userns_clone=1` as root";
     if (has_apparmor_profile())
         return "this process's AppArmor profile forbids namespaces or mounts; in Docker, add "
                "`--security-opt apparmor=unconfined`";
-    if (!privileged && apparmor_restricts_namespaces())
+    if (!privileged && abx_apparmor_restricts_namespaces())
         return "AppArmor denies a new user namespace its capabilities, as on Ubuntu 24.04; install "
                "this release's libagentbox package, copy "
                "/usr/share/agentbox/apparmor/agentbox-helper to /etc/apparmor.d, run `systemctl "

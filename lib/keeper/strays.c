@@ -1,9 +1,7 @@
 #include "keeper/strays.h"
 
-#include <fcntl.h>
 #include <netinet/in.h>
 #include <signal.h>
-#include <stdio.h>
 
 #include "base/error.h"
 #include "base/file.h"
@@ -55,14 +53,10 @@ void abx_close_warily(int *socket)
 
 bool abx_close_channel(int *channel)
 {
-    char path[40];
-    char text[256];
     if (*channel < 0)
         return true;
     shutdown(*channel, SHUT_RDWR);
-    (void)snprintf(path, sizeof path, "/proc/self/fdinfo/%d", *channel);
-    if (abx_read_text_at(AT_FDCWD, path, text, sizeof text) < 0 ||
-        abx_number_after(text, "scm_fds:") > 0)
+    if (abx_number_of_fd(*channel, "scm_fds:") != 0)
         return false;
     abx_close(channel);
     return true;

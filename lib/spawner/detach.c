@@ -6,8 +6,8 @@
 #include <sys/resource.h>
 #include <sys/stat.h>
 
-#include "base/cleanup.h"
 #include "base/error.h"
+#include "base/file.h"
 #include "base/kernel.h"
 #include "wire/messages.h"
 
@@ -17,21 +17,6 @@ static void reset_signals(void)
     static const uint64_t default_action[4];
     for (int signal = 1; signal < NSIG; signal++)
         syscall(SYS_rt_sigaction, signal, default_action, NULL, sizeof(uint64_t));
-}
-
-static int replace_standard_streams(int *kept)
-{
-    if (*kept < ABX_LINK_FD)
-        ABX_TRY(*kept = fcntl(*kept, F_DUPFD_CLOEXEC, ABX_LINK_FD));
-    int null = open("/dev/null", O_RDWR | O_CLOEXEC);
-    ABX_TRY(null);
-    ABX_TRY(dup2(null, STDIN_FILENO));
-    ABX_TRY(dup2(null, STDOUT_FILENO));
-#ifdef ABX_SANITIZED /* whose reports need somewhere to go */
-    if (fcntl(STDERR_FILENO, F_GETFD) != 0)
-#endif
-        ABX_TRY(dup2(null, STDERR_FILENO));
-    return null > STDERR_FILENO ? close(null) : 0;
 }
 
 /* exec gave back any rights that the host had only set aside. */
@@ -87,7 +72,9 @@ int abx_detach(int *kept, uint64_t capabilities)
     reset_signals();
     umask(022);
     ABX_TRY(chdir("/"));
-    ABX_TRY(replace_standard_streams(kept));
+    if (*kept < ABX_LINK_FD)
+        ABX_TRY(*kept = fcntl(*kept, F_DUPFD_CLOEXEC, ABX_LINK_FD));
+    ABX_TRY(abx_close_standard_streams());
     ABX_TRY(raise_descriptor_limit());
     return keep_only_effective_rights(capabilities);
 }

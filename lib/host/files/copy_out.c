@@ -5,7 +5,6 @@
 #include <fcntl.h>
 #include <stdio.h>
 #include <string.h>
-#include <sys/random.h>
 #include <sys/stat.h>
 
 #include "base/clock.h"
@@ -49,10 +48,10 @@ static void discard_draft(struct draft *draft)
 static struct draft name_draft(int folder)
 {
     struct draft draft = {.folder = folder};
-    unsigned long long unique = 0;
-    if (getrandom(&unique, sizeof unique, GRND_NONBLOCK) < 0)
-        unique = (unsigned long long)abx_now();
-    (void)snprintf(draft.name, sizeof draft.name, ".agentbox-%016llx", unique);
+    char unique[ABX_RANDOM_DIGITS + 1];
+    if (abx_random_digits(unique) < 0)
+        (void)snprintf(unique, sizeof unique, "%016llx", (unsigned long long)abx_now());
+    (void)snprintf(draft.name, sizeof draft.name, ".agentbox-%s", unique);
     return draft;
 }
 
