@@ -7,7 +7,12 @@
 void abx_explain(const sandbox_job *job, const struct abx_answers *answers,
                  const sandbox_result *result, char *text, size_t size);
 
-/* What EACCES and EOVERFLOW may mean. */
-#define ABX_FOREIGN_FILE_HINT                                                                      \
-    "in a cow mount, a file can't be changed if it or a folder above has another owner or group "  \
-    "on the host"
+struct abx_sentence {
+    char text[2048];
+};
+
+/* These add to it. */
+__attribute__((format(printf, 2, 3))) void abx_say(struct abx_sentence *sentence,
+                                                   const char *format, ...);
+void abx_say_ending(struct abx_sentence *sentence, const sandbox_job *job,
+                    const sandbox_result *result);

@@ -1,6 +1,5 @@
 #include "host/job.h"
 
-#include <signal.h>
 #include <string.h>
 
 #include "base/clock.h"
@@ -36,8 +35,7 @@ int abx_job_new(sandbox *box, const char *subject, const char *place, sandbox_jo
         .lock = PTHREAD_MUTEX_INITIALIZER,
         .socket = -1,
         .flush_deadline = ABX_NEVER,
-        .poller = -1,
-        .timer = -1,
+        .poller = ABX_NO_POLLER,
     };
     for (int i = 0; i < ABX_STREAMS; i++)
         made->streams[i] =
@@ -96,41 +94,6 @@ int abx_job_start(sandbox *box, sandbox_job *job, const struct abx_buffer *strin
     return abx_sandbox_sent(box, send_alone(box, job, strings, err), err);
 }
 
-int abx_job_order(sandbox_job *job, struct abx_order order, sandbox_error *err)
-{
-    order.type = ABX_ORDER;
-    ABX_TRY(abx_job_check(job, err));
-    if (abx_send(job->status, &order, sizeof order, NULL, 0) < 0 && errno != EPIPE)
-        return abx_fail_errno(err, "job", "send to the job");
-    return 0;
-}
-
-int sandbox_job_signal(sandbox_job *job, int signal, sandbox_error *err)
-{
-    ABX_ERRORS_OF(job);
-    if (signal < 1 || signal >= NSIG)
-        return abx_refuse(err, "signal", "there is no signal %d", signal);
-    return abx_job_order(job, (struct abx_order){.kind = ABX_SIGNAL, .signal = (uint32_t)signal},
-                         err);
-}
-
-int sandbox_job_resize(sandbox_job *job, uint32_t rows, uint32_t columns, sandbox_error *err)
-{
-    ABX_ERRORS_OF(job);
-    if (job && !job->asked.terminal)
-        return abx_refuse(err, "resize", "%s has no terminal to resize", job->subject);
-    if (rows < 1 || rows > UINT16_MAX || columns < 1 || columns > UINT16_MAX)
-        return abx_refuse(err, "resize", "a terminal can't be %u by %u", rows, columns);
-    return abx_job_order(
-        job, (struct abx_order){.kind = ABX_RESIZE, .rows = rows, .columns = columns}, err);
-}
-
-int sandbox_job_cancel(sandbox_job *job, sandbox_error *err)
-{
-    ABX_ERRORS_OF(job);
-    return abx_job_order(job, (struct abx_order){.kind = ABX_KILL}, err);
-}
-
 void sandbox_job_free(sandbox_job *job)
 {
     if (!job)
@@ -145,13 +108,15 @@ void sandbox_job_free(sandbox_job *job)
         abx_close(&job->streams[i].fd);
         abx_buffer_free(&job->streams[i].capture.kept);
     }
-    abx_end_compilation(job->compilation);
+    if (job->compilation)
+        abx_end_compilation(job->compilation);
     abx_close(&job->status);
     abx_close(&job->socket);
-    abx_close(&job->poller);
-    abx_close(&job->timer);
+    if (job->poller.fd >= 0)
+        abx_poller_close(&job->poller);
     sandbox_result_free(job->result);
-    abx_answers_free(job->answers);
+    if (job->answers)
+        abx_answers_free(job->answers);
     free(job->subject);
     free(job->place);
     free(job);

@@ -7,6 +7,7 @@
 #include "host/capture.h"
 #include "host/cells/answers.h"
 #include "host/sandbox.h"
+#include "host/spawn/poller.h"
 #include "policy/optional/digest.h"
 
 #define ABX_AUTO_JOB ABX_CLEANUP(abx_job_release) sandbox_job
@@ -43,10 +44,8 @@ struct sandbox_job {
     int socket; /* from a CONNECT */
     int64_t flush_deadline;
     uint64_t late_bytes;
-    bool abandoned;    /* the rest of its output never came */
-    int poller, timer; /* made on demand */
-    int64_t timer_due;
-    unsigned polled;
+    bool abandoned;           /* the rest of its output never came */
+    struct abx_poller poller; /* opened on demand */
     sandbox_result *result;
     bool replied;
     struct abx_compilation *_Atomic compilation; /* of its module, for the cache */
@@ -65,6 +64,8 @@ int abx_job_send(sandbox *box, sandbox_job *job, const struct abx_buffer *string
 
 /* Moves captured bytes until the job is over. It fails if the sandbox did. */
 int abx_job_finish(sandbox_job *job, double wait, sandbox_error *err);
+
+int abx_job_update_poller(sandbox_job *job); /* under its lock */
 
 int abx_job_order(sandbox_job *job, struct abx_order order, sandbox_error *err);
 

@@ -1,7 +1,4 @@
 /* Moving a job's captured bytes and collecting its outcome. Nothing here blocks with the lock. */
-#include <sys/epoll.h>
-#include <sys/timerfd.h>
-
 #include "base/clock.h"
 #include "base/error.h"
 #include "host/job.h"
@@ -123,64 +120,21 @@ static void pump(sandbox_job *job)
     job->abandoned = job->late_bytes > MAX_LATE_BYTES || abx_now() >= job->flush_deadline;
 }
 
-/* An entry that needs no watching has no events. */
 static void list_watched(const sandbox_job *job, struct pollfd watched[WATCHED])
 {
-    for (int i = 0; i < ABX_STREAMS; i++) {
-        watched[i] = (struct pollfd){.fd = job->streams[i].fd};
-        if (job->streams[i].pumping)
-            watched[i].events = i == SANDBOX_STDIN ? POLLOUT : POLLIN;
-    }
-    watched[ABX_STREAMS] = (struct pollfd){job->status, job->ended ? 0 : POLLIN, 0};
+    for (int i = 0; i < ABX_STREAMS; i++)
+        watched[i] = (struct pollfd){job->streams[i].pumping ? job->streams[i].fd : -1,
+                                     i == SANDBOX_STDIN ? POLLOUT : POLLIN, 0};
+    watched[ABX_STREAMS] = (struct pollfd){job->ended ? -1 : job->status, POLLIN, 0};
 }
 
-static int update_poller(sandbox_job *job)
+int abx_job_update_poller(sandbox_job *job)
 {
     struct pollfd watched[WATCHED];
+    _Static_assert(WATCHED <= ABX_MOST_POLLED, "the poller has room");
     list_watched(job, watched);
-    for (unsigned i = 0; i < WATCHED; i++) {
-        struct epoll_event event = {.events = watched[i].events == POLLIN ? EPOLLIN : EPOLLOUT};
-        bool wanted = watched[i].events != 0;
-        if (wanted == (job->polled >> i & 1))
-            continue;
-        ABX_TRY(
-            epoll_ctl(job->poller, wanted ? EPOLL_CTL_ADD : EPOLL_CTL_DEL, watched[i].fd, &event));
-        job->polled ^= 1U << i;
-    }
-    if (!job->ended)
-        return 0;
-    int64_t due = is_done(job) ? 1 : job->flush_deadline;
-    struct itimerspec alarm = {.it_value = abx_to_timespec(due)};
-    if (due != job->timer_due) /* setting it again would make it unreadable for a moment */
-        ABX_TRY(timerfd_settime(job->timer, TFD_TIMER_ABSTIME, &alarm, NULL));
-    job->timer_due = due;
-    return 0;
-}
-
-static int make_poller(sandbox_job *job)
-{
-    job->poller = epoll_create1(EPOLL_CLOEXEC);
-    job->timer = timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC);
-    struct epoll_event event = {.events = EPOLLIN};
-    if (job->poller >= 0 && job->timer >= 0 &&
-        epoll_ctl(job->poller, EPOLL_CTL_ADD, job->timer, &event) == 0 && update_poller(job) == 0)
-        return 0;
-    abx_close(&job->poller);
-    abx_close(&job->timer);
-    job->polled = 0;
-    return -1;
-}
-
-int sandbox_job_fd(sandbox_job *job, sandbox_error *err)
-{
-    ABX_ERRORS_OF(job);
-    ABX_TRY(abx_job_check(job, err));
-    pthread_mutex_lock(&job->lock);
-    int fd = job->poller >= 0 || make_poller(job) == 0
-                 ? job->poller
-                 : abx_fail_errno(err, "job", "make the job's descriptor");
-    pthread_mutex_unlock(&job->lock);
-    return fd;
+    return abx_poller_update(&job->poller, watched, WATCHED,
+                             is_done(job) ? 0 : job->flush_deadline);
 }
 
 /* Returns whether the job is done, and if not, what to wait for. */
@@ -189,16 +143,12 @@ static bool take_turn(sandbox_job *job, struct pollfd watched[WATCHED], int64_t 
     pthread_mutex_lock(&job->lock);
     if (!is_done(job))
         pump(job);
-    if (job->poller >= 0)
-        update_poller(job);
+    if (job->poller.fd >= 0)
+        abx_job_update_poller(job);
     bool done = is_done(job);
     list_watched(job, watched);
     *due = job->flush_deadline;
     pthread_mutex_unlock(&job->lock);
-
-    for (int i = 0; i < WATCHED; i++)
-        if (watched[i].events == 0)
-            watched[i].fd = -1;
     return done;
 }
 

@@ -137,7 +137,8 @@ int sandbox_job_wait(sandbox_job *job, double wait, sandbox_result **result, san
     if (job->asked.action != ABX_RUN)
         return abx_refuse(err, "wait", "this job is a request; use sandbox_job_reply");
     ABX_TRY(abx_job_finish(job, wait, err));
-    abx_end_compilation(atomic_exchange(&job->compilation, NULL));
+    if (job->compilation)
+        abx_end_compilation(atomic_exchange(&job->compilation, NULL));
     return abx_job_result(job, result, err);
 }
 
@@ -160,6 +161,7 @@ void sandbox_result_free(sandbox_result *result)
         return;
     abx_buffer_free(&shared->out);
     abx_buffer_free(&shared->err);
-    abx_answers_free(shared->answers);
+    if (shared->answers)
+        abx_answers_free(shared->answers);
     free(shared);
 }

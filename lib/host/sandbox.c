@@ -1,18 +1,16 @@
 #include "host/sandbox.h"
 
-#include <string.h>
-
 #include "base/clock.h"
 #include "base/error.h"
 #include "base/sized.h"
-#include "base/text.h"
 #include "changes/journal.h"
 #include "host/cells/interpreter.h"
 #include "host/forks.h"
 #include "host/link.h"
 #include "host/post.h"
-#include "image/image.h"
-#include "policy/labels.h"
+#include "image/root.h"
+#include "policy/optional/furnishings.h"
+#include "policy/optional/holds.h"
 #include "policy/optional/levels.h"
 #include "policy/options.h"
 #include "policy/policy.h"
@@ -60,9 +58,11 @@ void abx_sandbox_release(sandbox *box)
     abx_close(&box->control);
     for (size_t i = 0; i < ABX_COUNT(box->brought); i++)
         abx_close(&box->brought[i]);
-    abx_drop_interpreter(&box->interpreter);
+    if (box->interpreter.job || box->interpreter.outbox.data || box->interpreter.inbox.data)
+        abx_drop_interpreter(&box->interpreter);
     abx_outlook_free(&box->outlook);
-    abx_journal_drop(box->journal);
+    if (box->journal)
+        abx_journal_drop(box->journal);
     free(box);
 }
 
@@ -77,25 +77,6 @@ static int send_policy(sandbox *box, const struct abx_policy *policy, const stru
     return abx_request_keeper(keeper_end, policy, sources, err);
 }
 
-static int make_policy(sandbox *box, struct abx_policy *policy, struct abx_fds *sources,
-                       const sandbox_options *options, const sandbox_pool_options *pool,
-                       sandbox_error *err)
-{
-    ABX_TRY(abx_check_level_options(options, err));
-    if (!options->image)
-        return abx_make_policy(policy, sources, &box->outlook, options, pool, NULL, &box->tag, err);
-    if (options->python)
-        return abx_refuse(
-            err, "image",
-            "give image or python, not both: the host's interpreter needs the host's libraries");
-    ABX_CLEANUP(abx_image_close) struct abx_image image = {.root = -1, .lock = -1};
-    ABX_TRY(abx_open_image(&image, options->image, options->data_folder,
-                           options->pull != SANDBOX_PULL_NEVER, err));
-    const struct abx_root root = {image.root, &image.lock, image.id, image.folder,
-                                  &image.environment};
-    return abx_make_policy(policy, sources, &box->outlook, options, pool, &root, &box->tag, err);
-}
-
 static int start(sandbox *box, const sandbox_options *options, const sandbox_pool_options *pool,
                  sandbox_error *err)
 {
@@ -103,7 +84,12 @@ static int start(sandbox *box, const sandbox_options *options, const sandbox_poo
     ABX_AUTO_FREE struct abx_policy *policy = malloc(sizeof *policy);
     if (!policy)
         return abx_no_memory(err);
-    ABX_TRY(make_policy(box, policy, &sources, options, pool, err));
+    if (options->isolation != SANDBOX_ISOLATION_NAMESPACES)
+        ABX_TRY(abx_check_level_options(options, err));
+    ABX_TRY(options->image ? abx_make_image_policy(policy, &sources, &box->outlook, options, pool,
+                                                   &box->tag, err)
+                           : abx_make_policy(policy, &sources, &box->outlook, options, pool, NULL,
+                                             &box->tag, err));
     if (pool)
         ABX_TRY(abx_add_interpreter_commands(box, &sources, err));
     box->usual.exec_timeout = options->exec_timeout;
@@ -155,24 +141,13 @@ static int not_yet(sandbox_error *err)
     return abx_fail(err, SANDBOX_ERR_AGAIN, EAGAIN, "wait", "the sandbox is still at work");
 }
 
-/* Each of a pool's sandboxes has a private folder of its own, by another name than the policy's. */
-static void rename_folder(struct abx_outlook *outlook, const char *digits)
-{
-    char old[ABX_FOLDER_DIGITS];
-    char *known = strrchr(outlook->workspace_in_place, '/') - sizeof old;
-    memcpy(old, known, sizeof old);
-    memcpy(known, digits, sizeof old);
-    abx_replace_all(outlook->environment_in_place.data, outlook->environment_in_place.length, old,
-                    digits, sizeof old);
-}
-
 void abx_sandbox_answer(sandbox *box, const struct abx_ready *ready, struct abx_fds *brought)
 {
     box->answer = *ready;
     for (size_t i = 0; i < ABX_MIN(brought->count, ABX_COUNT(box->brought)); i++)
         box->brought[i] = abx_take_fd(&brought->fd[i]);
     if (ready->error.kind == 0 && abx_is_in_place(box))
-        rename_folder(&box->outlook, ready->folder);
+        abx_rename_folder(&box->outlook, ready->folder);
     box->answered = true;
 }
 
@@ -238,7 +213,8 @@ int sandbox_wait(sandbox *box, double wait, sandbox_error *err)
     if (!box->stopping)
         return abx_poll_one(box->control, POLLIN, 0) > 0 ? explain_absence(box, err) : 0;
     ABX_TRY(await_gone(box, deadline, &gone, err));
-    abx_holds_drop(atomic_exchange(&box->outlook.holds, NULL));
+    if (box->outlook.holds)
+        abx_holds_drop(atomic_exchange(&box->outlook.holds, NULL));
     return gone.confirmed ? 0 : abx_relay_error(err, &gone.why);
 }
 
@@ -305,57 +281,4 @@ int abx_sandbox_send(sandbox *box, const void *message, size_t length, const str
 int abx_sandbox_sent(sandbox *box, int status, sandbox_error *err)
 {
     return status == SANDBOX_ERR_LOST ? explain_absence(box, err) : status;
-}
-
-int sandbox_get_info(sandbox *box, sandbox_info *info, sandbox_error *err)
-{
-    ABX_ERRORS_OF(box);
-    ABX_TRY(abx_sandbox_check(box, err));
-    sandbox_info ours = {
-        .layers = box->answer.layers,
-        .landlock_abi = box->answer.landlock_abi,
-        .cgroup_version = box->answer.cgroup_version,
-        .workspace = abx_workspace_of(box),
-        .isolation = box->answer.isolation,
-        .id = box->tag.id,
-        .exec_timeout = box->usual.exec_timeout,
-        .spawn_timeout = box->usual.spawn_timeout,
-        .cpu_time = box->usual.cpu_time,
-        .max_output = box->usual.max_output,
-    };
-    return abx_write_sized(info, &ours, sizeof ours, "sandbox_info", err);
-}
-
-static int send_question(sandbox *box, const struct abx_question *question, int *ours,
-                         sandbox_error *err)
-{
-    ABX_HOLD_FORKS;
-    ABX_AUTO_FDS theirs = {.count = 1, .fd = {-1}};
-    struct abx_note request = {question->type};
-    if (abx_socket_pair(SOCK_SEQPACKET, ours, &theirs.fd[0]) < 0)
-        return abx_fail_errno(err, question->step, "make a socket");
-    return abx_sandbox_send(box, &request, sizeof request, &theirs, err);
-}
-
-int abx_sandbox_ask(sandbox *box, const struct abx_question *question, sandbox_error *err)
-{
-    ABX_AUTO_FD ours = -1;
-    ABX_TRY(abx_sandbox_sent(box, send_question(box, question, &ours, err), err));
-    if (abx_expect(ours, question->answer_type, question->answer, question->size, question->brought,
-                   0) == 0)
-        return 0;
-    if (box->stopping || abx_poll_one(box->control, POLLIN, abx_after(ABX_SECOND)) > 0)
-        return explain_absence(box, err);
-    return abx_fail(err, SANDBOX_ERR_CAPACITY, EMFILE, question->step,
-                    "the sandbox's keeper is out of descriptors or memory");
-}
-
-int sandbox_get_usage(sandbox *box, sandbox_usage *usage, sandbox_error *err)
-{
-    ABX_ERRORS_OF(box);
-    struct abx_usage answer;
-    ABX_TRY(abx_sandbox_check(box, err));
-    ABX_TRY(abx_sandbox_ask(
-        box, &(struct abx_question){ABX_MEASURE, ABX_USAGE, "usage", &answer, sizeof answer}, err));
-    return abx_write_sized(usage, &answer.usage, sizeof answer.usage, "sandbox_usage", err);
 }

@@ -4,8 +4,6 @@
 #include <agentbox.h>
 
 #include "base/buffer.h"
-#include "policy/optional/holds.h"
-#include "policy/optional/wasm.h"
 #include "wire/messages.h"
 
 /* How things look to the guest, which the host keeps. The last two are for the landlock level. */
@@ -34,5 +32,7 @@ struct abx_root {
 int abx_make_policy(struct abx_policy *policy, struct abx_fds *sources, struct abx_outlook *outlook,
                     const sandbox_options *options, const sandbox_pool_options *pool,
                     const struct abx_root *root, const struct abx_tag *tag, sandbox_error *err);
-bool abx_outlook_copy(struct abx_outlook *copy, const struct abx_outlook *outlook);
 void abx_outlook_free(struct abx_outlook *outlook);
+
+/* Gives a sandbox its id and labels. `options` needn't have been checked. */
+int abx_make_tag(struct abx_tag *tag, const sandbox_options *options, sandbox_error *err);

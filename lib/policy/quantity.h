@@ -15,6 +15,13 @@ enum abx_quantity {
     ABX_CPUS,
 };
 
+/* Ends with a factor of 0. */
+extern const struct abx_unit {
+    enum abx_quantity quantity;
+    double factor;
+    const char *names[5];
+} abx_units[];
+
 /* Gives bytes, a whole count, seconds or CPUs. Letter case and spaces around the unit are free. */
 bool abx_parse_quantity(enum abx_quantity quantity, const char *text, double *value);
 

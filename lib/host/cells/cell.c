@@ -1,8 +1,6 @@
 #include "host/cells/cell.h"
 
 #include <string.h>
-#include <sys/epoll.h>
-#include <sys/timerfd.h>
 
 #include "base/clock.h"
 #include "policy/optional/modules.h"
@@ -94,7 +92,7 @@ static int start(sandbox *box, const char *source, const sandbox_code_options *g
     sandbox_cell *made = malloc(sizeof *made);
     if (!made)
         return abx_no_memory(err);
-    *made = (sandbox_cell){box, .lock = PTHREAD_MUTEX_INITIALIZER, .poller = -1, .timer = -1};
+    *made = (sandbox_cell){box, .lock = PTHREAD_MUTEX_INITIALIZER, .poller = ABX_NO_POLLER};
     box->holders++;
     int status = prepare(made, source, &code, err);
     if (status == 0) {
@@ -119,49 +117,22 @@ int sandbox_cell_start(sandbox *box, const char *source, const sandbox_code_opti
     return start(box, source, code, false, cell, err);
 }
 
-/* Once the cell is over its descriptors may be closed, and their numbers anyone's. None of those
- * can be in this poller, though, so removing them is harmless. */
 static int update_poller(sandbox_cell *cell)
 {
     struct pollfd watched[ABX_CELL_WATCHES];
+    _Static_assert(ABX_CELL_WATCHES <= ABX_MOST_POLLED, "the poller has room");
     int64_t due = abx_cell_wants(cell, watched);
-    struct itimerspec alarm = {.it_value = abx_to_timespec(due == ABX_NEVER ? 0 : ABX_MAX(due, 1))};
-    for (int i = 0; i < ABX_CELL_WATCHES; i++) {
-        struct epoll_event event = {.events = watched[i].events == POLLIN ? EPOLLIN : EPOLLOUT};
-        if (watched[i].fd == cell->polled[i])
-            continue;
-        if (cell->polled[i] >= 0)
-            epoll_ctl(cell->poller, EPOLL_CTL_DEL, cell->polled[i], NULL);
-        cell->polled[i] = -1;
-        if (watched[i].fd >= 0)
-            ABX_TRY(epoll_ctl(cell->poller, EPOLL_CTL_ADD, watched[i].fd, &event));
-        cell->polled[i] = watched[i].fd;
-    }
-    return timerfd_settime(cell->timer, TFD_TIMER_ABSTIME, &alarm, NULL);
+    return abx_poller_update(&cell->poller, watched, ABX_CELL_WATCHES, due);
 }
 
 /* Releases the cell's lock. */
 static int unlock(sandbox_cell *cell, sandbox_error *err)
 {
-    int status = cell->poller >= 0 && update_poller(cell) < 0
+    int status = cell->poller.fd >= 0 && update_poller(cell) < 0
                      ? abx_fail_errno(err, "cell", "watch the cell")
                      : 0;
     pthread_mutex_unlock(&cell->lock);
     return status;
-}
-
-static int make_poller(sandbox_cell *cell)
-{
-    struct epoll_event event = {.events = EPOLLIN};
-    memset(cell->polled, -1, sizeof cell->polled);
-    cell->poller = epoll_create1(EPOLL_CLOEXEC);
-    cell->timer = timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC);
-    if (cell->poller >= 0 && cell->timer >= 0 &&
-        epoll_ctl(cell->poller, EPOLL_CTL_ADD, cell->timer, &event) == 0)
-        return 0;
-    abx_close(&cell->poller);
-    abx_close(&cell->timer);
-    return -1;
 }
 
 int sandbox_cell_fd(sandbox_cell *cell, sandbox_error *err)
@@ -169,8 +140,8 @@ int sandbox_cell_fd(sandbox_cell *cell, sandbox_error *err)
     ERRORS_OF(cell);
     ABX_TRY(check(cell, err));
     pthread_mutex_lock(&cell->lock);
-    int fd = cell->poller >= 0 || make_poller(cell) == 0
-                 ? cell->poller
+    int fd = cell->poller.fd >= 0 || abx_poller_open(&cell->poller) == 0
+                 ? cell->poller.fd
                  : abx_fail_errno(err, "cell", "make the cell's descriptor");
     return unlock(cell, err) ?: fd;
 }
@@ -258,8 +229,7 @@ void sandbox_cell_free(sandbox_cell *cell)
         return;
     if (cell->box->owner == getpid())
         abx_cell_withdraw(cell);
-    abx_close(&cell->poller);
-    abx_close(&cell->timer);
+    abx_poller_close(&cell->poller);
     sandbox_job_free(cell->account);
     abx_buffer_free(&cell->tools);
     abx_sandbox_release(cell->box);

@@ -46,8 +46,7 @@ struct sandbox_cell {
     sandbox_event event; /* its kind is 0 while there is none to give */
     sandbox_error error; /* why it is over, if it failed */
 
-    int poller, timer; /* made on demand */
-    int polled[ABX_CELL_WATCHES];
+    struct abx_poller poller; /* opened on demand */
 };
 
 /* The bytes that a streamed event may bring. */

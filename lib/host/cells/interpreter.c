@@ -5,6 +5,7 @@
 #include "base/clock.h"
 #include "host/wasm/pyodide.h"
 #include "policy/environment.h"
+#include "policy/optional/wasm.h"
 #include "wire/strings.h"
 
 #define BUNDLE_VARIABLE "AGENTBOX_PY"

@@ -4,6 +4,7 @@
 
 #include "base/error.h"
 #include "host/sandbox.h"
+#include "policy/optional/wasm.h"
 
 #define MODULE "/var/tmp/agentbox-trial.wasm"
 

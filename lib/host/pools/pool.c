@@ -7,8 +7,9 @@
 #include "host/forks.h"
 #include "host/post.h"
 #include "host/sandbox.h"
-#include "policy/labels.h"
+#include "policy/optional/holds.h"
 #include "policy/optional/records.h"
+#include "policy/optional/wasm.h"
 #include "wire/strings.h"
 
 /* The steward takes claims at once, unless it has thousands or is starting a template anew. */
@@ -153,6 +154,27 @@ static int draw_up(struct abx_lease *message, const sandbox_pool *pool, const sa
     return 0;
 }
 
+static bool copy_buffer(struct abx_buffer *copy, const struct abx_buffer *buffer)
+{
+    return buffer->length == 0 || abx_buffer_add(copy, buffer->data, buffer->length);
+}
+
+static bool copy_outlook(struct abx_outlook *copy, const struct abx_outlook *outlook)
+{
+    copy->holds = abx_holds_share(outlook->holds);
+    if (outlook->wasm && !(copy->wasm = malloc(sizeof *copy->wasm)))
+        return false;
+    if (outlook->wasm)
+        *copy->wasm = *outlook->wasm;
+    return copy_buffer(&copy->modules, &outlook->modules) &&
+           copy_buffer(&copy->folders, &outlook->folders) &&
+           copy_buffer(&copy->cwd, &outlook->cwd) && copy_buffer(&copy->mounts, &outlook->mounts) &&
+           copy_buffer(&copy->environment, &outlook->environment) &&
+           copy_buffer(&copy->environment_in_place, &outlook->environment_in_place) &&
+           (!outlook->workspace_in_place ||
+            (copy->workspace_in_place = strdup(outlook->workspace_in_place)));
+}
+
 static sandbox *new_like(const sandbox *link, const sandbox_lease *lease, const struct abx_tag *tag)
 {
     sandbox *box = abx_sandbox_new();
@@ -165,7 +187,7 @@ static sandbox *new_like(const sandbox *link, const sandbox_lease *lease, const 
     box->limits = link->limits;
     box->has_cow = link->has_cow;
     box->usual = link->usual;
-    if (abx_outlook_copy(&box->outlook, &link->outlook))
+    if (copy_outlook(&box->outlook, &link->outlook))
         return box;
     abx_sandbox_release(box);
     return NULL;

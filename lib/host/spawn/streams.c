@@ -173,3 +173,23 @@ int sandbox_job_close(sandbox_job *job, int stream, sandbox_error *err)
     shutdown(fd, SHUT_RDWR);
     return 0;
 }
+
+static int make_poller(sandbox_job *job)
+{
+    if (abx_poller_open(&job->poller) == 0 && abx_job_update_poller(job) == 0)
+        return 0;
+    abx_poller_close(&job->poller);
+    return -1;
+}
+
+int sandbox_job_fd(sandbox_job *job, sandbox_error *err)
+{
+    ABX_ERRORS_OF(job);
+    ABX_TRY(abx_job_check(job, err));
+    pthread_mutex_lock(&job->lock);
+    int fd = job->poller.fd >= 0 || make_poller(job) == 0
+                 ? job->poller.fd
+                 : abx_fail_errno(err, "job", "make the job's descriptor");
+    pthread_mutex_unlock(&job->lock);
+    return fd;
+}

@@ -9,6 +9,7 @@
 #endif
 
 #include "base/clock.h"
+#include "policy/optional/wasm.h"
 #include "store/code.h"
 #include "wire/strings.h"
 #include "wire/wasi.h"

@@ -6,6 +6,7 @@
 #pragma once
 
 #include "host/job.h"
+#include "policy/optional/wasm.h"
 
 struct abx_code_key {
     char text[65];

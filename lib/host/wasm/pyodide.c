@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "policy/optional/wasm.h"
 #include "wire/strings.h"
 
 /* In image.c.in. */

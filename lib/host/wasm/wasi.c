@@ -9,6 +9,7 @@
 #include "host/forks.h"
 #include "host/wasm/compilation.h"
 #include "host/wasm/module.h"
+#include "policy/optional/wasm.h"
 #include "store/code.h"
 #include "wire/strings.h"
 #include "wire/wasi.h"

@@ -9,7 +9,7 @@
 #include "policy/environment.h"
 #include "policy/file/settings.h"
 #include "policy/file/textfile.h"
-#include "policy/labels.h"
+#include "policy/optional/labels.h"
 #include "policy/optional/modules.h"
 #include "policy/optional/mounts.h"
 #include "policy/optional/nearest.h"

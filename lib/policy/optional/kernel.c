@@ -4,6 +4,7 @@
 #include <sys/file.h>
 
 #include "base/file.h"
+#include "policy/optional/holds.h"
 #include "policy/optional/rules.h"
 #include "store/folder.h"
 
@@ -41,8 +42,6 @@ int abx_hold_kernel(const char *data_folder, sandbox_error *err)
 int abx_add_kernel(struct abx_policy *policy, struct abx_fds *sources, struct abx_outlook *outlook,
                    const sandbox_options *options, sandbox_error *err)
 {
-    if (!abx_is_virtual(options->isolation))
-        return 0;
     struct abx_mount mount = {.guest = ABX_KERNEL_FOLDER, .exact = true};
     int folder = abx_hold_kernel(options->data_folder, err);
     ABX_TRY(folder);

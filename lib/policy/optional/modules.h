@@ -9,6 +9,9 @@
 int abx_list_modules(struct abx_buffer *lists, const sandbox_options *options,
                      const char *const *preload, sandbox_error *err);
 
+/* Those four, all empty. */
+#define ABX_NO_MODULES "\0\0\0"
+
 /* Adds one string, with a space before and after each name. `tools` may be NULL. */
 int abx_list_tools(struct abx_buffer *list, const char *const *tools, sandbox_error *err);
 

@@ -119,13 +119,9 @@ static int plan_route(struct abx_route *route, struct abx_policy *policy,
 int abx_add_network(struct abx_policy *policy, struct abx_fds *fds, const sandbox_options *options,
                     sandbox_error *err)
 {
-    policy->max_connections = options->max_connections;
-    policy->max_traffic = options->max_traffic;
-    policy->traced = options->trace_network != 0;
     if (options->upstream_resolves && !options->upstream_proxy)
         return abx_refuse(err, "upstream_resolves", "upstream_resolves needs upstream_proxy");
-    if (options->allow_host_count == 0 && !options->upstream_proxy)
-        return 0;
+
     ABX_AUTO_FREE struct abx_route *route = calloc(1, sizeof *route);
     if (!route)
         return abx_no_memory(err);

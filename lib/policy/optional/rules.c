@@ -104,7 +104,7 @@ int abx_add_mount(struct abx_policy *policy, struct abx_fds *sources, const stru
 int abx_add_mounts(struct abx_policy *policy, struct abx_fds *sources,
                    const sandbox_options *options, sandbox_error *err)
 {
-    if (options->mount_count > 0 && !options->mounts)
+    if (!options->mounts)
         return abx_refuse(err, "mount", "mounts is NULL, but mount_count isn't zero");
     if (options->mount_count > ABX_MAX_MOUNTS)
         return abx_refuse(err, "mount", "there are %zu mounts; a sandbox takes at most %d",

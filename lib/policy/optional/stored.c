@@ -6,6 +6,7 @@
 #include <sys/stat.h>
 
 #include "base/file.h"
+#include "policy/optional/holds.h"
 #include "policy/optional/rules.h"
 #include "policy/text.h"
 #include "store/volume.h"
@@ -39,7 +40,7 @@ int abx_add_root(struct abx_policy *policy, struct abx_fds *sources, struct abx_
 int abx_add_volumes(struct abx_policy *policy, struct abx_fds *sources, struct abx_outlook *outlook,
                     const sandbox_options *options, sandbox_error *err)
 {
-    for (const char *const *spec = options->volumes; spec && *spec; spec++) {
+    for (const char *const *spec = options->volumes; *spec; spec++) {
         char path[PATH_MAX];
         struct abx_mount mount;
         ABX_TRY(abx_read_volume(&mount, *spec, err));

@@ -1,7 +1,6 @@
-#include "policy/labels.h"
+#include "policy/optional/labels.h"
 
 #include <string.h>
-#include <sys/random.h>
 
 #include "base/text.h"
 
@@ -67,13 +66,9 @@ static int write_labels(char *object, size_t size, const sandbox_options *option
                 : abx_refuse(err, "labels", "the labels take more than %zu bytes as JSON", size);
 }
 
-int abx_make_tag(struct abx_tag *tag, const sandbox_options *options, sandbox_error *err)
+int abx_write_labels(struct abx_tag *tag, const sandbox_options *options, sandbox_error *err)
 {
     char object[sizeof tag->labels - 1] = "{";
-    unsigned long long id = 0;
-    if (getrandom(&id, sizeof id, 0) != sizeof id)
-        return abx_fail_errno(err, "create", "choose the sandbox's id");
-    (void)snprintf(tag->id, sizeof tag->id, "%016llx", id);
     ABX_TRY(write_labels(object, sizeof object, options, err));
     (void)snprintf(tag->labels, sizeof tag->labels, "%s}", object);
     return 0;
