@@ -29,7 +29,7 @@ if(INIH_SOURCE)
   add_library(inih STATIC ${INIH_SOURCE}/ini.c)
   target_compile_options(inih PRIVATE -w)
   target_compile_definitions(inih PRIVATE INI_ALLOW_INLINE_COMMENTS=0 INI_ALLOW_MULTILINE=0
-    INI_USE_STACK=0 INI_INITIAL_ALLOC=2097152) # LINE_ROOM in lib/policy/settings.c
+    INI_USE_STACK=0 INI_INITIAL_ALLOC=2097152) # LINE_ROOM in lib/policy/file/settings.c
   add_compile_definitions(ABX_INIH_PRESET)
   set(INIH $<TARGET_FILE:inih>)
   set(INIH_HEADERS ${INIH_SOURCE})

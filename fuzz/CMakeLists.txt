@@ -35,6 +35,7 @@ target_sources(fuzz_cli PRIVATE ../bindings/cli/screen.c)
 target_sources(fuzz_keeper PRIVATE
   ../lib/keeper/jobs.c ../lib/keeper/outcome.c ../lib/keeper/patrol.c ../lib/keeper/watchdog.c
   ../lib/keeper/optional/census.c ../lib/keeper/optional/cells.c ../lib/keeper/intake.c ../lib/keeper/optional/chronicle.c ../lib/audit/log.c ../lib/audit/policy.c ../lib/audit/record.c
+  ../lib/keeper/optional/admission.c ../lib/keeper/optional/rounds.c ../lib/keeper/optional/usage.c
   ../lib/ledger/streaks.c)
 
 target_sources(fuzz_broker PRIVATE unshrunk.c ../lib/confine/syscalls.c)

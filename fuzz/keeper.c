@@ -10,7 +10,9 @@
 #include <time.h>
 
 #include "cgroup/optional/tenant.h"
+#include "gauge/victims.h"
 #include "keeper/memory.h"
+#include "keeper/optional/survey.h"
 #include "keeper/scratch.h"
 #include "target.h"
 
@@ -150,7 +152,7 @@ int abx_join_tenant(struct abx_keeper *keeper, const struct abx_cgroup_home **ho
 int abx_spend_exec(struct abx_keeper *keeper, sandbox_error *err) { return 0; }
 void abx_refund_exec(struct abx_keeper *keeper) {}
 bool abx_charge_cpu(struct abx_keeper *keeper, const struct abx_processes *all) { return false; }
-bool abx_tenant_caps(const struct abx_keeper *keeper, enum abx_term term) { return false; }
+void abx_enforce_cpu_budget(struct abx_keeper *keeper, const struct abx_processes *all) {}
 void abx_vacate_seat(struct abx_keeper *keeper) {}
 void abx_leave_tenant(struct abx_keeper *keeper) {}
 int abx_stamp_start(struct abx_keeper *keeper, sandbox_error *err) { return 0; }
@@ -181,9 +183,9 @@ uint64_t abx_in_open_files(const struct abx_guest *guest, struct abx_processes *
                            const char *prefix, int64_t deadline) { return 0; }
 uint64_t abx_memory_used(const struct abx_guest *guest, struct abx_processes *all,
                          uint64_t in_open_files, uint64_t roughly_below) { return 0; }
-uint64_t abx_shed_memory(const struct abx_guest *guest, struct abx_processes *all, int newest,
+uint64_t abx_shed_memory(const struct abx_view *view, struct abx_processes *all, int newest,
                          uint64_t excess) { return 0; }
-bool abx_rank_victims(const struct abx_guest *guest, const struct abx_processes *all,
+bool abx_rank_victims(const struct abx_view *view, int runner_score, const struct abx_processes *all,
                       int newest) { return true; }
 // NOLINTEND(misc-unused-parameters)
 // clang-format on

@@ -4,7 +4,7 @@
 #   kernel.sh DATA_FOLDER SOURCE      SOURCE is a .deb, a folder like /, or empty for the best at hand
 #
 # It leaves kernel-1/current, a link to a folder with the file `kernel` and, in `modules`, the drivers,
-# whose names sort in the order of loading. lib/policy/kernel.c and lib/runtime read that.
+# whose names sort in the order of loading. lib/policy/optional/kernel.c and lib/runtime read that.
 set -eu
 export LC_ALL=C
 umask 022

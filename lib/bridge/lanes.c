@@ -4,6 +4,7 @@
 
 #include "base/clock.h"
 #include "bridge/lane.h"
+#include "wire/sentry.h"
 
 void abx_put_frame(struct abx_bridge *bridge, struct abx_frame frame, const void *payload)
 {

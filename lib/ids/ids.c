@@ -1,13 +1,10 @@
 #include "ids/ids.h"
 
-#include <sched.h>
-#include <signal.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/fsuid.h>
 #include <sys/prctl.h>
 #include <sys/stat.h>
-#include <sys/wait.h>
 
 #include "base/cleanup.h"
 #include "base/error.h"
@@ -18,14 +15,9 @@
 /* Above the ranges of accounts, subordinate ids and containers. The keeper's pid is added, and an
  * offset that keeps containers apart. */
 #define FIRST_GUEST_ID 0x70000000U
-#define MOST_PIDS 4194304U
 #define NOBODY 65534U
 
 const struct abx_ids abx_inner_ids = {ABX_GUEST_ID, ABX_GUEST_ID, false};
-
-struct maps {
-    char users[4096], groups[4096];
-};
 
 /* What `id` is in the parent of this process's user namespace, or -1 if it isn't mapped. */
 static int64_t outer_id(char *map, uint64_t id)
@@ -41,7 +33,7 @@ static int64_t outer_id(char *map, uint64_t id)
     }
 }
 
-static bool is_usable(struct maps *maps, uint32_t id)
+static bool is_usable(struct abx_maps *maps, uint32_t id)
 {
     return outer_id(maps->users, id) > 0 && outer_id(maps->groups, id) > 0;
 }
@@ -54,7 +46,7 @@ int abx_choose_ids(struct abx_ids *ids, sandbox_error *err)
     if (ids->uid != 0)
         return 0;
 
-    struct maps maps;
+    struct abx_maps maps;
     if (abx_read_text_at(AT_FDCWD, "/proc/self/uid_map", maps.users, sizeof maps.users) < 0 ||
         abx_read_text_at(AT_FDCWD, "/proc/self/gid_map", maps.groups, sizeof maps.groups) < 0)
         return abx_fail_errno(
@@ -93,7 +85,7 @@ void abx_look_as(const struct abx_ids *ids)
     prctl(PR_SET_DUMPABLE, 1, 0, 0, 0); /* which a change of ids clears */
 }
 
-static int write_maps(int proc, const char *name, const struct maps *maps)
+int abx_write_maps(int proc, const char *name, const struct abx_maps *maps)
 {
     ABX_AUTO_FD process = openat(proc, name, O_PATH | O_DIRECTORY | O_CLOEXEC);
     ABX_TRY(process);
@@ -102,8 +94,8 @@ static int write_maps(int proc, const char *name, const struct maps *maps)
     return abx_write_text_at(process, "gid_map", "%s", maps->groups);
 }
 
-static void add_range(struct maps *maps, const struct abx_ids *inside,
-                      const struct abx_ids *outside, uint32_t count)
+void abx_add_range(struct abx_maps *maps, const struct abx_ids *inside,
+                   const struct abx_ids *outside, uint32_t count)
 {
     const size_t line = 40;
     (void)snprintf(strchr(maps->users, 0), line, "%u %u %u\n", inside->uid, outside->uid, count);
@@ -113,55 +105,7 @@ static void add_range(struct maps *maps, const struct abx_ids *inside,
 int abx_map_ids(int proc, const char *name, const struct abx_ids *inside,
                 const struct abx_ids *outside)
 {
-    struct maps maps = {0};
-    add_range(&maps, inside, outside, 1);
-    return write_maps(proc, name, &maps);
-}
-
-static int make_namespace(const struct maps *maps)
-{
-    pid_t parent = getpid();
-    pid_t child = (pid_t)syscall(SYS_clone, CLONE_NEWUSER | SIGCHLD, NULL, NULL, NULL, NULL);
-    ABX_TRY(child);
-    if (child == 0) {
-        if (prctl(PR_SET_PDEATHSIG, SIGKILL, 0, 0, 0) == 0 && getppid() == parent)
-            pause();
-        _exit(0);
-    }
-
-    char path[40];
-    int length = snprintf(path, sizeof path, "/proc/%d", (int)child);
-    bool mapped = write_maps(AT_FDCWD, path, maps) == 0;
-    (void)snprintf(path + length, sizeof path - (size_t)length, "/ns/user");
-    int namespace = mapped ? open(path, O_RDONLY | O_CLOEXEC) : -1;
-    int errnum = errno;
-    kill(child, SIGKILL);
-    waitpid(child, NULL, 0);
-    errno = errnum;
-    return namespace;
-}
-
-int abx_mapping_namespace(const struct abx_ids *inside, const struct abx_ids *outside)
-{
-    struct maps maps = {0};
-    add_range(&maps, inside, outside, 1);
-    return make_namespace(&maps);
-}
-
-/* Root has a place there, since a process with none can't make a namespace. The template takes the
- * ids that pid 0 would have. */
-int abx_pool_namespace(struct abx_ids *own)
-{
-    const struct abx_ids caller = {geteuid(), getegid(), false};
-    struct maps maps = {0};
-    ABX_TRY(abx_choose_ids(own, NULL) < 0 ? -1 : 0);
-    if (own->unique) {
-        own->gid = own->uid -= (uid_t)getpid();
-        const struct abx_ids first = {own->uid + 1, own->gid + 1, true};
-        add_range(&maps, &first, &first, MOST_PIDS);
-    }
-    if (own->uid != caller.uid)
-        add_range(&maps, &caller, &caller, 1);
-    add_range(&maps, &abx_inner_ids, own, 1);
-    return make_namespace(&maps);
+    struct abx_maps maps = {0};
+    abx_add_range(&maps, inside, outside, 1);
+    return abx_write_maps(proc, name, &maps);
 }

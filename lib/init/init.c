@@ -10,9 +10,11 @@
 #include "base/error.h"
 #include "base/file.h"
 #include "base/kernel.h"
-#include "init/mounts.h"
+#include "init/optional/doors.h"
 #include "init/optional/folder.h"
 #include "init/optional/listeners.h"
+#include "init/optional/mounts.h"
+#include "init/optional/rings.h"
 #include "init/room/room.h"
 #include "init/serve.h"
 #include "init/walls.h"
@@ -61,18 +63,7 @@ static int await_policy(struct abx_blueprint *blueprint, sandbox_error *err)
         return abx_fail_errno(err, "init", "hear from the keeper");
     memcpy(blueprint->detached, sources.detached, sizeof sources.detached);
     blueprint->policy = &policy;
-    return abx_detach_sources(blueprint, err);
-}
-
-/* No connection is made through an overlay. */
-static bool may_show_sockets(const struct abx_blueprint *blueprint)
-{
-    struct stat status;
-    for (size_t i = blueprint->policy->image != 0; i < blueprint->sources.count; i++)
-        if (!blueprint->policy->mounts[i].cow &&
-            (fstat(blueprint->sources.fd[i], &status) < 0 || S_ISDIR(status.st_mode)))
-            return true;
-    return false;
+    return policy.mount_count > 0 ? abx_detach_sources(blueprint, err) : 0;
 }
 
 static int build_in_namespaces(struct abx_blueprint *blueprint, struct abx_tree *tree,
@@ -82,7 +73,8 @@ static int build_in_namespaces(struct abx_blueprint *blueprint, struct abx_tree 
     bool spare = !blueprint->policy;
     if (!blueprint->molded)
         ABX_TRY(abx_cut_loose(err));
-    if (!spare) /* while a root caller's init can still walk root's paths */
+    /* While a root caller's init can still walk root's paths. */
+    if (!spare && blueprint->policy->mount_count > 0)
         ABX_TRY(abx_detach_sources(blueprint, err));
     ABX_TRY(become_guest(blueprint, err));
     ABX_TRY(abx_start_network(err));
@@ -93,7 +85,8 @@ static int build_in_namespaces(struct abx_blueprint *blueprint, struct abx_tree 
         ABX_TRY(await_policy(blueprint, err));
     ABX_TRY(blueprint->room.runtime ? abx_finish_room(tree, blueprint, err)
                                     : abx_finish_tree(tree, blueprint, err));
-    ABX_TRY(abx_make_listeners(blueprint->policy, true, &blueprint->listeners, err));
+    if (blueprint->policy->listener_count > 0)
+        ABX_TRY(abx_make_listeners(blueprint->policy, true, &blueprint->listeners, err));
     if (!tree->own_proc && plan->landlock_abi < 2)
         return abx_fail(err, SANDBOX_ERR_UNAVAILABLE, EPERM, "proc",
                         "this container masks its /proc, so the guest can have none of its own, "
@@ -102,7 +95,8 @@ static int build_in_namespaces(struct abx_blueprint *blueprint, struct abx_tree 
         return abx_fail_errno(err, "landlock", "make the Landlock rules");
     ready->layers = SANDBOX_LAYER_NAMESPACES | SANDBOX_LAYER_READ_ONLY_ROOT |
                     (tree->own_proc ? SANDBOX_LAYER_OWN_PROC : 0) |
-                    (plan->landlock_abi >= ABX_SOCKETS_ABI || !may_show_sockets(blueprint)
+                    (plan->landlock_abi >= ABX_SOCKETS_ABI || blueprint->sources.count == 0 ||
+                             !abx_may_show_sockets(blueprint)
                          ? SANDBOX_LAYER_CLOSED_SOCKETS
                          : 0);
     return 0;
@@ -124,30 +118,6 @@ static int build_in_place(const struct abx_blueprint *blueprint, struct abx_conf
     return chdir(ABX_OWN_WORKSPACE) < 0 ? abx_fail_errno(err, "folder", "enter the workspace") : 0;
 }
 
-static int describe_place(struct abx_place *place, int fd)
-{
-    char path[PATH_MAX];
-    struct stat status;
-    if (abx_path_of(fd, path) < 0 || fstat(fd, &status) < 0)
-        return -1;
-    *place = (struct abx_place){strdup(path), status.st_dev, status.st_ino};
-    return place->path ? 0 : -1;
-}
-
-static int list_writable_places(struct abx_place *places, const struct abx_blueprint *blueprint)
-{
-    ABX_AUTO_FD folder = open("..", O_PATH | O_CLOEXEC);
-    ABX_TRY(folder);
-    for (size_t i = 0; i < ABX_OWN_PLACES; i++) {
-        ABX_AUTO_FD own = openat(folder, abx_own_places[i], O_PATH | O_CLOEXEC);
-        ABX_TRY(own < 0 ? -1 : describe_place(places++, own));
-    }
-    for (size_t i = 0; i < blueprint->policy->mount_count; i++)
-        if (blueprint->policy->mounts[i].writable)
-            ABX_TRY(describe_place(places++, blueprint->sources.fd[i]));
-    return 0;
-}
-
 static int draw_up_regime(struct abx_regime *regime, const struct abx_blueprint *blueprint,
                           const struct abx_confinement *plan, bool own_proc)
 {
@@ -157,29 +127,7 @@ static int draw_up_regime(struct abx_regime *regime, const struct abx_blueprint 
         (struct abx_regime){&policy->limits, {plan->filter}, plan->for_runners, plan->for_commands};
     ABX_TRY(broker->view.proc = open("/proc", O_RDONLY | O_DIRECTORY | O_CLOEXEC));
     ABX_TRY(broker->view.init = own_proc ? 1 : abx_number_in_proc(getpid()));
-    if (!blueprint->in_place)
-        return 0;
-    broker->view.groups = true;
-    broker->sockets = policy->text + policy->private_folder;
-    static struct abx_place places[ABX_OWN_PLACES + ABX_MAX_MOUNTS + 1];
-    broker->writable = places;
-    return list_writable_places(places, blueprint);
-}
-
-/* No process but init itself can open these, since it isn't dumpable. */
-static int open_doors(struct abx_fds *doors, const struct abx_confinement *plan)
-{
-    static const char *const names[] = {
-        [ABX_DOOR_PID] = "pid",      [ABX_DOOR_USER] = "user", [ABX_DOOR_MOUNT] = "mnt",
-        [ABX_DOOR_NETWORK] = "net",  [ABX_DOOR_IPC] = "ipc",   [ABX_DOOR_UTS] = "uts",
-        [ABX_DOOR_CGROUP] = "cgroup"};
-    for (size_t i = 0; i < ABX_COUNT(names); i++) {
-        char path[32];
-        (void)snprintf(path, sizeof path, "/proc/self/ns/%s", names[i]);
-        ABX_TRY(doors->fd[doors->count++] = open(path, O_RDONLY | O_CLOEXEC));
-    }
-    abx_fds_add(doors, plan->landlock_abi > 0 ? plan->for_init : doors->fd[0]);
-    return 0;
+    return blueprint->in_place ? abx_brief_broker(broker, blueprint) : 0;
 }
 
 static int set_up(struct abx_blueprint *blueprint, struct abx_tree *tree, struct abx_regime *regime,
@@ -203,7 +151,7 @@ static int set_up(struct abx_blueprint *blueprint, struct abx_tree *tree, struct
         plan.filter.host_writable |= blueprint->policy->mounts[i].writable;
     if (draw_up_regime(regime, blueprint, &plan, tree->own_proc) < 0)
         return abx_fail_errno(err, "init", "find the sandbox's processes and places");
-    if (blueprint->policy->forked && tree->own_proc && open_doors(&blueprint->doors, &plan) < 0)
+    if (blueprint->policy->forked && tree->own_proc && abx_open_doors(&blueprint->doors, &plan) < 0)
         return abx_fail_errno(err, "init", "open the sandbox's namespaces");
     return blueprint->room.runtime ? abx_start_runtime(blueprint, &plan, &ready->layers, err)
                                    : abx_lock_down(&plan, &ready->layers, err);

@@ -1,7 +1,9 @@
 #include "init/system.h"
 
+#include <net/if.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/ioctl.h>
 #include <sys/stat.h>
 
 #include "base/error.h"
@@ -80,16 +82,6 @@ int abx_bind_new(const char *source, const char *target, bool folder)
     return abx_mount(source, target, NULL, MS_BIND | MS_REC, NULL);
 }
 
-static void make_parents(const char *path)
-{
-    char parent[PATH_MAX];
-    const char *slash = strchr(path, '/'); /* the first is there already */
-    while (slash && (slash = strchr(slash + 1, '/'))) {
-        (void)snprintf(parent, sizeof parent, "%.*s", (int)(slash - path), path);
-        mkdir(parent, 0755);
-    }
-}
-
 /* A link is copied, never followed: it might lead anywhere on the host. */
 static int add_host_part(const char *path, void *unused)
 {
@@ -98,22 +90,15 @@ static int add_host_part(const char *path, void *unused)
     struct stat status;
     if (lstat(path, &status) < 0)
         return errno == ENOENT || errno == ENOTDIR || errno == EACCES ? 0 : -1;
-    make_parents(path + 1);
+    (void)snprintf(target, sizeof target, "%.*s", (int)(strrchr(path, '/') - path), path);
+    if (target[0] && strchr(target + 1, '/')) /* the first folder is there already */
+        abx_make_folders(target + 1, 0755);
     if (!S_ISLNK(status.st_mode))
         return abx_bind_new(path, path + 1, S_ISDIR(status.st_mode));
     ssize_t length = readlink(path, target, sizeof target - 1);
     ABX_TRY(length);
     target[length] = '\0';
     return symlink(target, path + 1);
-}
-
-int abx_link_python(const char *folder, const char *program)
-{
-    ABX_TRY(mkdir(folder, 0755));
-    ABX_AUTO_FD place = open(folder, O_PATH | O_CLOEXEC);
-    ABX_TRY(place);
-    ABX_TRY(symlinkat(program, place, "python"));
-    return symlinkat(program, place, "python3");
 }
 
 int abx_add_system(bool bare, sandbox_error *err)
@@ -128,5 +113,15 @@ int abx_add_devices(sandbox_error *err)
     for (const char *const *device = abx_devices; *device; device++)
         if (abx_bind_new(*device, *device + 1, false) < 0)
             return abx_fail_errno(err, "tree", "show the guest %s", *device);
+    return 0;
+}
+
+int abx_start_network(sandbox_error *err)
+{
+    struct ifreq loopback = {.ifr_name = "lo", .ifr_flags = IFF_UP | IFF_LOOPBACK | IFF_RUNNING};
+    ABX_AUTO_FD handle = socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0);
+    if (handle < 0 || ioctl(handle, SIOCSIFFLAGS, &loopback) < 0 ||
+        sethostname(ABX_HOST_NAME, strlen(ABX_HOST_NAME)) < 0 || setdomainname("", 0) < 0)
+        return abx_fail_errno(err, "network", "set up the guest's loopback and name");
     return 0;
 }

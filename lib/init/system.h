@@ -20,9 +20,11 @@ int abx_add_system(bool bare, sandbox_error *err);
 
 int abx_add_devices(sandbox_error *err);
 
+/* Brings up the loopback, and names the host. */
+int abx_start_network(sandbox_error *err);
+
 /* Makes `target`, and shows the host's `source` there. Returns 0, or -1 with errno set. */
 int abx_bind_new(const char *source, const char *target, bool folder);
 
-/* These make a file, and a folder with links to `program`. They return 0, or -1 with errno set. */
-int abx_link_python(const char *folder, const char *program);
+/* Makes a file. Returns 0, or -1 with errno set. */
 int abx_write_new(const char *path, const char *text);

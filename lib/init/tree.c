@@ -1,14 +1,15 @@
 #include "init/tree.h"
 
+#include <linux/openat2.h>
 #include <stdio.h>
-#include <string.h>
 #include <sys/stat.h>
 
 #include "base/error.h"
 #include "base/file.h"
 #include "base/kernel.h"
 #include "init/host_parts.h"
-#include "init/mounts.h"
+#include "init/optional/links.h"
+#include "init/optional/mounts.h"
 #include "init/optional/overlays.h"
 #include "init/optional/shields.h"
 #include "init/proc.h"
@@ -17,6 +18,23 @@
 #ifndef MNT_DETACH
 #define MNT_DETACH 2
 #endif
+
+int abx_cut_loose(sandbox_error *err)
+{
+    if (abx_mount(NULL, "/", NULL, MS_REC | MS_PRIVATE, NULL) < 0)
+        return abx_fail_errno(err, "namespaces", "use the new mount namespace");
+    return 0;
+}
+
+int abx_open_in_root(const char *path, uint64_t resolve)
+{
+    struct open_how how = {.flags = O_PATH | O_CLOEXEC, .resolve = RESOLVE_IN_ROOT | resolve};
+    long fd = -1;
+    do /* EAGAIN: a rename somewhere on the machine raced with a ".." */
+        fd = syscall(SYS_openat2, AT_FDCWD, path, &how, sizeof how);
+    while (fd < 0 && errno == EAGAIN);
+    return (int)fd;
+}
 
 static int restrict_all(uint64_t attributes)
 {
@@ -70,24 +88,6 @@ int abx_add_skeleton(bool bare, bool devices, sandbox_error *err)
     if (!bare && hide_usual_folders() < 0)
         return abx_fail_errno(err, "tree", "hide the host's projects under /usr");
     return 0;
-}
-
-/* It comes after the mounts, so that none is placed through it, and crosses into none of them, so
- * that nothing is made in a folder of the host's. */
-static int link_workspace(const char *path, sandbox_error *err)
-{
-    char above[PATH_MAX];
-    const char *name = strrchr(path, '/') ?: path;
-    (void)snprintf(above, sizeof above, "%.*s", (int)(name - path), path);
-    ABX_AUTO_FD folder = abx_open_target(above, true, RESOLVE_NO_SYMLINKS | RESOLVE_NO_XDEV);
-    if (folder >= 0 && symlinkat(ABX_WORKSPACE, folder, name + 1) == 0)
-        return 0;
-    if (errno == EEXIST || errno == EXDEV || errno == ELOOP || errno == ENOTDIR)
-        return abx_refuse(err, "workspace_link",
-                          "workspace_link: %s is taken, or lies beneath a mount, a link or a "
-                          "writable folder; choose a new path such as /home/user",
-                          path);
-    return abx_fail_errno(err, "workspace_link", "workspace_link: make %s", path);
 }
 
 /* The old root lies on top of the new one, where ".." would lead to whatever is left of it. */
@@ -150,9 +150,12 @@ int abx_furnish_tree(struct abx_tree *tree, struct abx_blueprint *blueprint, san
     if (policy->start_folder) /* which the scratch space may just have covered */
         abx_close(&(int){
             abx_open_target(policy->text + policy->start_folder, true, RESOLVE_NO_MAGICLINKS)});
-    ABX_TRY(abx_attach_sources(blueprint, stage, err));
-    ABX_TRY(abx_raise_shields(policy, stage, err));
-    return policy->workspace_link ? link_workspace(policy->text + policy->workspace_link, err) : 0;
+    if (policy->mount_count > 0)
+        ABX_TRY(abx_attach_sources(blueprint, stage, err));
+    if (policy->shield_count > 0)
+        ABX_TRY(abx_raise_shields(policy, stage, err));
+    return policy->workspace_link ? abx_link_workspace(policy->text + policy->workspace_link, err)
+                                  : 0;
 }
 
 int abx_finish_tree(struct abx_tree *tree, struct abx_blueprint *blueprint, sandbox_error *err)

@@ -33,3 +33,9 @@ int abx_move_in(sandbox_error *err);
 /* Turns this process's new mount namespace into a mold: the read-only part of a tree with no
  * mounts. */
 int abx_build_mold(void);
+
+/* Stops mounts from spreading between the host's tree and this copy of it. */
+int abx_cut_loose(sandbox_error *err);
+
+/* Opens a path as the guest will resolve it. `resolve` is as for openat2. -1 with errno set. */
+int abx_open_in_root(const char *path, uint64_t resolve);

@@ -1,5 +1,7 @@
-/* The Landlock rules of each level. */
+/* The Landlock rules of the namespaces level, and the parts that init/optional/rings.c shares. */
 #pragma once
+
+#include <limits.h>
 
 #include "confine/confine.h"
 #include "init/tree.h"
@@ -11,10 +13,18 @@
 int abx_wall_tree(struct abx_confinement *plan, const struct abx_blueprint *blueprint,
                   const struct abx_tree *tree);
 
-/*
- * The only wall, in three rings. init can signal nothing outside. A runner can also open only what
- * the guest was given, and /proc and terminals. A command loses those two, and can't signal the
- * helpers. The working folder is the private one.
- */
-int abx_wall_in_place(struct abx_confinement *plan, const struct abx_blueprint *blueprint,
-                      sandbox_error *err);
+enum {
+    ABX_MAX_HIDDEN = 8
+};
+
+/* Landlock can only allow. So what is hidden has its siblings allowed, and their folder not. */
+struct abx_showing {
+    const struct abx_ruleset *ruleset;
+    char hidden[ABX_MAX_HIDDEN][PATH_MAX];
+    size_t count;
+};
+
+int abx_show(const char *path, void *context); /* a struct abx_showing */
+int abx_allow_each(const struct abx_ruleset *ruleset, const char *const *paths,
+                   enum abx_access access);
+int abx_allow_mounts(const struct abx_ruleset *ruleset, const struct abx_blueprint *blueprint);

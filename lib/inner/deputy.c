@@ -4,16 +4,18 @@
 
 #include "base/clock.h"
 #include "base/file.h"
+#include "gauge/tmpfs.h"
+#include "gauge/victims.h"
 #include "inner/inner.h"
-#include "keeper/memory.h"
-#include "keeper/scratch.h"
 
 #define LONGEST_HUNT (200 * ABX_MILLISECOND)
 /* A victim's memory comes back a little after its death, and nobody else should die of it. */
 #define RESPITE (300 * ABX_MILLISECOND)
 
 static struct {
-    struct abx_guest guest; /* as much of one as the keeper's measures need */
+    const struct abx_limits *limits;
+    struct abx_view view;
+    int windows[ABX_WINDOWS];
     int meminfo, vmstat;
     int ranked_for;
     uint64_t kills;
@@ -28,9 +30,10 @@ int abx_open_gauges(void)
 
 void abx_take_office(const struct abx_regime *regime, const struct abx_tree *tree)
 {
-    office.guest = (struct abx_guest){.limits = regime->limits, .view = regime->broker.view};
-    office.guest.windows[ABX_WINDOW_SCRATCH] = tree->windows.fd[ABX_WINDOW_SCRATCH];
-    office.guest.windows[ABX_WINDOW_TMP] = tree->windows.fd[ABX_WINDOW_TMP];
+    office.limits = regime->limits;
+    office.view = regime->broker.view;
+    office.windows[ABX_WINDOW_SCRATCH] = tree->windows.fd[ABX_WINDOW_SCRATCH];
+    office.windows[ABX_WINDOW_TMP] = tree->windows.fd[ABX_WINDOW_TMP];
 }
 
 /*
@@ -39,7 +42,7 @@ void abx_take_office(const struct abx_regime *regime, const struct abx_tree *tre
  */
 static uint32_t hunt(int runner)
 {
-    const struct abx_view *view = &office.guest.view;
+    const struct abx_view *view = &office.view;
     size_t last = SIZE_MAX;
     if (view->marks)
         abx_thin_out_marked(view, runner);
@@ -67,7 +70,7 @@ static uint64_t memory_used(void)
 {
     char text[2048];
     abx_read_text(office.meminfo, text, sizeof text);
-    uint64_t files = office.guest.view.marks ? 0 : abx_number_after(text, "Shmem:");
+    uint64_t files = office.view.marks ? 0 : abx_number_after(text, "Shmem:");
     return (abx_number_after(text, "AnonPages:") + files) * 1024;
 }
 
@@ -81,16 +84,16 @@ static uint64_t kills_by_kernel(void)
 
 static void guard_memory(struct abx_processes *all, uint64_t used, int newest)
 {
-    uint64_t limit = office.guest.limits->memory;
-    if (!office.guest.view.marks && office.ranked_for != newest &&
-        abx_rank_victims(&office.guest, all, newest))
+    uint64_t limit = office.limits->memory;
+    if (!office.view.marks && office.ranked_for != newest &&
+        abx_rank_victims(&office.view, abx_runner_oom_points(office.limits), all, newest))
         office.ranked_for = newest;
     if (used <= limit || abx_now() < office.respite)
         return;
     /* One whose first thread has exited shows no memory, and is taken to have all of it. */
     for (size_t i = 0; i < all->count; i++)
         all->list[i].weight = all->list[i].resident ?: all->list[i].threads > 1 ? used : 0;
-    office.kills += abx_shed_memory(&office.guest, all, newest, used - limit);
+    office.kills += abx_shed_memory(&office.view, all, newest, used - limit);
     office.respite = abx_after(RESPITE);
 }
 
@@ -121,13 +124,13 @@ void abx_answer_inquiry(int channel, const struct abx_inquiry *inquiry)
         kill(inquiry->doomed, SIGKILL);
 
     census.memory = memory_used();
-    if (!inquiry->brief || census.memory > office.guest.limits->memory)
-        abx_processes_read(&office.guest.view, &all);
+    if (!inquiry->brief || census.memory > office.limits->memory)
+        abx_processes_read(&office.view, &all);
     guard_memory(&all, census.memory, inquiry->newest);
     for (size_t i = 0; i < all.count; i++)
         count_in(&census, &all.list[i]);
-    census.scratch = abx_scratch_used(&office.guest);
-    census.limits_hit = abx_scratch_limits_hit(&office.guest);
+    census.scratch = abx_tmpfs_used(office.windows, office.limits);
+    census.limits_hit = abx_tmpfs_limits_hit(office.windows, office.limits);
     census.oom_kills = office.kills + kills_by_kernel();
     abx_send(channel, &census, abx_census_length(&census), NULL, 0);
 }

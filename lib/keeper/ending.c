@@ -4,11 +4,8 @@
 
 #include "base/clock.h"
 #include "base/kernel.h"
-#include "init/optional/folder.h"
 #include "keeper/guest.h"
-
-#define QUICK_EXIT (20 * ABX_MILLISECOND)
-#define SLOWEST_EXIT (60 * ABX_SECOND)
+#include "keeper/optional/in_place.h"
 
 /* A process that has been sent SIGKILL can't fork. So if no new one has come by the second look,
  * none will. */
@@ -49,8 +46,8 @@ static void kill_all_in_view(const struct abx_view *view)
  */
 static bool await_init(const struct abx_guest *guest)
 {
-    int64_t deadline = abx_after(SLOWEST_EXIT);
-    while (guest->init >= 0 && abx_poll_one(guest->init, POLLIN, abx_after(QUICK_EXIT)) <= 0) {
+    int64_t deadline = abx_after(ABX_SLOWEST_EXIT);
+    while (guest->init >= 0 && abx_poll_one(guest->init, POLLIN, abx_after(ABX_QUICK_EXIT)) <= 0) {
         if (abx_now() >= deadline)
             return false;
         abx_cgroup_release_cpu(&guest->cgroup);
@@ -60,42 +57,15 @@ static bool await_init(const struct abx_guest *guest)
     return waitpid(guest->init_pid, NULL, 0) == guest->init_pid;
 }
 
-/* No namespace takes the guest's processes with init. They fall to the keeper, as their subreaper.
- */
-static bool clear_in_place(struct abx_guest *guest)
-{
-    ABX_AUTO_FD proc = open("/proc", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    struct abx_view view = {proc >= 0 ? proc : guest->windows[ABX_WINDOW_PROC], getpid(), true};
-    if (!abx_kill_children(&view, abx_after(QUICK_EXIT))) {
-        abx_cgroup_release_cpu(&guest->cgroup);
-        if (!abx_kill_children(&view, abx_after(SLOWEST_EXIT)))
-            return false;
-    }
-    abx_look_as(&guest->ids);
-    guest->folder_left = !abx_folder_remove(guest->policy);
-    abx_look_as(NULL);
-    return true;
-}
-
-/* Once init is killed, nobody would clear up after a keeper that dies. So init gets to go first. */
-static void let_init_clear_up(const struct abx_guest *guest)
-{
-    if (shutdown(guest->channel, SHUT_WR) < 0 || guest->init < 0 ||
-        abx_poll_one(guest->init, POLLIN, abx_after(QUICK_EXIT)) != 0)
-        return;
-    abx_cgroup_release_cpu(&guest->cgroup);
-    abx_poll_one(guest->init, POLLIN, abx_after(ABX_SECOND));
-}
-
 /* The channel stays open, for the reason in strays.h. */
 bool abx_guest_end(struct abx_guest *guest)
 {
     if (guest->init_pid > 0 && guest->in_place)
-        let_init_clear_up(guest);
+        abx_let_init_clear_up(guest);
     if (guest->init_pid > 0) /* which isn't reaped yet, and so is nobody else's */
         kill(guest->init_pid, SIGKILL);
     bool gone =
-        guest->init_pid == 0 || (guest->in_place ? clear_in_place(guest) : await_init(guest));
+        guest->init_pid == 0 || (guest->in_place ? abx_clear_in_place(guest) : await_init(guest));
     for (int i = 0; i < ABX_WINDOWS; i++)
         abx_close(&guest->windows[i]);
     guest->view = (struct abx_view){0};

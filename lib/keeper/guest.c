@@ -15,6 +15,7 @@
 #include "init/host_parts.h"
 #include "keeper/birth.h"
 #include "keeper/optional/in_place.h"
+#include "keeper/optional/room.h"
 #include "keeper/optional/sources.h"
 
 #define BUILD_TIME (60 * ABX_SECOND)
@@ -121,32 +122,25 @@ static int prepare(struct abx_guest *guest, struct abx_blueprint *blueprint,
                    const struct abx_fds *sources, sandbox_error *err)
 {
     ABX_TRY(check_open_files(guest->limits, err));
-    ABX_TRY(abx_copy_sources(blueprint, sources, err));
-    return guest->in_place ? abx_prepare_in_place(blueprint, &guest->ids, err)
-                           : abx_prepare_sources(blueprint, sources, &guest->ids, err);
-}
-
-static int limit(struct abx_guest *guest, sandbox_error *err)
-{
-    const uint64_t helpers = 2; /* init and the first runner */
-    struct abx_limits *whole = &guest->whole;
-    *whole = *guest->limits;
-    if (!guest->runtime)
-        return abx_cgroup_limit(&guest->cgroup, whole, whole->pids + helpers, err);
-    if (whole->memory != SANDBOX_UNLIMITED)
-        whole->memory += guest->runtime->extra_memory(guest->limits);
-    whole->pids = guest->runtime->tasks(guest->limits);
-    struct abx_limits starting = *whole; /* see abx_await_kernel */
-    starting.millicpus = SANDBOX_UNLIMITED;
-    return abx_cgroup_limit(&guest->cgroup, &starting, whole->pids, err);
+    if (sources->count > 0)
+        ABX_TRY(abx_copy_sources(blueprint, sources, err));
+    if (guest->in_place)
+        return abx_prepare_in_place(blueprint, &guest->ids, err);
+    return sources->count > 0 || guest->expects_mount
+               ? abx_prepare_sources(blueprint, sources, &guest->ids, err)
+               : 0;
 }
 
 /* The limits are set while init works. No guest runs before the keeper has seen them hold. */
 static int complete(struct abx_guest *guest, sandbox_error *err)
 {
+    const uint64_t helpers = 2; /* init and the first runner */
     guest->layers = (guest->ids.unique && getgroups(0, NULL) == 0 ? SANDBOX_LAYER_OWN_USER : 0) |
                     (guest->ids.uid != 0 || !guest->in_place ? SANDBOX_LAYER_NOT_ROOT : 0);
-    ABX_TRY(limit(guest, err));
+    guest->whole = *guest->limits;
+    ABX_TRY(guest->runtime ? abx_limit_room(guest, err)
+                           : abx_cgroup_limit(&guest->cgroup, guest->limits,
+                                              guest->limits->pids + helpers, err));
     ABX_TRY(receive_ready(guest, err));
     if (guest->policy->cow_count > 0 &&
         (abx_expect_note(guest->channel, ABX_LAYERS, &guest->cow_layers) < 0 ||
@@ -162,14 +156,6 @@ static void close_sources(struct abx_blueprint *blueprint)
     abx_fds_close(&blueprint->sources);
 }
 
-/* A root caller's init has no group but that of the runtime's device, if that isn't root's. */
-static bool lend_device(const struct abx_runtime *runtime)
-{
-    struct stat device;
-    return runtime && runtime->device && stat(runtime->device, &device) == 0 &&
-           device.st_gid != 0 && setgroups(1, &device.st_gid) == 0;
-}
-
 int abx_guest_start(struct abx_guest *guest, bool in_place, const struct abx_fds *sources,
                     const struct abx_cgroup_home *home, sandbox_error *err)
 {
@@ -177,15 +163,11 @@ int abx_guest_start(struct abx_guest *guest, bool in_place, const struct abx_fds
     struct abx_blueprint blueprint = {
         .policy = guest->policy, .in_place = in_place, .bare = guest->policy->image};
     ABX_TRY(reset(guest, &blueprint, home, err));
-    ABX_TRY(abx_vet_sources(guest->policy, sources, err));
+    if (guest->policy->mount_count > 0)
+        ABX_TRY(abx_vet_sources(guest->policy, sources, err));
     ABX_TRY(prepare(guest, &blueprint, sources, err));
-    guest->runtime = blueprint.room.runtime = abx_runtime_of(guest->policy->isolation);
-    blueprint.room.unmetered = home->version == 0 || home->folder_of[ABX_CG_CPU] < 0;
-    bool lent = lend_device(guest->runtime);
-    int status = abx_bear_init(guest, &blueprint, NULL, err);
-    if (lent)
-        setgroups(0, NULL);
-    ABX_TRY(status);
+    ABX_TRY(abx_is_nested(guest->policy->isolation) ? abx_bear_room(guest, &blueprint, home, err)
+                                                    : abx_bear_init(guest, &blueprint, NULL, err));
     return complete(guest, err);
 }
 
@@ -195,7 +177,8 @@ int abx_guest_start_ahead(struct abx_guest *guest, const struct abx_create *kind
     struct abx_blueprint blueprint = {.bare = kind->bare};
     ABX_TRY(reset(guest, &blueprint, home, NULL));
     ABX_TRY(abx_bear_init(guest, &blueprint, mold, NULL));
-    if (kind->hint.lent)
+    guest->expects_mount = kind->hint.lent;
+    if (guest->expects_mount)
         abx_expect_owner(&(struct abx_ids){kind->hint.uid, kind->hint.gid}, &guest->ids);
     return 0;
 }
@@ -212,6 +195,7 @@ int abx_guest_resume(struct abx_guest *guest, const struct abx_fds *sources)
         abx_send(guest->channel, &message, sizeof message, &blueprint.sources, 0) < 0 ||
         abx_send(guest->channel, guest->policy, abx_policy_length(guest->policy), NULL, 0) < 0)
         return -1;
-    ABX_TRY(abx_vet_sources(guest->policy, sources, &err)); /* while init works */
+    if (guest->policy->mount_count > 0)
+        ABX_TRY(abx_vet_sources(guest->policy, sources, &err)); /* while init works */
     return complete(guest, &err);
 }

@@ -31,7 +31,8 @@ struct abx_guest {
     int landlock_abi;
     int init_oom_score;
     struct abx_tally scratch, tmp;
-    bool folder_left; /* it couldn't be removed */
+    bool expects_mount; /* and holds a namespace to map its owner */
+    bool folder_left;   /* it couldn't be removed */
     /* What gives the guest a kernel of its own, or NULL; and the limits of the two together. */
     const struct abx_runtime *runtime;
     struct abx_limits whole;
@@ -43,6 +44,12 @@ static inline uint32_t abx_level_of(const struct abx_guest *guest)
     if (guest->policy && guest->policy->isolation != SANDBOX_ISOLATION_AUTO)
         return guest->policy->isolation;
     return guest->in_place ? SANDBOX_ISOLATION_LANDLOCK : SANDBOX_ISOLATION_NAMESPACES;
+}
+
+/* Whether a cgroup measures the guest's memory, and nothing else's. */
+static inline bool abx_has_own_gauges(const struct abx_guest *guest)
+{
+    return (guest->layers & SANDBOX_LAYER_CGROUP_MEMORY) && !guest->runtime;
 }
 
 /* Builds the sandbox at one level, from `policy` and `control`. Whatever it returns, abx_guest_end
@@ -63,6 +70,9 @@ int abx_guest_resume(struct abx_guest *guest, const struct abx_fds *sources);
  * again. */
 bool abx_guest_silence(const struct abx_guest *guest,
                        bool (*is_runner)(const void *context, int pid), const void *context);
+
+#define ABX_QUICK_EXIT (20 * ABX_MILLISECOND)
+#define ABX_SLOWEST_EXIT (60 * ABX_SECOND)
 
 /* Kills every process and removes the cgroup. False if some process wouldn't die. */
 bool abx_guest_end(struct abx_guest *guest);

@@ -2,13 +2,11 @@
  * Giving jobs to runners and hearing back. A runner lives among the guest's processes, so nothing
  * here blocks on one or believes it about anything that matters.
  */
-#include <fcntl.h>
 #include <signal.h>
-#include <string.h>
 
 #include "base/clock.h"
 #include "base/error.h"
-#include "base/file.h"
+#include "keeper/optional/calls.h"
 #include "keeper/state.h"
 #include "keeper/strays.h"
 
@@ -151,23 +149,16 @@ static void begin_errand(struct abx_keeper *keeper, struct abx_slot *slot,
         .number = keeper->chronicle.commands,
         .asked = *job,
     };
-    slot->errand.interpreters_cpu = alone ? abx_cpu_of_interpreters(keeper, slot) : 0;
+    slot->errand.interpreters_cpu =
+        alone && keeper->had_interpreter ? abx_cpu_of_interpreters(keeper, slot) : 0;
     keeper->ranked &= job->action != ABX_RUN;
     keeper->overdrawn = job->action == ABX_RUN ? 0 : keeper->overdrawn;
-    abx_expect_job(keeper, slot);
+    if (keeper->guest.runtime)
+        abx_expect_job(keeper, slot);
     bool has_rival = false; /* for the OOM killer, who must soon know which is the newest */
     for (const struct abx_slot *other = slot->next; other; other = other->next)
         has_rival |= !is_idle(other) && other->errand.action == ABX_RUN;
     abx_plan_patrol(keeper, (has_rival ? 1 : 20) * ABX_MILLISECOND);
-}
-
-/* Returns -1 with errno set. */
-static int count_machines_tasks(void)
-{
-    char text[128];
-    ABX_TRY(abx_read_text_at(AT_FDCWD, "/proc/loadavg", text, sizeof text));
-    const char *total = strchr(text, '/');
-    return total ? (int)strtol(total + 1, NULL, 10) : 0;
 }
 
 /* Returns 0, or -1 with errno set. */
@@ -176,10 +167,8 @@ static int hand_over(struct abx_keeper *keeper, struct abx_job *job, struct abx_
     struct abx_fds passed = {0};
     for (size_t i = 1; i < fds->count; i++)
         abx_fds_add(&passed, fds->fd[i]);
-    /* Where the count is shared, the limit is only a backstop, above all that the machine runs. */
-    int others = abx_shares_task_count(keeper) ? count_machines_tasks() : 0;
+    int others = abx_shares_task_count(keeper) ? abx_allow_for_other_tasks() : 0;
     ABX_TRY(others);
-    others += others > 0 ? ABX_SPARE_TASKS : 0;
     struct abx_slot *slot = find_runner(keeper, job);
     if (!slot)
         return -1;
@@ -222,90 +211,54 @@ static int start(struct abx_keeper *keeper, struct abx_job *job, struct abx_fds 
                               keeper->slot_count);
 }
 
-/* Nothing runs before it is in the log. */
-int abx_admit_command(struct abx_keeper *keeper, const struct abx_job *job, sandbox_error *err)
+static int admit_and_start(struct abx_keeper *keeper, struct abx_job *job, struct abx_fds *fds,
+                           sandbox_error *err)
 {
-    ABX_TRY(abx_check_log(keeper, err));
-    keeper->chronicle.commands++;
-    int status = abx_spend_exec(keeper, err);
-    if (status == 0 && (status = abx_record_start(keeper, job, err)) < 0)
-        abx_refund_exec(keeper);
-    if (status < 0)
-        abx_record_error(keeper, keeper->chronicle.commands, err);
-    return status;
-}
-
-static int start_command(struct abx_keeper *keeper, struct abx_job *job, struct abx_fds *fds,
-                         sandbox_error *err)
-{
-    ABX_TRY(abx_admit_command(keeper, job, err));
-    if (keeper->guest.policy->isolation == SANDBOX_ISOLATION_WASM)
+    bool command = job->action == ABX_RUN && !job->interpreter;
+    bool accounted = command && (abx_has_log(keeper) || abx_has_tenant(keeper));
+    if (job->interpreter)
+        ABX_TRY(abx_admit_interpreter(keeper, err));
+    if (accounted)
+        ABX_TRY(abx_admit_command(keeper, job, err));
+    if (command && keeper->guest.policy->isolation == SANDBOX_ISOLATION_WASM)
         abx_ring_steward(keeper, ABX_NEWS_MODULE);
     int status = start(keeper, job, fds, err);
-    if (status < 0) {
-        abx_refund_exec(keeper);
-        abx_record_error(keeper, keeper->chronicle.commands, err);
-    }
+    if (status < 0 && accounted)
+        abx_retract_command(keeper, err);
     return status;
-}
-
-/* It may run the guest's start-up files, so it doesn't start where its first cell would be refused.
- */
-static int start_interpreter(struct abx_keeper *keeper, struct abx_job *job, struct abx_fds *fds,
-                             sandbox_error *err)
-{
-    if (keeper->pooling.waiting)
-        return start(keeper, job, fds, err);
-    ABX_TRY(abx_check_log(keeper, err));
-    int status = abx_spend_exec(keeper, err);
-    if (status < 0) {
-        abx_record_error(keeper, ++keeper->chronicle.commands, err);
-        return status;
-    }
-    abx_refund_exec(keeper);
-    abx_ring_steward(keeper, ABX_NEWS_COLD_START);
-    return start(keeper, job, fds, err);
 }
 
 void abx_start_job(struct abx_keeper *keeper, struct abx_job *job, struct abx_fds *fds)
 {
     sandbox_error error;
-    int status = job->interpreter         ? start_interpreter(keeper, job, fds, &error)
-                 : job->action == ABX_RUN ? start_command(keeper, job, fds, &error)
-                                          : start(keeper, job, fds, &error);
-    if (status < 0)
+    if (admit_and_start(keeper, job, fds, &error) < 0)
         abx_send_failure(fds->fd[0], &error);
-}
-
-/* The host tells of input before it sends it, so none that the command read is missed. */
-static void take_last_orders(struct abx_slot *slot)
-{
-    struct abx_order order;
-    while (abx_expect(slot->host.fd, ABX_ORDER, &order, sizeof order, NULL, MSG_DONTWAIT) == 0)
-        if (order.kind == ABX_INPUT)
-            slot->errand.asked.input = order.input;
 }
 
 void abx_take_stock(struct abx_keeper *keeper, const struct abx_errand *errand)
 {
     abx_read_counters(keeper);
-    if (errand->action == ABX_RUN) {
+    if (errand->action != ABX_RUN)
+        return;
+    if (keeper->guest.in_place)
         abx_glance_at_folder(keeper);
+    if (abx_has_sentries(keeper))
         abx_hear_sentries(keeper);
+    if (abx_has_tenant(keeper))
         abx_charge_cpu(keeper, NULL);
-    }
 }
 
 static void conclude(struct abx_keeper *keeper, struct abx_slot *slot)
 {
-    if (slot->errand.action == ABX_RUN || slot->errand.report.errnum == ENOSPC)
+    if (keeper->guest.runtime &&
+        (slot->errand.action == ABX_RUN || slot->errand.report.errnum == ENOSPC))
         abx_consult_deputy(keeper, true);
     abx_take_stock(keeper, &slot->errand);
     if (slot->errand.asked.interpreter) /* whose CPU time can't be told from the others' any more */
         for (struct abx_slot *other = keeper->slots; other; other = other->next)
             other->errand.alone &= other == slot;
-    if (keeper->chronicle.log.open && slot->errand.asked.streams & 1U << SANDBOX_STDIN)
-        take_last_orders(slot);
+    if (abx_has_log(keeper) && slot->errand.asked.streams & 1U << SANDBOX_STDIN)
+        abx_take_last_input(slot);
     abx_send_outcome(keeper, slot);
     abx_close_warily(&slot->errand.socket);
     abx_unwatch(keeper, &slot->host);
@@ -347,10 +300,10 @@ static void on_host(struct abx_keeper *keeper, struct abx_slot *slot)
         abx_condemn(keeper, slot, order.reason ?: SANDBOX_REASON_CANCELLED);
     else if (order.kind == ABX_INPUT)
         slot->errand.asked.input = order.input;
-    else if (order.kind > ABX_INPUT)
-        abx_take_cell_order(keeper, slot, &order);
-    else
+    else if (order.kind < ABX_INPUT)
         abx_send(slot->runner.fd, &order, sizeof order, NULL, MSG_DONTWAIT);
+    else if (slot->errand.asked.interpreter)
+        abx_take_cell_order(keeper, slot, &order);
 }
 
 /* Each kind of report is welcome in one state only, so a runner can't flood the keeper. */

@@ -8,6 +8,7 @@
 #include "base/error.h"
 #include "keeper/intake.h"
 #include "keeper/levels.h"
+#include "keeper/optional/calls.h"
 #include "keeper/state.h"
 
 /* The watches that last as long as the sandbox. */
@@ -74,7 +75,8 @@ static void on_control(struct abx_keeper *keeper, struct abx_slot *unused)
         abx_start_job(keeper, &request.job, &fds);
     } else if (length == sizeof(struct abx_note) && request.type == ABX_MEASURE && fds.count == 1) {
         abx_send_usage(keeper, fds.fd[0]);
-    } else if (length == sizeof(struct abx_note) && request.type == ABX_CAPTURE && fds.count == 1) {
+    } else if (length == sizeof(struct abx_note) && request.type == ABX_CAPTURE && fds.count == 1 &&
+               keeper->guest.policy->cow_count > 0) {
         abx_send_changes(keeper, fds.fd[0]);
     } else if (length == sizeof(struct abx_note) && request.type == ABX_MOVE && fds.count == 1) {
         move_control(keeper, &fds.fd[0]);
@@ -147,7 +149,7 @@ static void settle_errands(struct abx_keeper *keeper, bool gone)
         if (!abx_has_errand(slot))
             continue;
         if (!gone || (!expired && !keeper->stopped)) {
-            if (abx_is_logged(&slot->errand))
+            if (abx_has_log(keeper) && abx_is_logged(&slot->errand))
                 abx_record_error(keeper, slot->errand.number, &keeper->why);
             abx_send_failure(slot->host.fd, &keeper->why);
             continue;
@@ -196,7 +198,7 @@ static void finish(struct abx_keeper *keeper)
 {
     if (!keeper->counters_fresh)
         abx_read_counters(keeper);
-    if (keeper->stopped && is_at_rest(keeper))
+    if (keeper->guest.runtime && keeper->stopped && is_at_rest(keeper))
         abx_let_bridges_finish(keeper);
     struct abx_gone gone = {.type = ABX_GONE};
     gone.confirmed = (keeper->stopped && is_at_rest(keeper) &&
@@ -206,15 +208,20 @@ static void finish(struct abx_keeper *keeper)
         abx_describe(&keeper->why, SANDBOX_ERR_LOST, EBUSY, "destroy",
                      "a guest's process has been killed but is stuck in the kernel, perhaps on a "
                      "mount that doesn't answer");
-    abx_stop_sentries(keeper);
-    abx_charge_cpu(keeper, NULL);
-    abx_vacate_seat(keeper);
+    if (abx_has_sentries(keeper))
+        abx_stop_sentries(keeper);
+    if (abx_has_tenant(keeper)) {
+        abx_charge_cpu(keeper, NULL);
+        abx_vacate_seat(keeper);
+    }
     turn_away_queued_jobs(keeper);
     settle_errands(keeper, gone.confirmed);
     gone.why = keeper->why;
-    gone.confirmed &= abx_save_changes(keeper, gone.confirmed ? &gone.why : NULL) == 0;
-    gone.confirmed &=
-        abx_record_destroy(keeper, gone.confirmed, gone.confirmed ? &gone.why : NULL) == 0;
+    if (keeper->changes >= 0)
+        gone.confirmed &= abx_save_changes(keeper, gone.confirmed ? &gone.why : NULL) == 0;
+    if (abx_has_log(keeper))
+        gone.confirmed &=
+            abx_record_destroy(keeper, gone.confirmed, gone.confirmed ? &gone.why : NULL) == 0;
     if (keeper->guest.folder_left) {
         gone.confirmed = false;
         abx_describe(&gone.why, SANDBOX_ERR_LOST, EBUSY, "destroy",
@@ -231,11 +238,14 @@ static int build(struct abx_keeper *keeper, struct abx_fds *sources,
     const struct abx_cgroup_home *home = &heritage->home;
     ABX_AUTO_FD route =
         keeper->guest.policy->listener_count > 0 ? sources->fd[--sources->count] : -1;
-    ABX_TRY(abx_join_tenant(keeper, &home, err));
+    if (keeper->guest.policy->tenant)
+        ABX_TRY(abx_join_tenant(keeper, &home, err));
     ABX_TRY(abx_start_at_best_level(&keeper->guest, sources, home, err));
     ABX_TRY(start_watching(keeper, heritage, err));
-    ABX_TRY(abx_start_sentries(keeper, route, err));
-    ABX_TRY(abx_await_kernel(keeper, err));
+    if (route >= 0 || keeper->guest.policy->traced)
+        ABX_TRY(abx_start_sentries(keeper, route, err));
+    if (keeper->guest.runtime)
+        ABX_TRY(abx_await_kernel(keeper, err));
     if (heritage->commission && heritage->commission->with_interpreter)
         return abx_start_interpreter(keeper, err);
     return abx_add_runner(keeper) ? 0 : abx_fail_errno(err, "keeper", "ask for the first runner");
@@ -244,8 +254,9 @@ static int build(struct abx_keeper *keeper, struct abx_fds *sources,
 int abx_begin_life(struct abx_keeper *keeper, sandbox_error *err)
 {
     keeper->expiry = abx_after(keeper->guest.limits->lifetime);
-    ABX_TRY(abx_stamp_start(keeper, err));
-    return abx_record_create(keeper, err);
+    if (keeper->guest.policy->cow_count > 0)
+        ABX_TRY(abx_stamp_start(keeper, err));
+    return abx_has_log(keeper) ? abx_record_create(keeper, err) : 0;
 }
 
 static int create(struct abx_keeper *keeper, const struct abx_heritage *heritage,
@@ -269,18 +280,22 @@ static int create(struct abx_keeper *keeper, const struct abx_heritage *heritage
     if (log >= 0) /* only now, or init would inherit the ignored signals */
         abx_log_open(&keeper->chronicle.log, log, policy->text + policy->audit);
     status = status < 0 ? status : abx_begin_life(keeper, err);
-    if (status < 0)
+    if (status < 0 && abx_has_log(keeper))
         abx_record_error(keeper, 0, err);
     return status;
 }
 
 static void clear_away(struct abx_keeper *keeper)
 {
-    abx_dismiss_clerk(keeper);
+    if (keeper->clerk > 0)
+        abx_dismiss_clerk(keeper);
     abx_guest_end(&keeper->guest);
-    abx_stop_sentries(keeper);
-    abx_vacate_seat(keeper);
-    abx_leave_tenant(keeper);
+    if (abx_has_sentries(keeper))
+        abx_stop_sentries(keeper);
+    if (abx_has_tenant(keeper)) {
+        abx_vacate_seat(keeper);
+        abx_leave_tenant(keeper);
+    }
 }
 
 static void start_ahead(struct abx_guest *guest, bool spare, const struct abx_create *kind,

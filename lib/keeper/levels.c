@@ -2,45 +2,7 @@
 
 #include "base/error.h"
 #include "keeper/obstacles.h"
-
-static const char *need_of(uint64_t layer, const struct abx_guest *guest)
-{
-    switch (layer) {
-    case SANDBOX_LAYER_NAMESPACES:
-    case SANDBOX_LAYER_READ_ONLY_ROOT:
-        return "isolation=namespaces";
-    case SANDBOX_LAYER_OWN_KERNEL:
-        return "isolation=gvisor or microvm";
-    case SANDBOX_LAYER_LANDLOCK:
-        return abx_level_of(guest) == SANDBOX_ISOLATION_GVISOR
-                   ? "another level than gvisor, whose runsc can't run under Landlock"
-                   : "a kernel with Landlock enabled";
-    case SANDBOX_LAYER_WATCHDOG:
-        return "there to be no memory cgroup";
-    case SANDBOX_LAYER_OWN_USER:
-        return "a caller that is root, with ids to spare, and mounts that a stranger can use";
-    case SANDBOX_LAYER_CLOSED_SOCKETS:
-        return "Landlock ABI 9, or no mounted folder";
-    case SANDBOX_LAYER_OWN_PROC:
-        return guest->in_place ? "isolation=namespaces" : "a container that doesn't mask its /proc";
-    case SANDBOX_LAYER_NOT_ROOT:
-        return "mounts and a TMPDIR that some other user can use, and the right to become that "
-               "user";
-    default:
-        return "a writable cgroup with that controller; see cgroup_parent";
-    }
-}
-
-static int check_required(const struct abx_guest *guest, sandbox_error *err)
-{
-    uint64_t missing = guest->policy->require & ~guest->layers;
-    uint64_t layer = missing & -missing;
-    if (!missing)
-        return 0;
-    return abx_fail(err, SANDBOX_ERR_UNAVAILABLE, ENOTSUP, "require",
-                    "the required layer %s is absent: it needs %s. `agentbox doctor` gives the fix",
-                    sandbox_layer_name(layer), need_of(layer, guest));
-}
+#include "keeper/optional/required.h"
 
 static int attempt(struct abx_guest *guest, bool in_place, const struct abx_fds *sources,
                    const struct abx_cgroup_home *home, sandbox_error *err)
@@ -48,8 +10,8 @@ static int attempt(struct abx_guest *guest, bool in_place, const struct abx_fds 
     int status = abx_guest_start(guest, in_place, sources, home, err);
     if (status < 0 && !in_place)
         status = abx_name_obstacle(err, guest->policy->isolation != SANDBOX_ISOLATION_AUTO);
-    if (status == 0)
-        status = check_required(guest, err);
+    if (status == 0 && guest->policy->require)
+        status = abx_check_required(guest, err);
     if (status < 0)
         abx_guest_end(guest);
     return status;
@@ -63,7 +25,7 @@ int abx_start_at_best_level(struct abx_guest *guest, const struct abx_fds *sourc
     const struct abx_policy *policy = guest->policy;
     struct abx_cgroup_home chosen;
     if (guest->init_pid > 0 && abx_guest_resume(guest, sources) == 0 &&
-        check_required(guest, NULL) == 0)
+        (!policy->require || abx_check_required(guest, NULL) == 0))
         return 0;
     if (guest->init_pid > 0)
         abx_guest_end(guest);

@@ -4,18 +4,10 @@
 #include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
-#include <sys/vfs.h>
 
 #include "base/clock.h"
 #include "base/file.h"
-#include "init/blueprint.h"
 #include "keeper/scratch.h"
-
-/* oom_score_adj: each point weighs as much as a thousandth of the limit. */
-enum {
-    NEWEST_SCORE = 1000,
-    OLDER_SCORE = 50
-};
 
 enum {
     MAX_MEMORY_FILES = 4096
@@ -76,11 +68,6 @@ static uint64_t in_open_file(int descriptors, const char *number, const char *pr
     return is_new(seen, status.st_ino) ? (uint64_t)status.st_blocks * 512 : 0;
 }
 
-static bool is_guest(const struct abx_process *process)
-{
-    return process->alive && process->pid != process->branch;
-}
-
 uint64_t abx_in_open_files(const struct abx_guest *guest, struct abx_processes *all,
                            const char *prefix, int64_t deadline)
 {
@@ -89,7 +76,7 @@ uint64_t abx_in_open_files(const struct abx_guest *guest, struct abx_processes *
     for (size_t i = 0; i < all->count && abx_now() < deadline; i++) {
         char path[32];
         uint64_t held = 0;
-        if (!is_guest(&all->list[i]))
+        if (!abx_is_guest(&all->list[i]))
             continue;
         (void)snprintf(path, sizeof path, "%d/fd", all->list[i].pid);
         ABX_AUTO_DIR *listing = abx_open_dir_at(guest->view.proc, path, 0);
@@ -122,8 +109,8 @@ uint64_t abx_memory_used(const struct abx_guest *guest, struct abx_processes *al
     uint64_t rough = in_files;
     bool hidden = false;
     for (size_t i = 0; i < all->count; i++) {
-        rough += is_guest(&all->list[i]) ? all->list[i].resident : 0;
-        hidden |= is_guest(&all->list[i]) && all->list[i].resident == 0;
+        rough += abx_is_guest(&all->list[i]) ? all->list[i].resident : 0;
+        hidden |= abx_is_guest(&all->list[i]) && all->list[i].resident == 0;
     }
     if (rough < roughly_below && !hidden)
         return rough;
@@ -132,7 +119,7 @@ uint64_t abx_memory_used(const struct abx_guest *guest, struct abx_processes *al
     uint64_t shared = 0;
     for (size_t i = 0; i < all->count; i++) {
         char text[2048];
-        if (!is_guest(&all->list[i]))
+        if (!abx_is_guest(&all->list[i]))
             continue;
         bool read = read_shares(guest->view.proc, &all->list[i], text, sizeof text);
         uint64_t own = !read && errno == EACCES ? all->list[i].resident
@@ -144,52 +131,4 @@ uint64_t abx_memory_used(const struct abx_guest *guest, struct abx_processes *al
     }
     /* Mapped shared memory may or may not be those same files. */
     return private + ABX_MAX(shared, in_files);
-}
-
-/* `branch` is 0 for any. */
-static struct abx_process *heaviest(struct abx_processes *all, int branch, uint64_t *total)
-{
-    struct abx_process *found = NULL;
-    *total = 0;
-    for (struct abx_process *each = all->list; each < all->list + all->count; each++) {
-        if (!is_guest(each) || (branch != 0 && each->branch != branch))
-            continue;
-        *total += each->weight;
-        if (!found || each->weight > found->weight)
-            found = each;
-    }
-    return found;
-}
-
-uint64_t abx_shed_memory(const struct abx_guest *guest, struct abx_processes *all, int newest,
-                         uint64_t excess)
-{
-    uint64_t total = 0;
-    uint64_t kills = 0;
-    heaviest(all, newest, &total);
-    int branch = total >= excess ? newest : 0;
-    for (struct abx_process *victim; excess > 0 && (victim = heaviest(all, branch, &total));
-         kills++) {
-        abx_process_kill(&guest->view, victim);
-        victim->alive = false;
-        excess -= ABX_MIN(excess, victim->weight);
-    }
-    return kills;
-}
-
-bool abx_rank_victims(const struct abx_guest *guest, const struct abx_processes *all, int newest)
-{
-    int older = ABX_MIN(guest->init_oom_score + abx_runner_oom_points(guest->limits) + OLDER_SCORE,
-                        NEWEST_SCORE);
-    bool reached = false;
-    for (size_t i = 0; i < all->count; i++) {
-        char path[40];
-        bool is_newest = all->list[i].branch == newest;
-        if (!is_guest(&all->list[i]))
-            continue;
-        (void)snprintf(path, sizeof path, "%d/oom_score_adj", all->list[i].pid);
-        if (abx_write_text_at(guest->view.proc, path, "%d", is_newest ? NEWEST_SCORE : older) == 0)
-            reached |= is_newest;
-    }
-    return reached;
 }

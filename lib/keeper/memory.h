@@ -1,4 +1,4 @@
-/* Measuring a sandbox's memory without a cgroup, and choosing who dies when there is too much. */
+/* Measuring a sandbox's memory without a cgroup. */
 #pragma once
 
 #include "base/processes.h"
@@ -15,16 +15,3 @@ uint64_t abx_in_open_files(const struct abx_guest *guest, struct abx_processes *
 /* Counts shared pages once when that could matter, which is above `roughly_below`. */
 uint64_t abx_memory_used(const struct abx_guest *guest, struct abx_processes *all,
                          uint64_t in_open_files, uint64_t roughly_below);
-
-/*
- * Kills the heaviest processes until `excess` is covered: those under the runner `newest` if they
- * suffice. Returns how many.
- */
-uint64_t abx_shed_memory(const struct abx_guest *guest, struct abx_processes *all, int newest,
-                         uint64_t excess);
-
-/*
- * Steers the kernel's OOM killer the same way, and away from the helpers. Returns whether it
- * reached a process of the newest command.
- */
-bool abx_rank_victims(const struct abx_guest *guest, const struct abx_processes *all, int newest);

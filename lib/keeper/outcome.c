@@ -4,15 +4,9 @@
 
 #include "base/clock.h"
 #include "cgroup/optional/tenant.h"
-#include "keeper/memory.h"
+#include "keeper/optional/calls.h"
 #include "keeper/scratch.h"
 #include "keeper/state.h"
-
-/* Whether a cgroup measures the guest's memory, and nothing else's. */
-static bool has_own_gauges(const struct abx_guest *guest)
-{
-    return (guest->layers & SANDBOX_LAYER_CGROUP_MEMORY) && !guest->runtime;
-}
 
 void abx_read_counters(struct abx_keeper *keeper)
 {
@@ -22,7 +16,7 @@ void abx_read_counters(struct abx_keeper *keeper)
     counters->refused_forks = abx_cgroup_read(cgroup, ABX_GAUGE_REFUSED_FORKS);
     if (abx_tenant_caps(keeper, ABX_TERM_PIDS))
         counters->tenant_refused_forks = abx_tenant_refused_forks(&keeper->tenancy.home);
-    if (has_own_gauges(&keeper->guest)) { /* else the patrol or the deputy keeps these two */
+    if (abx_has_own_gauges(&keeper->guest)) { /* else the patrol or the deputy keeps these two */
         counters->peak_memory = abx_cgroup_read(cgroup, ABX_GAUGE_PEAK_MEMORY);
         counters->oom_kills = abx_cgroup_read(cgroup, ABX_GAUGE_OOM_KILLS);
     }
@@ -55,7 +49,7 @@ static int64_t cpu_by_cgroup(const struct abx_keeper *keeper, const struct abx_s
     const struct abx_errand *errand = &slot->errand;
     if (!errand->alone || now <= errand->before.cpu)
         return 0;
-    uint64_t others = abx_cpu_of_interpreters(keeper, slot);
+    uint64_t others = keeper->had_interpreter ? abx_cpu_of_interpreters(keeper, slot) : 0;
     others = ABX_MAX(others, errand->interpreters_cpu);
     return ABX_MAX((int64_t)(now - errand->before.cpu - (others - errand->interpreters_cpu)), 0);
 }
@@ -82,7 +76,7 @@ void abx_measure(const struct abx_keeper *keeper, const struct abx_slot *slot,
     outcome->cpu_time = abx_correct_cpu(
         keeper, slot, ABX_MAX(errand->cpu_seen, slot->reaped_cpu - errand->cpu_before), now->cpu);
 
-    outcome->peak_memory_exact = has_own_gauges(&keeper->guest) && errand->alone &&
+    outcome->peak_memory_exact = abx_has_own_gauges(&keeper->guest) && errand->alone &&
                                  now->peak_memory > errand->before.peak_memory;
     outcome->peak_memory =
         outcome->peak_memory_exact ? now->peak_memory : errand->report.peak_memory;
@@ -123,7 +117,8 @@ void abx_send_outcome(struct abx_keeper *keeper, struct abx_slot *slot)
     abx_fds_add(&socket, errand->socket);
     abx_measure(keeper, slot, &outcome);
     judge(errand, &outcome);
-    abx_record_exec(keeper, errand, &outcome);
+    if (abx_has_log(keeper))
+        abx_record_exec(keeper, errand, &outcome);
     abx_send(slot->host.fd, &outcome, sizeof outcome, &socket, MSG_DONTWAIT);
 }
 
@@ -152,32 +147,4 @@ uint64_t abx_cpu_used(const struct abx_keeper *keeper, const struct abx_processe
     for (const struct abx_slot *slot = keeper->slots; slot; slot = slot->next)
         reported += slot->reaped_cpu;
     return ABX_MAX(keeper->counters.cpu, (uint64_t)(keeper->retired_cpu + ABX_MAX(seen, reported)));
-}
-
-void abx_send_usage(struct abx_keeper *keeper, int host)
-{
-    const struct abx_guest *guest = &keeper->guest;
-    ABX_AUTO_PROCESSES all = {0};
-    if (abx_processes_read(&guest->view, &all) < 0)
-        return;
-    abx_consult_deputy(keeper, false);
-    abx_read_counters(keeper);
-    abx_glance_at_folder(keeper);
-    uint64_t memory = guest->runtime ? keeper->nesting.memory
-                      : has_own_gauges(guest)
-                          ? abx_cgroup_read(&guest->cgroup, ABX_GAUGE_MEMORY)
-                          : abx_memory_used(guest, &all, keeper->in_open_files, 0);
-    keeper->counters.peak_memory = ABX_MAX(keeper->counters.peak_memory, memory);
-    struct abx_usage answer = {
-        .type = ABX_USAGE,
-        .usage = {.age = abx_to_seconds(abx_now() - keeper->born),
-                  .cpu_time = abx_to_seconds((int64_t)abx_cpu_used(keeper, &all)),
-                  .memory = memory,
-                  .peak_memory = keeper->counters.peak_memory,
-                  .scratch =
-                      (guest->runtime && !guest->policy->cow_count ? 0 : abx_scratch_used(guest)) +
-                      keeper->nesting.scratch,
-                  .pids = abx_guest_tasks(abx_commands_in(keeper, &all))},
-    };
-    abx_send(host, &answer, sizeof answer, NULL, MSG_DONTWAIT);
 }

@@ -1,5 +1,6 @@
 /* The keeper's rounds, made only while something runs: deadlines, kills, and the watchdog. */
 #include "base/clock.h"
+#include "keeper/optional/calls.h"
 #include "keeper/state.h"
 
 #define ROUND (20 * ABX_MILLISECOND)
@@ -20,9 +21,8 @@ void abx_plan_patrol(struct abx_keeper *keeper, int64_t delay)
 /* Whether this round has to look at every process. */
 static bool needs_census(const struct abx_keeper *keeper)
 {
-    bool needed =
-        abx_watchdog_needs_census(keeper) ||
-        (keeper->tenancy.ledger.accounts && !abx_cgroup_has(&keeper->guest.cgroup, ABX_GAUGE_CPU));
+    bool needed = abx_watchdog_needs_census(keeper) ||
+                  (abx_has_tenant(keeper) && !abx_cgroup_has(&keeper->guest.cgroup, ABX_GAUGE_CPU));
     for (const struct abx_slot *slot = keeper->slots; slot; slot = slot->next)
         needed |=
             abx_has_errand(slot) && slot->errand.cpu_limit != ABX_NEVER && !keeper->guest.runtime;
@@ -59,7 +59,28 @@ static void watch_cpu(struct abx_keeper *keeper, struct abx_slot *slot,
         abx_condemn(keeper, slot, SANDBOX_REASON_CPU_TIME);
 }
 
-static int64_t last_grace(const struct abx_keeper *keeper)
+/* A runner's number is only what it said, and in the host's /proc could be anyone's. */
+static void kill_runner(const struct abx_view *view, int number)
+{
+    ABX_AUTO_PROCESSES all = {0};
+    abx_processes_read(view, &all);
+    for (size_t i = 0; i < all.count; i++)
+        if (all.list[i].pid == number)
+            abx_process_kill(view, &all.list[i]);
+}
+
+bool abx_kill_branch(struct abx_keeper *keeper, struct abx_slot *slot, bool runner_too)
+{
+    if (keeper->guest.runtime)
+        return abx_have_deputy_kill(keeper, slot, runner_too);
+    bool gone = abx_kill_descendants(&keeper->guest.view, slot->pid) == 0;
+    if (runner_too)
+        kill_runner(&keeper->guest.view, slot->pid);
+    slot->killed |= runner_too;
+    return gone;
+}
+
+int64_t abx_last_grace(const struct abx_keeper *keeper)
 {
     uint64_t slowness = ABX_MAX(1000 / keeper->guest.limits->millicpus, 1);
     if (keeper->guest.runtime)
@@ -71,7 +92,7 @@ static int64_t last_grace(const struct abx_keeper *keeper)
 static void enforce_verdict(struct abx_keeper *keeper, struct abx_slot *slot)
 {
     int64_t waited = abx_now() - slot->errand.condemned;
-    if (waited >= last_grace(keeper))
+    if (waited >= abx_last_grace(keeper))
         abx_end_sandbox(keeper, SANDBOX_ERR_LOST, "kill",
                         "a command wouldn't die, so the whole sandbox was killed");
     if (slot->pid == 0 && waited >= RUNNER_GRACE) { /* one that is born later finds no channel */
@@ -93,26 +114,6 @@ static void visit_errand(struct abx_keeper *keeper, struct abx_slot *slot,
         abx_condemn(keeper, slot, SANDBOX_REASON_TIMEOUT);
     else if (slot->errand.cpu_limit != ABX_NEVER)
         watch_cpu(keeper, slot, all);
-}
-
-/* The files stay, and can still be read. */
-static void stop_all_commands(struct abx_keeper *keeper)
-{
-    int64_t since = keeper->overdrawn ?: abx_now();
-    keeper->overdrawn = 0;
-    for (struct abx_slot *slot = keeper->slots; slot; slot = slot->next) {
-        if (!abx_has_errand(slot) && slot->busy) {
-            keeper->overdrawn = keeper->guest.runtime ? since : 0; /* whose deputy may not obey */
-            abx_kill_branch(keeper, slot, false);
-        } else if (abx_has_errand(slot) && slot->errand.action == ABX_RUN &&
-                   !slot->errand.verdict) {
-            slot->errand.limits_hit |= SANDBOX_LIMIT_TENANT_CPU_BUDGET;
-            abx_condemn(keeper, slot, SANDBOX_REASON_CPU_TIME);
-        }
-    }
-    if (keeper->overdrawn && abx_now() - since >= last_grace(keeper))
-        abx_end_sandbox(keeper, SANDBOX_ERR_LOST, "kill",
-                        "a daemon wouldn't die, so the whole sandbox was killed");
 }
 
 static int64_t time_to_next_round(const struct abx_keeper *keeper)
@@ -156,18 +157,16 @@ void abx_patrol(struct abx_keeper *keeper)
                         "the host ran too short to watch the sandbox, so it was killed");
         return;
     }
-    uint64_t hit = abx_watchdog_round(keeper, &all);
+    uint64_t hit = guest->runtime ? abx_watch_room(keeper, &all) : abx_watchdog_round(keeper, &all);
     for (struct abx_slot *slot = keeper->slots, *next = NULL; slot; slot = next) {
         next = slot->next;
         if (abx_has_errand(slot))
             visit_errand(keeper, slot, abx_commands_in(keeper, &all), hit);
     }
 
-    if (abx_charge_cpu(keeper, &all))
-        stop_all_commands(keeper);
-    else
-        keeper->overdrawn = 0;
-    if (abx_log_flush(&keeper->chronicle.log, 0) < 0)
+    if (abx_has_tenant(keeper))
+        abx_enforce_cpu_budget(keeper, &all);
+    if (abx_has_log(keeper) && abx_log_flush(&keeper->chronicle.log, 0) < 0)
         abx_plan_patrol(keeper, errno == EAGAIN ? ROUND : SLOW_ROUND);
     abx_request_forks(keeper);
     ask_for_balance(keeper);

@@ -1,4 +1,4 @@
-/* What a keeper knows, shared by the files named at the end. */
+/* What a keeper knows, shared by the files named at the end and by keeper/optional. */
 #pragma once
 
 #include "audit/log.h"
@@ -129,6 +129,7 @@ struct abx_keeper {
     pid_t clerk;            /* the last, unless it has been reaped */
     bool ranked;            /* the OOM killer knows which command is the newest */
     bool had_orphans;       /* a runner has died, and may have left some */
+    bool had_interpreter;   /* one was asked for, and may be idle in some slot */
     bool announced;
     bool ending, stopped; /* the second: because the host asked */
     sandbox_error why;
@@ -144,7 +145,26 @@ static inline bool abx_is_between_cells(const struct abx_slot *slot)
     return abx_has_errand(slot) && slot->errand.asked.interpreter && !slot->errand.in_cell;
 }
 
-#define ABX_SPARE_TASKS 1024
+static inline bool abx_has_tenant(const struct abx_keeper *keeper)
+{
+    return keeper->tenancy.ledger.accounts;
+}
+
+static inline bool abx_has_log(const struct abx_keeper *keeper)
+{
+    return keeper->chronicle.log.open;
+}
+
+static inline bool abx_has_sentries(const struct abx_keeper *keeper)
+{
+    return keeper->sentries[ABX_PROXY].pid != 0 || keeper->sentries[ABX_TRACER].pid != 0;
+}
+
+static inline bool abx_tenant_caps(const struct abx_keeper *keeper, enum abx_term term)
+{
+    return abx_has_tenant(keeper) &&
+           abx_ledger_limit(&keeper->tenancy.ledger, term) != SANDBOX_UNLIMITED;
+}
 
 /* RLIMIT_NPROC counts by user, so it is exact only in a namespace or for a user of the guest's own.
  */
@@ -162,33 +182,6 @@ void abx_end_sandbox(struct abx_keeper *keeper, int kind, const char *step, cons
 void abx_announce(struct abx_keeper *keeper, const sandbox_error *failure); /* which may be NULL */
 int abx_begin_life(struct abx_keeper *keeper, sandbox_error *err);
 
-/* pooled.c */
-int abx_start_interpreter(struct abx_keeper *keeper, sandbox_error *err);
-void abx_take_lease(struct abx_keeper *keeper, const struct abx_lease *lease);
-bool abx_survives_forked_runner(struct abx_keeper *keeper, const struct abx_slot *slot);
-void abx_ring_steward(const struct abx_keeper *keeper, uint64_t news);
-
-/* changes.c. With no cow mount these do nothing, and the last needs a `changes` folder too. */
-int abx_stamp_start(struct abx_keeper *keeper, sandbox_error *err);
-void abx_send_changes(struct abx_keeper *keeper, int host);
-void abx_dismiss_clerk(struct abx_keeper *keeper);
-int abx_save_changes(struct abx_keeper *keeper, sandbox_error *err); /* once the guest is gone */
-
-/* cells.c. The first is the CPU time of the interpreters that aren't in `slot`. */
-uint64_t abx_cpu_of_interpreters(const struct abx_keeper *keeper, const struct abx_slot *slot);
-void abx_take_cell_order(struct abx_keeper *keeper, struct abx_slot *slot,
-                         const struct abx_order *order);
-
-/* census.c. With no runtime the first two do nothing. */
-int abx_await_kernel(struct abx_keeper *keeper, sandbox_error *err);
-void abx_consult_deputy(struct abx_keeper *keeper, bool brief); /* and wait a while to hear */
-void abx_prompt_deputy(struct abx_keeper *keeper);              /* if it is time */
-/* With no guest left: waits a while for what it sent to reach the proxy. */
-void abx_let_bridges_finish(const struct abx_keeper *keeper);
-/* Kills all beneath a runner, and returns whether it saw nothing left alive. */
-bool abx_kill_branch(struct abx_keeper *keeper, struct abx_slot *slot, bool runner_too);
-void abx_expect_job(struct abx_keeper *keeper, const struct abx_slot *slot);
-
 /* The processes of commands, where `all` is those in the keeper's view. */
 static inline const struct abx_processes *abx_commands_in(const struct abx_keeper *keeper,
                                                           const struct abx_processes *all)
@@ -203,7 +196,6 @@ void abx_remove_runner(struct abx_keeper *keeper, struct abx_slot *slot);
 void abx_make_newest(struct abx_keeper *keeper, struct abx_slot *slot);
 /* Returns whether no other command is running, and tells any that is that it isn't alone. */
 bool abx_join_commands(struct abx_keeper *keeper, const struct abx_slot *slot);
-int abx_admit_command(struct abx_keeper *keeper, const struct abx_job *job, sandbox_error *err);
 void abx_take_stock(struct abx_keeper *keeper,
                     const struct abx_errand *errand); /* for an outcome */
 void abx_request_forks(struct abx_keeper *keeper);
@@ -221,7 +213,6 @@ int64_t abx_correct_cpu(const struct abx_keeper *keeper, const struct abx_slot *
 void abx_measure(const struct abx_keeper *keeper, const struct abx_slot *slot,
                  struct abx_outcome *outcome);
 void abx_send_failure(int host, const sandbox_error *error);
-void abx_send_usage(struct abx_keeper *keeper, int host);
 uint64_t abx_guest_tasks(const struct abx_processes *all);
 /* `all` may be NULL, and then without a cgroup only what has ended counts. */
 uint64_t abx_cpu_used(const struct abx_keeper *keeper, const struct abx_processes *all);
@@ -231,38 +222,17 @@ void abx_plan_patrol(struct abx_keeper *keeper, int64_t delay);
 int64_t abx_earliest_deadline(const struct abx_keeper *keeper);
 /* Of all that the slot's runner has ever started, by /proc. */
 int64_t abx_cpu_beneath(const struct abx_slot *slot, const struct abx_processes *all);
+/* Kills all beneath a runner, and returns whether it saw nothing left alive. */
+bool abx_kill_branch(struct abx_keeper *keeper, struct abx_slot *slot, bool runner_too);
+int64_t abx_last_grace(const struct abx_keeper *keeper); /* for what was killed to be gone */
 void abx_patrol(struct abx_keeper *keeper);
 
-/* watchdog.c */
+/* watchdog.c. Files are slow to count: so often, and for so long at most. */
+#define ABX_COUNT_ROUND (100 * ABX_MILLISECOND)
+#define ABX_LONGEST_COUNT (250 * ABX_MILLISECOND)
 const struct abx_slot *abx_newest_command(const struct abx_keeper *keeper);
+/* The guest's memory: exactly, if it may be above `limit`. */
+uint64_t abx_weigh_guest(struct abx_keeper *keeper, struct abx_processes *all, uint64_t limit);
 bool abx_watchdog_needs_census(const struct abx_keeper *keeper);
 uint64_t abx_watchdog_round(struct abx_keeper *keeper,
                             struct abx_processes *all); /* the limits hit */
-void abx_glance_at_folder(struct abx_keeper *keeper);
-
-/* sentries.c. `route` is the host's file, or -1. */
-int abx_start_sentries(struct abx_keeper *keeper, int route, sandbox_error *err);
-void abx_hear_sentries(struct abx_keeper *keeper); /* all that has happened so far */
-void abx_stop_sentries(struct abx_keeper *keeper);
-
-/* tenancy.c. With no tenant these do nothing. The first may change `*home`. */
-int abx_join_tenant(struct abx_keeper *keeper, const struct abx_cgroup_home **home,
-                    sandbox_error *err);
-int abx_spend_exec(struct abx_keeper *keeper, sandbox_error *err);
-void abx_refund_exec(struct abx_keeper *keeper);
-bool abx_charge_cpu(struct abx_keeper *keeper,
-                    const struct abx_processes *all); /* true: all is spent */
-bool abx_tenant_caps(const struct abx_keeper *keeper, enum abx_term term);
-void abx_vacate_seat(struct abx_keeper *keeper);
-void abx_leave_tenant(struct abx_keeper *keeper); /* once the sandbox's cgroups are gone */
-
-/* chronicle.c. With no log these do nothing. Those that can fail do so if the log can't be written.
- */
-int abx_record_create(struct abx_keeper *keeper, sandbox_error *err);
-int abx_check_log(struct abx_keeper *keeper, sandbox_error *err);
-int abx_record_start(struct abx_keeper *keeper, const struct abx_job *job, sandbox_error *err);
-void abx_record_exec(struct abx_keeper *keeper, const struct abx_errand *errand,
-                     const struct abx_outcome *outcome);
-void abx_record_error(struct abx_keeper *keeper, uint64_t command, const sandbox_error *error);
-void abx_record_attempt(struct abx_keeper *keeper, const struct abx_attempt *attempt);
-int abx_record_destroy(struct abx_keeper *keeper, bool confirmed, sandbox_error *err);

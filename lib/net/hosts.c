@@ -3,7 +3,7 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "base/cleanup.h"
+#include "wire/sentry.h"
 
 #define DIGITS "0123456789"
 

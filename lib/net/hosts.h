@@ -2,6 +2,7 @@
 #pragma once
 
 #include "net/address.h"
+#include "wire/sentry.h"
 
 /* These two return NULL, or what is wrong with the text. */
 

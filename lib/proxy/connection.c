@@ -11,6 +11,7 @@
 #include "proxy/inspect.h"
 #include "proxy/lookups.h"
 #include "sentry/sentry.h"
+#include "wire/sentry.h"
 
 #define TOO_LATE "the sandbox ended first"
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "net/hosts.h"
+#include "wire/sentry.h"
 
 void abx_prepare_connections(const struct abx_route *route, uint64_t max_traffic);
 

@@ -9,6 +9,7 @@
 #include "base/clock.h"
 #include "base/error.h"
 #include "proxy/upstream.h"
+#include "wire/sentry.h"
 
 /* An address that has others after it isn't waited for long: IPv6 is often a dead end. */
 #define CONNECT_TIME (30 * ABX_SECOND)

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "net/hosts.h"
+#include "wire/sentry.h"
 
 /* All that the proxy may read. Ends with NULL. */
 extern const char *const abx_resolver_files[];

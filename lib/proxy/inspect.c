@@ -4,6 +4,7 @@
 #include <strings.h>
 
 #include "base/cleanup.h"
+#include "wire/sentry.h"
 
 void abx_check_claim(struct abx_inspection *inspection, const char *text, size_t length)
 {

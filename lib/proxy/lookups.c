@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "sentry/sentry.h"
+#include "wire/sentry.h"
 
 enum {
     MAX_NAMES = 4096,

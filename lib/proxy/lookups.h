@@ -5,6 +5,7 @@
 #pragma once
 
 #include "net/hosts.h"
+#include "wire/sentry.h"
 
 void abx_serve_lookup(int socket, const struct abx_route *route);
 

@@ -13,6 +13,7 @@
 #include "proxy/dial.h"
 #include "proxy/lookups.h"
 #include "sentry/sentry.h"
+#include "wire/sentry.h"
 
 static struct abx_route route;
 static struct abx_fds sockets;

@@ -5,6 +5,7 @@
 #include "base/clock.h"
 #include "base/error.h"
 #include "base/file.h"
+#include "wire/sentry.h"
 
 /* Byte by byte, since a server that speaks first may be right behind it. */
 static int read_status(int upstream, int64_t deadline)

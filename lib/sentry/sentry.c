@@ -6,6 +6,7 @@
 
 #include "base/kernel.h"
 #include "confine/confine.h"
+#include "wire/sentry.h"
 
 static uint64_t max_connections;
 static _Atomic uint64_t attempts;

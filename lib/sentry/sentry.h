@@ -3,6 +3,7 @@
 #pragma once
 
 #include "wire/messages.h"
+#include "wire/sentry.h"
 
 /* Exits if there is none. */
 void abx_await_charter(struct abx_charter *charter, struct abx_fds *fds);

@@ -4,15 +4,16 @@
 #include <string.h>
 #include <sys/eventfd.h>
 #include <sys/prctl.h>
-#include <sys/random.h>
 #include <sys/signalfd.h>
 #include <sys/wait.h>
 
 #include "base/clock.h"
+#include "base/text.h"
 #include "keeper/intake.h"
 #include "mold/mold.h"
 #include "steward/stock.h"
 #include "steward/template.h"
+#include "wire/pool.h"
 
 #define LONGEST_DELAY (5 * ABX_MILLISECOND)
 /* After a failure. A claim has this long, since a sandbox that is ending may still hold a seat. */
@@ -90,18 +91,11 @@ static int ensure_template(struct steward *steward, sandbox_error *err)
     return status;
 }
 
-static int write_random_digits(char *digits)
-{
-    uint64_t bits = 0;
-    ABX_TRY(getrandom(&bits, sizeof bits, 0));
-    return snprintf(digits, ABX_FOLDER_DIGITS + 1, "%016llx", (unsigned long long)bits);
-}
-
 /* The id is only for the tenant's seat. The host gives another. */
 static int individualise(struct abx_policy *policy)
 {
-    ABX_TRY(write_random_digits(policy->tag.id));
-    return abx_folder_digits(policy) ? write_random_digits(policy->text + abx_folder_digits(policy))
+    ABX_TRY(abx_random_digits(policy->tag.id));
+    return abx_folder_digits(policy) ? abx_random_digits(policy->text + abx_folder_digits(policy))
                                      : 0;
 }
 

@@ -4,6 +4,7 @@
 #include <sys/ioctl.h>
 
 #include "base/clock.h"
+#include "wire/pool.h"
 
 /* The kernel doubles it, and the largest pool then fits. */
 enum {

@@ -8,8 +8,10 @@
 
 #include "base/clock.h"
 #include "base/file.h"
+#include "ids/optional/namespaces.h"
 #include "init/optional/template.h"
 #include "keeper/optional/sources.h"
+#include "wire/pool.h"
 
 /* The template's exit status, where its modules aren't at fault. As in its template.py. */
 enum {
@@ -46,7 +48,8 @@ static int become(const struct abx_template *template, const struct abx_heritage
     sources.count = commission->policy->mount_count;
     if (setgroups(0, NULL) < 0 && abx_is_shortage(errno))
         return abx_fail_errno(err, "template", "leave the caller's groups");
-    ABX_TRY(abx_vet_sources(commission->policy, &sources, err));
+    if (sources.count > 0)
+        ABX_TRY(abx_vet_sources(commission->policy, &sources, err));
     ABX_TRY(abx_copy_sources(&blueprint, &sources, err));
     ABX_TRY(abx_prepare_sources(&blueprint, &sources, &ids, err));
     if (ids.uid != template->ids.uid)

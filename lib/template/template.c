@@ -13,6 +13,7 @@
 #include "base/file.h"
 #include "base/kernel.h"
 #include "runner/runner.h"
+#include "wire/pool.h"
 
 static jmp_buf python;
 
@@ -37,15 +38,6 @@ static int enter(const struct abx_fds *doors)
     return chdir(ABX_WORKSPACE);
 }
 
-/* The runner closes every other descriptor itself. */
-static int replace_standard_streams(void)
-{
-    ABX_AUTO_FD null = open("/dev/null", O_RDWR | O_CLOEXEC);
-    for (int i = STDIN_FILENO; i <= STDERR_FILENO; i++)
-        ABX_TRY(dup2(null, i));
-    return 0;
-}
-
 /* If a step fails, the keeper sees the channel close, and starts the interpreter the plain way. */
 static void become_runner(const struct abx_fork *order, const struct abx_fds *doors)
 {
@@ -54,8 +46,8 @@ static void become_runner(const struct abx_fork *order, const struct abx_fds *do
                                          .for_init = doors->fd[ABX_DOOR_LANDLOCK]};
     struct abx_regime regime = {&order->limits, .for_runners.fd = -1, .for_commands.fd = -1,
                                 .resume = resume_python};
-    if (signal(SIGCHLD, SIG_DFL) == SIG_ERR || enter(doors) < 0 || replace_standard_streams() < 0 ||
-        abx_lock_down(&plan, &layers, NULL) < 0)
+    if (signal(SIGCHLD, SIG_DFL) == SIG_ERR || enter(doors) < 0 ||
+        abx_close_standard_streams() < 0 || abx_lock_down(&plan, &layers, NULL) < 0)
         return;
     regime.broker.view = (struct abx_view){open("/proc", O_RDONLY | O_DIRECTORY | O_CLOEXEC), 1};
     if (regime.broker.view.proc >= 0)

@@ -10,6 +10,7 @@
 #include "net/address.h"
 #include "sentry/sentry.h"
 #include "tracer/programs.h"
+#include "wire/sentry.h"
 
 static struct abx_charter charter;
 static struct ring_buffer *ring;

@@ -16,7 +16,7 @@
  *   deputy -> keeper    READY, then CENSUS for each INQUIRY: hostile; see wire/census.h
  *   clerk -> either     CAPTURE, in answer
  *   keeper -> sentry    CHARTER, then SYNC; the sentries are the proxy and the tracer
- *   sentry -> keeper    READY, then ATTEMPT and SYNC: see wire/network.h
+ *   sentry -> keeper    READY, then ATTEMPT and SYNC: see wire/sentry.h
  *   keeper -> runner    JOB, ORDER
  *   runner -> keeper    REPORT: hostile, since it comes from inside
  *
@@ -29,6 +29,7 @@
 #include <stdint.h>
 
 #include "base/error.h"
+#include "base/text.h"
 #include "wire/census.h"
 #include "wire/channel.h"
 #include "wire/network.h"
@@ -124,7 +125,6 @@ struct abx_create {
 };
 
 #define ABX_MAX_MOUNTS 128
-#define ABX_LARGEST_POOL 256
 
 /* SANDBOX_UNLIMITED where there is none. `tmp_size` is 0 if /tmp is part of the scratch space. */
 struct abx_limits {
@@ -202,7 +202,7 @@ struct abx_sources {
 };
 
 /* The private folder's name ends in this many random digits. */
-#define ABX_FOLDER_DIGITS 16
+#define ABX_FOLDER_DIGITS ABX_RANDOM_DIGITS
 
 /*
  * From init it brings the descriptors of enum abx_window, at the namespaces level. A pool's own
@@ -219,36 +219,11 @@ struct abx_ready {
     sandbox_error error;
 };
 
-#define ABX_STOCKED_SIZE offsetof(struct abx_ready, error)
-
 /* Whose a pool's sandbox is from now on. */
 struct abx_lease {
     uint32_t type;
     uint64_t session;
     struct abx_tag tag;
-};
-
-/* What a fork of the template needs to become a sandbox's runner. init opens the namespaces. */
-enum abx_door {
-    ABX_DOOR_PID,
-    ABX_DOOR_USER, /* first of those that the fork itself enters, since it gives the right to */
-    ABX_DOOR_MOUNT,
-    ABX_DOOR_NETWORK,
-    ABX_DOOR_IPC,
-    ABX_DOOR_UTS,
-    ABX_DOOR_CGROUP,
-    ABX_DOOR_LANDLOCK, /* the ruleset; with no Landlock, any descriptor */
-    ABX_DOORS_OF_INIT,
-    ABX_DOOR_PROC = ABX_DOORS_OF_INIT, /* the keeper's window, which is writable */
-    ABX_DOOR_CHANNEL,
-    ABX_DOOR_CGROUPS, /* from here on, as with ABX_JOIN */
-};
-
-/* ABX_FORK, to a template. It brings the doors. */
-struct abx_fork {
-    uint32_t type;
-    int32_t landlock_abi;
-    struct abx_limits limits;
 };
 
 /* What the keeper watches a sandbox through. */
@@ -324,13 +299,6 @@ struct abx_job {
     uint64_t max_output[2];
     struct abx_digest argv, input;
 };
-
-/* The host's or the keeper's job for an interpreter, and how long a pool's may take to start. */
-#define ABX_INTERPRETER_JOB                                                                        \
-    ((struct abx_job){ABX_JOB, ABX_RUN, (1U << ABX_STREAMS) - 1, .interpreter = true,              \
-                      .argument_count = ABX_INTERPRETER_ARGUMENTS, .timeout = INT64_MAX,           \
-                      .cpu_time = INT64_MAX})
-#define ABX_PRELOAD_TIME INT64_C(300000000000)
 
 enum abx_order_kind {
     ABX_SIGNAL = 1,

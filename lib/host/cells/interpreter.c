@@ -6,6 +6,7 @@
 #include "host/wasm/pyodide.h"
 #include "policy/environment.h"
 #include "policy/optional/wasm.h"
+#include "wire/pool.h"
 #include "wire/strings.h"
 
 #define BUNDLE_VARIABLE "AGENTBOX_PY"

@@ -10,6 +10,7 @@
 #include "policy/optional/holds.h"
 #include "policy/optional/records.h"
 #include "policy/optional/wasm.h"
+#include "wire/pool.h"
 #include "wire/strings.h"
 
 /* The steward takes claims at once, unless it has thousands or is starting a template anew. */

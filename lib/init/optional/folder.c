@@ -1,13 +1,14 @@
 #include "init/optional/folder.h"
 
 #include <fcntl.h>
-#include <stdio.h>
+#include <string.h>
 #include <sys/stat.h>
 #include <sys/statvfs.h>
 
 #include "base/error.h"
 #include "base/file.h"
 #include "base/optional/removal.h"
+#include "init/optional/links.h"
 #include "init/system.h"
 
 const char *const abx_own_places[ABX_OWN_PLACES] = {ABX_OWN_WORKSPACE, ABX_OWN_HOME, ABX_OWN_TMP};
@@ -42,4 +43,33 @@ int abx_folder_make(const struct abx_policy *policy, sandbox_error *err)
 bool abx_folder_remove(const struct abx_policy *policy)
 {
     return abx_remove_tree(AT_FDCWD, policy->text + policy->private_folder);
+}
+
+static int describe_place(struct abx_place *place, int fd)
+{
+    char path[PATH_MAX];
+    struct stat status;
+    if (abx_path_of(fd, path) < 0 || fstat(fd, &status) < 0)
+        return -1;
+    *place = (struct abx_place){strdup(path), status.st_dev, status.st_ino};
+    return place->path ? 0 : -1;
+}
+
+int abx_brief_broker(struct abx_broker *broker, const struct abx_blueprint *blueprint)
+{
+    static struct abx_place all[ABX_OWN_PLACES + ABX_MAX_MOUNTS + 1];
+    struct abx_place *places = all;
+    broker->view.groups = true;
+    broker->sockets = blueprint->policy->text + blueprint->policy->private_folder;
+    broker->writable = all;
+    ABX_AUTO_FD folder = open("..", O_PATH | O_CLOEXEC);
+    ABX_TRY(folder);
+    for (size_t i = 0; i < ABX_OWN_PLACES; i++) {
+        ABX_AUTO_FD own = openat(folder, abx_own_places[i], O_PATH | O_CLOEXEC);
+        ABX_TRY(own < 0 ? -1 : describe_place(places++, own));
+    }
+    for (size_t i = 0; i < blueprint->policy->mount_count; i++)
+        if (blueprint->policy->mounts[i].writable)
+            ABX_TRY(describe_place(places++, blueprint->sources.fd[i]));
+    return 0;
 }

@@ -2,13 +2,10 @@
 
 #include <linux/filter.h>
 #include <linux/rtnetlink.h>
-#include <net/if.h>
 #include <netinet/tcp.h>
-#include <string.h>
-#include <sys/ioctl.h>
 
-#include "init/system.h"
 #include "net/address.h"
+#include "wire/sentry.h"
 
 enum {
     LOOPBACK_INDEX = 1
@@ -127,15 +124,5 @@ int abx_make_listeners(const struct abx_policy *policy, bool resets, struct abx_
                                   "allow_hosts: listen on port %u in the guest's %s network",
                                   endpoint.port, abx_is_v4(endpoint.address) ? "IPv4" : "IPv6");
     }
-    return 0;
-}
-
-int abx_start_network(sandbox_error *err)
-{
-    struct ifreq loopback = {.ifr_name = "lo", .ifr_flags = IFF_UP | IFF_LOOPBACK | IFF_RUNNING};
-    ABX_AUTO_FD handle = socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0);
-    if (handle < 0 || ioctl(handle, SIOCSIFFLAGS, &loopback) < 0 ||
-        sethostname(ABX_HOST_NAME, strlen(ABX_HOST_NAME)) < 0 || setdomainname("", 0) < 0)
-        return abx_fail_errno(err, "network", "set up the guest's loopback and name");
     return 0;
 }

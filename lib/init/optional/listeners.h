@@ -9,6 +9,3 @@
  */
 int abx_make_listeners(const struct abx_policy *policy, bool resets, struct abx_fds *sockets,
                        sandbox_error *err);
-
-/* Brings up the loopback that they listen on, and names the host. */
-int abx_start_network(sandbox_error *err);

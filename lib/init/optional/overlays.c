@@ -8,8 +8,9 @@
 #include "base/error.h"
 #include "base/file.h"
 #include "base/kernel.h"
-#include "init/mounts.h"
+#include "init/optional/mounts.h"
 #include "init/system.h"
+#include "init/tree.h"
 
 #define IMAGE_LAYER ABX_BACKSTAGE "/image"
 #define SAFE (MOUNT_ATTR_NOSUID | MOUNT_ATTR_NODEV)

@@ -7,7 +7,8 @@
 #include "base/error.h"
 #include "base/kernel.h"
 #include "base/text.h"
-#include "init/mounts.h"
+#include "init/optional/mounts.h"
+#include "init/tree.h"
 
 #define EMPTY_FILE "empty-file"
 #define EMPTY_FOLDER "empty-folder"
@@ -74,8 +75,7 @@ static int raise_one(const struct abx_policy *policy, const struct abx_shield *s
 int abx_raise_shields(const struct abx_policy *policy, int stage, sandbox_error *err)
 {
     unsigned pins = 0;
-    if (policy->shield_count > 0 && (mkdirat(stage, EMPTY_FOLDER, 0555) < 0 ||
-                                     mknodat(stage, EMPTY_FILE, S_IFREG | 0444, 0) < 0))
+    if (mkdirat(stage, EMPTY_FOLDER, 0555) < 0 || mknodat(stage, EMPTY_FILE, S_IFREG | 0444, 0) < 0)
         return abx_fail_errno(err, "hide", "make what hidden paths are shown as");
     for (const struct abx_shield *shield = policy->shields;
          shield < policy->shields + policy->shield_count; shield++) {

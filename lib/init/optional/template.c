@@ -9,10 +9,10 @@
 
 #include "base/error.h"
 #include "base/kernel.h"
-#include "init/mounts.h"
-#include "init/optional/listeners.h"
+#include "init/optional/mounts.h"
 #include "init/tree.h"
 #include "runner/cpus.h"
+#include "wire/pool.h"
 #include "wire/strings.h"
 
 /* Descriptors, as in lib/interpreter/_agentbox/template.py. */

@@ -3,7 +3,6 @@
 #include <sched.h>
 #include <signal.h>
 #include <stdio.h>
-#include <string.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
@@ -13,6 +12,7 @@
 #include "init/room/room.h"
 #include "net/address.h"
 #include "runner/cpus.h"
+#include "wire/sentry.h"
 
 /* It has capabilities only over what it makes: the room's mounts come to it locked. */
 static int become_root_of_nothing(const struct abx_confinement *plan)

@@ -3,7 +3,7 @@
  * begins and ends, and leaves out the quick ones that succeed where nothing is logged or charged.
  */
 #include "base/clock.h"
-#include "keeper/state.h"
+#include "keeper/optional/calls.h"
 
 static int64_t cpu_so_far(const struct abx_keeper *keeper, const struct abx_slot *slot)
 {
@@ -79,9 +79,10 @@ void abx_take_cell_order(struct abx_keeper *keeper, struct abx_slot *slot,
                          const struct abx_order *order)
 {
     struct abx_outcome tally = {.type = ABX_TALLY};
-    if (!slot->errand.asked.interpreter || slot->errand.verdict)
+    if (slot->errand.verdict)
         return;
-    abx_consult_deputy(keeper, false);
+    if (keeper->guest.runtime)
+        abx_consult_deputy(keeper, false);
     if (order->kind == ABX_CELL_ASK)
         admit(keeper, slot, order, &tally.error);
     else if (order->kind == ABX_CELL_BEGUN)

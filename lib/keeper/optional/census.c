@@ -1,10 +1,11 @@
 /*
- * Seeing and killing a command's processes, wherever they are: through /proc, or under a kernel of
- * the guest's own by asking the deputy. If that lies or keeps silent, the sandbox as a whole is
- * still held to its limits, and ended when a kill isn't confirmed.
+ * Seeing and killing a command's processes under a kernel of the guest's own, by asking the deputy.
+ * If that lies or keeps silent, the sandbox as a whole is still held to its limits, and ended when
+ * a kill isn't confirmed.
  */
 #include "base/clock.h"
-#include "keeper/state.h"
+#include "keeper/optional/calls.h"
+#include "wire/sentry.h"
 
 #define BOOT_TIME (120 * ABX_SECOND)
 #define PATIENCE (1 * ABX_SECOND)
@@ -104,7 +105,7 @@ static bool inquire(struct abx_keeper *keeper, struct abx_inquiry inquiry)
 
 void abx_consult_deputy(struct abx_keeper *keeper, bool brief)
 {
-    if (keeper->guest.runtime && inquire(keeper, (struct abx_inquiry){.brief = brief}))
+    if (inquire(keeper, (struct abx_inquiry){.brief = brief}))
         await_answer(keeper);
 }
 
@@ -123,25 +124,8 @@ void abx_prompt_deputy(struct abx_keeper *keeper)
         inquire(keeper, (struct abx_inquiry){.brief = !due});
 }
 
-/* A runner's number is only what it said, and in the host's /proc could be anyone's. */
-static void kill_runner(const struct abx_view *view, int number)
+bool abx_have_deputy_kill(struct abx_keeper *keeper, struct abx_slot *slot, bool runner_too)
 {
-    ABX_AUTO_PROCESSES all = {0};
-    abx_processes_read(view, &all);
-    for (size_t i = 0; i < all.count; i++)
-        if (all.list[i].pid == number)
-            abx_process_kill(view, &all.list[i]);
-}
-
-bool abx_kill_branch(struct abx_keeper *keeper, struct abx_slot *slot, bool runner_too)
-{
-    if (!keeper->guest.runtime) {
-        bool gone = abx_kill_descendants(&keeper->guest.view, slot->pid) == 0;
-        if (runner_too)
-            kill_runner(&keeper->guest.view, slot->pid);
-        slot->killed |= runner_too;
-        return gone;
-    }
     bool done = abx_has_errand(slot) && slot->errand.cleared && (!runner_too || slot->killed);
     if (!done &&
         inquire(keeper, (struct abx_inquiry){.doomed = slot->pid, .runner_too = runner_too})) {
@@ -167,8 +151,7 @@ void abx_expect_job(struct abx_keeper *keeper, const struct abx_slot *slot)
 void abx_let_bridges_finish(const struct abx_keeper *keeper)
 {
     const struct abx_guest *guest = &keeper->guest;
-    if (guest->runtime && guest->policy->listener_count > 0 &&
-        shutdown(guest->channel, SHUT_WR) == 0)
+    if (guest->policy->listener_count > 0 && shutdown(guest->channel, SHUT_WR) == 0)
         abx_poll_one(guest->init, POLLIN, abx_after(ABX_LAST_DELIVERY));
 }
 
@@ -177,8 +160,7 @@ int abx_await_kernel(struct abx_keeper *keeper, sandbox_error *err)
 {
     struct abx_guest *guest = &keeper->guest;
     struct abx_ready ready;
-    if (!guest->runtime)
-        return 0;
+
     struct pollfd watched[] = {{guest->channel, POLLIN, 0}, {guest->control, POLLRDHUP, 0}};
     abx_poll(watched, ABX_COUNT(watched), abx_after(BOOT_TIME));
     if (abx_expect(guest->channel, ABX_READY, &ready, sizeof ready, NULL, MSG_DONTWAIT) < 0)

@@ -8,7 +8,7 @@
 #include "base/clock.h"
 #include "base/kernel.h"
 #include "clerk/clerk.h"
-#include "keeper/state.h"
+#include "keeper/optional/calls.h"
 #include "wire/changes.h"
 
 #define SLOWEST_SAVE (600 * ABX_SECOND)
@@ -34,7 +34,7 @@ static int64_t next_file_time(void)
 
 int abx_stamp_start(struct abx_keeper *keeper, sandbox_error *err)
 {
-    if (keeper->guest.policy->cow_count > 0 && (keeper->since = next_file_time()) < 0)
+    if ((keeper->since = next_file_time()) < 0)
         return abx_fail_errno(err, "cow", "read the clock that stamps files");
     return 0;
 }
@@ -69,7 +69,7 @@ static int call_clerk(struct abx_keeper *keeper, int file, int answer)
 void abx_send_changes(struct abx_keeper *keeper, int host)
 {
     struct abx_capture_done done = {ABX_CAPTURE};
-    if (keeper->guest.policy->cow_count == 0 || call_clerk(keeper, -1, host) >= 0)
+    if (call_clerk(keeper, -1, host) >= 0)
         return;
     abx_describe_errno(&done.error, 0, "changes", "start the process that reads the changes");
     abx_send(host, &done, sizeof done, NULL, MSG_DONTWAIT);
@@ -100,7 +100,7 @@ static int write_draft(struct abx_keeper *keeper, const char *folder, sandbox_er
 int abx_save_changes(struct abx_keeper *keeper, sandbox_error *err)
 {
     const struct abx_policy *policy = keeper->guest.policy;
-    int status = keeper->changes < 0 ? 0 : write_draft(keeper, policy->text + policy->changes, err);
+    int status = write_draft(keeper, policy->text + policy->changes, err);
     if (status < 0)
         unlinkat(keeper->changes, ABX_CHANGES_DRAFT, 0);
     return status;

@@ -1,8 +1,9 @@
 /* What the keeper writes to the audit log, and when it raises an alert. */
 #include "audit/policy.h"
 #include "base/clock.h"
-#include "keeper/state.h"
+#include "keeper/optional/calls.h"
 #include "ledger/streaks.h"
+#include "wire/sentry.h"
 
 #define LONGEST_WAIT (2 * ABX_SECOND)
 #define RETRY (20 * ABX_MILLISECOND)
@@ -215,4 +216,13 @@ int abx_record_destroy(struct abx_keeper *keeper, bool confirmed, sandbox_error 
     abx_record_number(&record, "bytes_received", chronicle->received);
     add(keeper, &record);
     return flush(keeper, "the guest is gone, but some of its records are lost", err);
+}
+
+/* The host tells of input before it sends it, so none that the command read is missed. */
+void abx_take_last_input(struct abx_slot *slot)
+{
+    struct abx_order order;
+    while (abx_expect(slot->host.fd, ABX_ORDER, &order, sizeof order, NULL, MSG_DONTWAIT) == 0)
+        if (order.kind == ABX_INPUT)
+            slot->errand.asked.input = order.input;
 }

@@ -1,15 +1,16 @@
 #include "keeper/optional/in_place.h"
 
 #include <stdio.h>
-#include <string.h>
 #include <sys/prctl.h>
 #include <sys/stat.h>
 
+#include "base/clock.h"
 #include "base/error.h"
 #include "base/file.h"
 #include "base/kernel.h"
 #include "base/text.h"
 #include "confine/landlock.h"
+#include "init/optional/folder.h"
 
 #define cannot(err, step, ...) abx_fail(err, SANDBOX_ERR_UNAVAILABLE, ENOTSUP, step, __VA_ARGS__)
 
@@ -173,4 +174,31 @@ int abx_prepare_in_place(struct abx_blueprint *blueprint, struct abx_ids *ids, s
         abx_keep_signals_inside(blueprint->landlock_abi) < 0)
         return abx_fail_errno(err, "landlock", "keep the keeper's signals inside the sandbox");
     return 0;
+}
+
+/* No namespace takes the guest's processes with init. They fall to the keeper, as their subreaper.
+ */
+bool abx_clear_in_place(struct abx_guest *guest)
+{
+    ABX_AUTO_FD proc = open("/proc", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    struct abx_view view = {proc >= 0 ? proc : guest->windows[ABX_WINDOW_PROC], getpid(), true};
+    if (!abx_kill_children(&view, abx_after(ABX_QUICK_EXIT))) {
+        abx_cgroup_release_cpu(&guest->cgroup);
+        if (!abx_kill_children(&view, abx_after(ABX_SLOWEST_EXIT)))
+            return false;
+    }
+    abx_look_as(&guest->ids);
+    guest->folder_left = !abx_folder_remove(guest->policy);
+    abx_look_as(NULL);
+    return true;
+}
+
+/* Once init is killed, nobody would clear up after a keeper that dies. So init gets to go first. */
+void abx_let_init_clear_up(const struct abx_guest *guest)
+{
+    if (shutdown(guest->channel, SHUT_WR) < 0 || guest->init < 0 ||
+        abx_poll_one(guest->init, POLLIN, abx_after(ABX_QUICK_EXIT)) != 0)
+        return;
+    abx_cgroup_release_cpu(&guest->cgroup);
+    abx_poll_one(guest->init, POLLIN, abx_after(ABX_SECOND));
 }

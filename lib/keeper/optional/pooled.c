@@ -6,7 +6,8 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/text.h"
-#include "keeper/state.h"
+#include "keeper/optional/calls.h"
+#include "wire/pool.h"
 #include "wire/strings.h"
 
 #define FORK_TIME (60 * ABX_SECOND)

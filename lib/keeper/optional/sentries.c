@@ -1,15 +1,13 @@
 /* Starting the proxy and the tracer, and hearing from them. They read the guest's bytes, so what
  * they say is checked. */
 #include <signal.h>
-#include <spawn.h>
 #include <string.h>
 #include <sys/wait.h>
 
 #include "base/clock.h"
-#include "base/file.h"
-#include "base/kernel.h"
-#include "keeper/state.h"
-#include "wire/strings.h"
+#include "keeper/optional/calls.h"
+#include "wire/program.h"
+#include "wire/sentry.h"
 
 #define START_TIME (60 * ABX_SECOND)
 #define SYNC_TIME (50 * ABX_MILLISECOND)
@@ -20,42 +18,28 @@ __attribute__((visibility("hidden"))) extern const char abx_proxy_image[], abx_p
     abx_tracer_image[], abx_tracer_image_end[];
 
 static const struct program {
-    const char *name, *option, *needs;
-    const char *image, *end;
+    struct abx_program file;
+    const char *option, *needs;
 } programs[ABX_SENTRIES] = {
-    {"agentbox-proxy", "allow_hosts", "the GNU C library", abx_proxy_image, abx_proxy_image_end},
-    {"agentbox-tracer", "trace_network", "libbpf.so.1 (Debian's libbpf1)", abx_tracer_image,
-     abx_tracer_image_end},
+    {{"agentbox-proxy", abx_proxy_image, abx_proxy_image_end}, "allow_hosts", "the GNU C library"},
+    {{"agentbox-tracer", abx_tracer_image, abx_tracer_image_end},
+     "trace_network",
+     "libbpf.so.1 (Debian's libbpf1)"},
 };
-
-/* Returns an errno. */
-static int run(struct abx_sentry *sentry, const char *path, const char *name, int channel)
-{
-    char *argv[] = {(char *)name, NULL};
-    posix_spawn_file_actions_t actions;
-    posix_spawn_file_actions_init(&actions);
-    int errnum = posix_spawn_file_actions_adddup2(&actions, channel, ABX_LINK_FD)
-                     ?: posix_spawn(&sentry->pid, path, &actions, NULL, argv, argv + 1);
-    posix_spawn_file_actions_destroy(&actions);
-    return errnum;
-}
 
 /* Where nothing may run from memory, this helper is an installed one, and has the others beside it.
  */
-static int launch(struct abx_sentry *sentry, const struct program *program, int channel)
+static int launch(struct abx_sentry *sentry, const struct abx_program *program, int channel)
 {
     char path[PATH_MAX + 32] = "";
-    size_t size = (size_t)((uintptr_t)program->end - (uintptr_t)program->image);
-    ABX_AUTO_FD sealed = abx_sealed_file(program->name, program->image, size, true);
-    ABX_AUTO_FD image = sealed < 0 ? -1 : fcntl(sealed, F_DUPFD_CLOEXEC, ABX_LINK_FD + 1);
-    int errnum = image < 0 ? errno : run(sentry, abx_link_to(image).text, program->name, channel);
-    if (errnum == EACCES && readlink("/proc/self/exe", path, PATH_MAX) > 0 &&
+    pid_t pid = abx_start_program(program, NULL, channel);
+    if (pid < 0 && errno == EACCES && readlink("/proc/self/exe", path, PATH_MAX) > 0 &&
         strncmp(path, "/memfd:", 7) != 0) {
         memcpy(strrchr(path, '/') + 1, program->name, strlen(program->name) + 1);
-        errnum = run(sentry, path, program->name, channel);
+        pid = abx_start_program(program, path, channel);
     }
-    errno = errnum;
-    return errnum == 0 ? 0 : -1;
+    sentry->pid = ABX_MAX(pid, 0);
+    return pid < 0 ? -1 : 0;
 }
 
 static void add_refusal(struct abx_refusals *refusals, const struct abx_attempt *attempt)
@@ -136,13 +120,14 @@ static int start(struct abx_keeper *keeper, enum abx_sentry_role role, const str
     sentry->channel = (struct abx_watch){-1, role == ABX_PROXY ? on_proxy : on_tracer, NULL};
     if (abx_socket_pair(SOCK_SEQPACKET, &sentry->channel.fd, &theirs) < 0 ||
         abx_send(sentry->channel.fd, &charter, sizeof charter, fds, 0) < 0 ||
-        abx_watch(keeper, &sentry->channel) < 0 || launch(sentry, program, theirs) < 0)
-        return abx_fail_errno(err, program->option, "%s: start %s", program->option, program->name);
+        abx_watch(keeper, &sentry->channel) < 0 || launch(sentry, &program->file, theirs) < 0)
+        return abx_fail_errno(err, program->option, "%s: start %s", program->option,
+                              program->file.name);
     abx_close(&theirs);
     abx_poll_one(sentry->channel.fd, POLLIN, abx_after(START_TIME));
     if (abx_expect(sentry->channel.fd, ABX_READY, &ready, sizeof ready, NULL, MSG_DONTWAIT) < 0)
         return abx_fail_errno(err, program->option, "%s: %s ended as it started; it needs %s",
-                              program->option, program->name, program->needs);
+                              program->option, program->file.name, program->needs);
     return ready.error.kind == 0 ? 0 : abx_relay_error(err, &ready.error);
 }
 

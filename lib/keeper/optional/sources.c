@@ -9,6 +9,7 @@
 #include "base/file.h"
 #include "base/kernel.h"
 #include "base/text.h"
+#include "ids/optional/namespaces.h"
 
 /* Through these a guest would see or steer the host's processes, devices and limits. */
 static const char *const kernel_filesystems[] = {
@@ -58,8 +59,6 @@ static int check_against(const struct abx_policy *policy, char *const *paths,
 int abx_vet_sources(const struct abx_policy *policy, const struct abx_fds *sources,
                     sandbox_error *err)
 {
-    if (policy->mount_count == 0)
-        return 0;
     ABX_AUTO_FREE char *room = malloc(policy->mount_count * (size_t)PATH_MAX);
     char *paths[ABX_MAX_MOUNTS];
     for (size_t i = 0; i < policy->mount_count; i++)

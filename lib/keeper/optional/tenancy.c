@@ -4,7 +4,7 @@
 
 #include "base/clock.h"
 #include "cgroup/optional/tenant.h"
-#include "keeper/state.h"
+#include "keeper/optional/calls.h"
 
 static const char *name_of(const struct abx_keeper *keeper)
 {
@@ -101,8 +101,7 @@ int abx_join_tenant(struct abx_keeper *keeper, const struct abx_cgroup_home **ho
 {
     const struct abx_policy *policy = keeper->guest.policy;
     struct abx_tenancy *tenancy = &keeper->tenancy;
-    if (!policy->tenant)
-        return 0;
+
     tenancy->home = **home;
     if (policy->cgroup_parent)
         ABX_TRY(abx_cgroup_adopt_home(&tenancy->home, policy->text + policy->cgroup_parent, err));
@@ -122,8 +121,7 @@ int abx_join_tenant(struct abx_keeper *keeper, const struct abx_cgroup_home **ho
 int abx_spend_exec(struct abx_keeper *keeper, sandbox_error *err)
 {
     const struct abx_ledger *ledger = &keeper->tenancy.ledger;
-    if (!ledger->accounts)
-        return 0;
+
     uint64_t execs = ledger->accounts->execs;
     do
         ABX_TRY(check_budgets(keeper, execs, err));
@@ -135,7 +133,7 @@ int abx_spend_exec(struct abx_keeper *keeper, sandbox_error *err)
 void abx_refund_exec(struct abx_keeper *keeper)
 {
     struct abx_accounts *accounts = keeper->tenancy.ledger.accounts;
-    uint64_t execs = accounts ? accounts->execs : 0;
+    uint64_t execs = accounts->execs;
     while (execs > 0 && !atomic_compare_exchange_weak(&accounts->execs, &execs, execs - 1))
         continue;
 }
@@ -143,7 +141,7 @@ void abx_refund_exec(struct abx_keeper *keeper)
 bool abx_charge_cpu(struct abx_keeper *keeper, const struct abx_processes *all)
 {
     struct abx_tenancy *tenancy = &keeper->tenancy;
-    if (!tenancy->ledger.accounts || keeper->pooling.waiting)
+    if (keeper->pooling.waiting)
         return false;
     uint64_t used = abx_cpu_used(keeper, all);
     uint64_t more = used > tenancy->cpu_charged ? used - tenancy->cpu_charged : 0;
@@ -152,24 +150,44 @@ bool abx_charge_cpu(struct abx_keeper *keeper, const struct abx_processes *all)
     return spent >= abx_ledger_limit(&tenancy->ledger, ABX_TERM_CPU_BUDGET);
 }
 
-bool abx_tenant_caps(const struct abx_keeper *keeper, enum abx_term term)
+/* The files stay, and can still be read. */
+static void stop_all_commands(struct abx_keeper *keeper)
 {
-    const struct abx_ledger *ledger = &keeper->tenancy.ledger;
-    return ledger->accounts && abx_ledger_limit(ledger, term) != SANDBOX_UNLIMITED;
+    int64_t since = keeper->overdrawn ?: abx_now();
+    keeper->overdrawn = 0;
+    for (struct abx_slot *slot = keeper->slots; slot; slot = slot->next) {
+        if (!abx_has_errand(slot) && slot->busy) {
+            keeper->overdrawn = keeper->guest.runtime ? since : 0; /* whose deputy may not obey */
+            abx_kill_branch(keeper, slot, false);
+        } else if (abx_has_errand(slot) && slot->errand.action == ABX_RUN &&
+                   !slot->errand.verdict) {
+            slot->errand.limits_hit |= SANDBOX_LIMIT_TENANT_CPU_BUDGET;
+            abx_condemn(keeper, slot, SANDBOX_REASON_CPU_TIME);
+        }
+    }
+    if (keeper->overdrawn && abx_now() - since >= abx_last_grace(keeper))
+        abx_end_sandbox(keeper, SANDBOX_ERR_LOST, "kill",
+                        "a daemon wouldn't die, so the whole sandbox was killed");
+}
+
+void abx_enforce_cpu_budget(struct abx_keeper *keeper, const struct abx_processes *all)
+{
+    if (abx_charge_cpu(keeper, all))
+        stop_all_commands(keeper);
+    else
+        keeper->overdrawn = 0;
 }
 
 void abx_vacate_seat(struct abx_keeper *keeper)
 {
-    if (keeper->tenancy.ledger.accounts)
-        abx_ledger_leave_seat(&keeper->tenancy.ledger);
+    abx_ledger_leave_seat(&keeper->tenancy.ledger);
 }
 
 /* One who has a seat may not have made its own cgroup yet. */
 void abx_leave_tenant(struct abx_keeper *keeper)
 {
     struct abx_tenancy *tenancy = &keeper->tenancy;
-    if (!tenancy->ledger.accounts)
-        return;
+
     if (abx_ledger_lock(&tenancy->ledger) == 0 &&
         (abx_ledger_count_seats(&tenancy->ledger, 1) == 0 ||
          memcmp(&tenancy->place, &tenancy->ledger.accounts->place, sizeof tenancy->place) != 0))

@@ -16,6 +16,7 @@
 #include "policy/optional/network.h"
 #include "policy/options.h"
 #include "wire/messages.h"
+#include "wire/sentry.h"
 
 enum {
     MAX_NAMES = 64

@@ -5,6 +5,7 @@
 #include "base/sized.h"
 #include "net/hosts.h"
 #include "policy/text.h"
+#include "wire/sentry.h"
 #include "wire/strings.h"
 
 /* The guest's own /etc/hosts answers for these names, so they would never come to the proxy. */

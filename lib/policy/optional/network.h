@@ -2,6 +2,7 @@
 #pragma once
 
 #include "wire/messages.h"
+#include "wire/sentry.h"
 
 int abx_read_host(struct abx_host *host, const void *given, sandbox_error *err);
 

@@ -4,6 +4,7 @@
 #include "net/hosts.h"
 #include "policy/optional/network.h"
 #include "policy/quantity.h"
+#include "wire/sentry.h"
 
 #define refuse(err, why) abx_refuse(err, "upstream_proxy", "upstream_proxy: %s", why)
 

@@ -12,9 +12,10 @@
 #include <sys/stat.h>
 
 #include "base/kernel.h"
+#include "gauge/victims.h"
 #include "ids/ids.h"
-#include "keeper/memory.h"
 #include "rig.h"
+#include "wire/messages.h"
 
 static const char *rig;
 
@@ -180,10 +181,10 @@ WRAP(int, abx_write_text_at, int dir, const char *path, const char *format, ...)
     return is_left_unset(path) ? 0 : __real_abx_write_text_at(dir, path, "%s", text);
 }
 
-WRAP(uint64_t, abx_shed_memory, const struct abx_guest *guest, struct abx_processes *all,
-     int newest, uint64_t excess)
+WRAP(uint64_t, abx_shed_memory, const struct abx_view *view, struct abx_processes *all, int newest,
+     uint64_t excess)
 {
-    return is_rigged("watchdog") ? 0 : __real_abx_shed_memory(guest, all, newest, excess);
+    return is_rigged("watchdog") ? 0 : __real_abx_shed_memory(view, all, newest, excess);
 }
 
 WRAP(int, abx_choose_ids, struct abx_ids *ids, sandbox_error *err)

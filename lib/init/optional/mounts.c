@@ -1,4 +1,4 @@
-#include "init/mounts.h"
+#include "init/optional/mounts.h"
 
 #include <stdio.h>
 #include <string.h>
@@ -9,6 +9,7 @@
 #include "base/kernel.h"
 #include "base/text.h"
 #include "init/optional/overlays.h"
+#include "init/tree.h"
 
 /*
  * The host's descriptor belongs to the host's mount namespace, where this process has no rights. So
@@ -31,13 +32,6 @@ static int detach(int *source)
     return *source = abx_clone_mounts(again);
 }
 
-int abx_cut_loose(sandbox_error *err)
-{
-    if (abx_mount(NULL, "/", NULL, MS_REC | MS_PRIVATE, NULL) < 0)
-        return abx_fail_errno(err, "namespaces", "use the new mount namespace");
-    return 0;
-}
-
 int abx_detach_sources(struct abx_blueprint *blueprint, sandbox_error *err)
 {
     const struct abx_policy *policy = blueprint->policy;
@@ -53,16 +47,6 @@ int abx_detach_sources(struct abx_blueprint *blueprint, sandbox_error *err)
             return abx_fail_errno(err, "mount", "mount %s", policy->text + policy->mounts[i].host);
     }
     return 0;
-}
-
-int abx_open_in_root(const char *path, uint64_t resolve)
-{
-    struct open_how how = {.flags = O_PATH | O_CLOEXEC, .resolve = RESOLVE_IN_ROOT | resolve};
-    long fd = -1;
-    do /* EAGAIN: a rename somewhere on the machine raced with a ".." */
-        fd = syscall(SYS_openat2, AT_FDCWD, path, &how, sizeof how);
-    while (fd < 0 && errno == EAGAIN);
-    return (int)fd;
 }
 
 int abx_open_target(const char *target, bool folder, uint64_t resolve)
@@ -132,4 +116,15 @@ int abx_attach_sources(struct abx_blueprint *blueprint, int stage, sandbox_error
             ABX_TRY(abx_cover_with_cow(blueprint, i, stage, err));
     }
     return 0;
+}
+
+/* No connection is made through an overlay. */
+bool abx_may_show_sockets(const struct abx_blueprint *blueprint)
+{
+    struct stat status;
+    for (size_t i = blueprint->policy->image != 0; i < blueprint->sources.count; i++)
+        if (!blueprint->policy->mounts[i].cow &&
+            (fstat(blueprint->sources.fd[i], &status) < 0 || S_ISDIR(status.st_mode)))
+            return true;
+    return false;
 }
