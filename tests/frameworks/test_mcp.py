@@ -77,11 +77,14 @@ async def test_flags_and_a_file_set_the_policy_and_the_model_cannot(tmp_path):
     (tmp_path / "asyncio.py").write_text("raise SystemExit('imported from the working folder')")
     flags = "--policy policy --timeout=1s --env FLAG=a=b --unset-env LANG --block-imports @system"
     flags += " --mount project:/workspace:cow --hide .env --changes changes --explain"
+    flags += " --block-imports csv,decimal --pull never"
     flags += " --audit log --label user=u1 --require seccomp,landlock"
     async with launch("mcp", *flags.split(), cwd=tmp_path) as client:
         script = 'cat a.txt .env; echo "$FILE|$FLAG|$LANG|$CANARY"; echo new >b.txt'
         assert (await ask(client, "run_command", command=script)).startswith("shown\n1|a=b||\n")
         assert "subprocess" in await ask(client, "run_code", code="import subprocess", fails=True)
+        assert "decimal" in await ask(client, "run_code", code="import decimal", fails=True)
+        assert "shown" in await ask(client, "run_code", code="open('a.txt').read()")
         slow = await ask(client, "run_command", command="sleep 20", timeout=60, fails=True)
         assert "timed out after 1s" in slow
     last = json.loads((tmp_path / "log").read_text().splitlines()[-1])
@@ -159,11 +162,11 @@ def refusal(*argv, **options):
     [
         ("mcp --memroy 1g", "the nearest is --memory"),
         ("mcp --memory lots", "'lots'"),
-        ("mcp --publish 8000", "belong to agentbox run"),
+        ("mcp --publish 8000", "belongs to agentbox run and run-code"),
         ("mcp --audit-fd 1", "the protocol takes stdout"),
         ("mcp python3", "leave out 'python3'"),
         ("mcp --mount /no/such/folder", "/no/such/folder"),
-        ("run --restrict-builtins -- true", "belongs to agentbox mcp"),
+        ("run --restrict-builtins -- true", "belongs to agentbox run-code and mcp"),
     ],
 )
 def test_a_mistake_is_named_before_anything_is_served(arguments, cause):

@@ -255,8 +255,8 @@ async def test_a_terminal_that_isnt_read_holds_nothing_up(session):
     assert b"didn't get all of its input" in update.output
 
 
-async def test_exec_timeout_ends_the_models_command():
-    async with await AgentboxSandboxClient(exec_timeout=1).create() as session:
+async def test_spawn_timeout_ends_the_models_command():
+    async with await AgentboxSandboxClient(spawn_timeout=1).create() as session:
         update = await session.pty_exec_start("sleep 600", yield_time_s=30)
     assert (update.exit_code, b"timeout" in update.output) == (124, True)
 

@@ -271,14 +271,21 @@ class TestSandbox:
         until(lambda: not gate.guests())
         assert box.shell("true").ok
 
+    def test_a_wait_that_runs_out_leaves_it_running(self, box):
+        with pytest.raises(TimeoutError):
+            box.wait("10ms")
+        assert box.shell("true").ok
+
     def test_closing_ends_a_command_in_flight(self, box, gate):
         with ThreadPoolExecutor() as threads:
+            waiting = threads.submit(box.wait, PATIENCE)
             call = threads.submit(box.exec, gate.command(), timeout=PATIENCE)
             gate.await_guests(1)
             box.close()
             assert not gate.guests()
             with contextlib.suppress(SandboxLostError):  # if the worker's end overtakes the reply
                 assert call.result().reason == "cancelled"
+            assert waiting.result() is None
         with pytest.raises(SandboxLostError, match="closed"):
             box.shell("true")
 
@@ -287,7 +294,7 @@ class TestPool:
     @pytest.fixture(scope="class")
     @staticmethod
     def pool(cluster, shared):
-        with Pool(1, ["decimal"], cpus=0.5, memory="128m", mounts=[shared]) as pool:
+        with Pool(1, preload=["decimal"], cpus=0.5, memory="128m", mounts=[shared]) as pool:
             yield pool
 
     def test_each_item_has_a_fresh_sandbox(self, pool):

@@ -22,18 +22,22 @@ quietly() {
     "$@" >log 2>&1 || { cat log >&2 && fail "failed: $*"; }
 }
 
-# check_install NAME REQUIREMENT
+# first_block LANGUAGE PAGE
+first_block() {
+    awk -v start="\`\`\`$1" '/^```/ && inside { exit } inside; $0 == start { inside = 1 }' "$repository/$2"
+}
+
+# check_install NAME COMMAND...
 check_install() {
     local bin=$work/venv-$1/bin
     "$python" -m venv "venv-$1"
-    quietly "$bin/pip" install --no-cache-dir "$2"
+    PATH=$bin:$PATH PIP_NO_CACHE_DIR=1 quietly "${@:2}"
     [ "$("$bin/python" example.py)" = "b'42\n'" ] || fail "$1: the README's example is wrong"
     [ "$("$bin/agentbox" run -- echo 42 </dev/null)" = 42 ] || fail "$1: agentbox run is wrong"
     echo "ok: pip install of the $1"
 }
 
-awk '/^```/ && inside { exit } inside; $0 == "```python" { inside = 1 }' \
-    "$repository/README.md" >example.py
+first_block python README.md >example.py
 
 quietly "$python" -m build --sdist --outdir dist "$repository"
 wheel=$(echo "$repository"/dist/agentbox-*-py3-none-*"$platform"*.whl)
@@ -48,9 +52,11 @@ paths=$(strings unpacked/agentbox/libagentbox.so | grep '/agentbox/agentbox-help
     fail "the helper's fallback path isn't one that only root can write"
 echo "ok: the wheel is $platform"
 
-check_install wheel "$wheel"
-check_install sdist dist/*.tar.gz
-check_install git-url "git+file://$repository"
+check_install wheel pip install "$wheel"
+mkdir source
+tar -xf dist/*.tar.gz -C source --strip-components 1
+check_install sdist sh -ec "$(first_block sh docs/python.md | sed "s|/path/to/libagentbox|$work/source|")"
+check_install git-url pip install "git+file://$repository"
 
 # Searching for libraries only under an empty folder is as good as not having them.
 mkdir empty

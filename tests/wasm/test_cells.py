@@ -163,7 +163,7 @@ def test_too_little_memory_to_start_is_a_result():
 
 def test_a_pool_has_fresh_interpreters_ready():
     with agentbox.Pool(2, isolation="wasm", preload=["colorsys"], block_imports=["csv"]) as pool:
-        assert "Node" in pool.template_problem
+        assert "Node" in pool.info.template_problem
         code = "import random, sys; assert 'colorsys' in sys.modules and 'x' not in dir()\n"
         code += "x = open('a').read(); random.random()"
         with pool.acquire(files={"a": "1"}) as box:

@@ -9,7 +9,6 @@ A command's failure is a `Result`, and a cell's is a `Cell`. Only the sandbox's 
 """
 
 from ._async import AsyncChanges, AsyncPool, AsyncProcess, AsyncReader, AsyncSandbox, AsyncWriter
-from ._cells import CodeOptions
 from ._changes import Change, discard_changes
 from ._doctor import Diagnosis, Finding, doctor
 from ._errors import (
@@ -21,8 +20,10 @@ from ._errors import (
     SandboxLostError,
     UnavailableError,
 )
-from ._native import lib as _lib
-from ._options import CommandOptions, Host, Mount, Policy, SandboxOptions
+from ._library import lib as _lib
+from ._options import CodeOptions, CommandOptions, Host, Mount, SandboxOptions
+from ._policy import Policy
+from ._results import Cell, Display, Raised, Refusal, Result
 from ._store import (
     Image,
     Volume,
@@ -36,7 +37,7 @@ from ._store import (
 )
 from ._sync import Changes, Pool, Process, Sandbox, run, run_code
 from ._tenants import TenantUsage, reset_tenant, tenant_usage
-from ._values import Cell, Copied, Display, Entry, Info, Raised, Refusal, Result, Usage
+from ._values import Copied, Entry, Info, PoolInfo, Usage
 
 __version__: str = _lib.sandbox_version().decode()
 
@@ -67,6 +68,7 @@ __all__ = [
     "Policy",
     "PolicyError",
     "Pool",
+    "PoolInfo",
     "Process",
     "Raised",
     "Refusal",
@@ -79,6 +81,7 @@ __all__ = [
     "UnavailableError",
     "Usage",
     "Volume",
+    "__version__",
     "create_volume",
     "discard_changes",
     "doctor",

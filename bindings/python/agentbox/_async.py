@@ -6,22 +6,14 @@ from collections.abc import Generator, Iterable, Mapping
 from typing import TYPE_CHECKING, Any, Literal, overload
 
 from ._changes import BaseChanges
+from ._convert import Amount, Argv, Data, Duration, Files, PathLike, to_bytes
 from ._handles import JobHandle
 from ._jobs import BaseProcess, Stream
-from ._options import (
-    Amount,
-    Argv,
-    CommandOptions,
-    Data,
-    Duration,
-    Files,
-    PathLike,
-    SandboxOptions,
-    Settings,
-    to_bytes,
-)
+from ._made import Made
+from ._options import CommandOptions, SandboxOptions
 from ._pool import BasePool
 from ._sandbox import BaseSandbox
+from ._settings import Settings
 from ._waiting import awaitable, give_way, suspend
 
 if TYPE_CHECKING:
@@ -31,8 +23,10 @@ if TYPE_CHECKING:
 LONGEST_LINE = 8 << 20  # or the guest would choose how much memory the host uses
 
 
-class _AsyncStream:
-    def __init__(self, stream: Stream) -> None:
+class _AsyncStream(Made):
+    _origin = "a sandbox's spawn() or open()"
+
+    def _set_up(self, stream: Stream) -> None:
         self._stream = stream
 
     @property
@@ -54,8 +48,8 @@ class _AsyncStream:
 class AsyncReader(_AsyncStream):
     """A command's output or a file's content, for one task at a time. It iterates over lines."""
 
-    def __init__(self, stream: Stream) -> None:
-        super().__init__(stream)
+    def _set_up(self, stream: Stream) -> None:
+        super()._set_up(stream)
         self._buffer = bytearray()
 
     async def _fill(self) -> bool:
@@ -117,14 +111,12 @@ class AsyncProcess(BaseProcess):
     stdout: AsyncReader | None
     stderr: AsyncReader | None
 
-    def __init__(
-        self, job: JobHandle, box: object, running: set[JobHandle], captures: bool
-    ) -> None:
-        super().__init__(job, box, running, captures)
+    def _set_up(self, job: JobHandle, box: object, running: set[JobHandle], captures: bool) -> None:
+        super()._set_up(job, box, running, captures)
         stdin, stdout, stderr = self._streams
-        self.stdin = AsyncWriter(stdin) if stdin else None
-        self.stdout = AsyncReader(stdout) if stdout else None
-        self.stderr = AsyncReader(stderr) if stderr else None
+        self.stdin = AsyncWriter._make(stdin) if stdin else None
+        self.stdout = AsyncReader._make(stdout) if stdout else None
+        self.stderr = AsyncReader._make(stderr) if stderr else None
 
     wait = awaitable(BaseProcess._wait)
     close = awaitable(BaseProcess._close)
@@ -176,6 +168,7 @@ class AsyncSandbox(BaseSandbox):
     copy_out = awaitable(BaseSandbox._copy_out)
     connect = awaitable(BaseSandbox._connect)
     usage = awaitable(BaseSandbox._usage)
+    wait = awaitable(BaseSandbox._wait)
     close = awaitable(BaseSandbox._close)
 
     async def spawn(self, argv: Argv, **options: Unpack[CommandOptions]) -> AsyncProcess:
@@ -219,7 +212,7 @@ class AsyncSandbox(BaseSandbox):
     ) -> AsyncReader | AsyncWriter:
         """Stream a file of any size. A write is complete, or raises, when the file is closed."""
         stream = await suspend(self._open(path, mode, max_size, permissions, mtime_ns, timeout))
-        return AsyncReader(stream) if mode == "rb" else AsyncWriter(stream)
+        return AsyncReader._make(stream) if mode == "rb" else AsyncWriter._make(stream)
 
     async def __aenter__(self) -> Self:
         await suspend(self._start())
@@ -239,7 +232,8 @@ class AsyncPool(BasePool):
 
     def __init__(
         self,
-        size: int | None = 4,
+        size: int | None = None,
+        *,
         preload: Iterable[str] | None = None,
         **options: Unpack[SandboxOptions],
     ) -> None:
@@ -250,10 +244,14 @@ class AsyncPool(BasePool):
     close = awaitable(BasePool._close)
 
     def acquire(
-        self, *, labels: Mapping[str, str] | None = None, files: Files | None = None
+        self,
+        *,
+        labels: Mapping[str, str] | None = None,
+        files: Files | None = None,
+        quick_destroy: bool = False,
     ) -> AsyncSandbox:
         """Take a sandbox, with `files` written in it, by `async with` or by awaiting this."""
-        return self._lease(AsyncSandbox, labels, files)
+        return self._lease(AsyncSandbox, labels, files, quick_destroy)
 
     async def __aenter__(self) -> Self:
         await suspend(self._start())

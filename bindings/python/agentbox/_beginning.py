@@ -8,11 +8,11 @@ import threading
 from collections.abc import Callable
 from typing import Generic, TypeVar
 
-from . import _native as c
+from . import _structs as c
 from ._channel import Descriptor
 from ._errors import CapacityError, PolicyError, SandboxLostError, call
 from ._handles import BoxHandle, PoolHandle
-from ._options import Settings
+from ._settings import Settings
 from ._waiting import Steps, Wait
 
 HandleT = TypeVar("HandleT", BoxHandle, PoolHandle)

@@ -6,37 +6,22 @@ import inspect
 import time
 from collections.abc import Callable, Mapping
 from ctypes import POINTER, sizeof
-from typing import TYPE_CHECKING, Any, TypedDict
+from typing import TYPE_CHECKING, Any
 
-from . import _native as c
+from . import _structs as c
+from ._convert import to_array, to_limit, to_string
 from ._errors import PolicyError, call
 from ._handles import BoxHandle, CellHandle
-from ._native import lib
-from ._options import Duration, SandboxOptions, SharedLimits, to_array, to_limit, to_string
-from ._tools import Tool, Tools, answer, invoke, refuse, to_tools
-from ._values import Cell, from_cell
+from ._library import lib
+from ._options import CODE_ONLY, CodeOptions
+from ._results import Cell, from_cell
+from ._tools import Tool, answer, invoke, refuse, to_tools
 from ._waiting import Steps, Wait, discard, start_task
 
 if TYPE_CHECKING:
     from asyncio import Future
 
 
-class _CodeOnlyOptions(TypedDict, total=False):
-    timeout: Duration
-    tools: Tools | None
-    on_stdout: Callable[[bytes], object] | None
-    on_stderr: Callable[[bytes], object] | None
-
-
-class CodeOptions(SharedLimits, _CodeOnlyOptions, total=False):
-    """The keywords of a sandbox's or a pool's `run_code`. None means the default."""
-
-
-class RunCodeOptions(SandboxOptions, _CodeOnlyOptions, total=False):
-    """The keywords of `agentbox.run_code`."""
-
-
-CODE_ONLY = frozenset(_CodeOnlyOptions.__annotations__)
 _LIMITS = ("timeout", "cpu_time", "max_output")
 _STREAMS = {"on_stdout": c.EVENT_STDOUT, "on_stderr": c.EVENT_STDERR}
 _EVENT = POINTER(c.sandbox_event)
@@ -45,22 +30,24 @@ _CALLBACK_GRACE = 2.0  # past the timeout, as the code itself has
 _NEEDS_A_LOOP = "is asynchronous, which takes an AsyncSandbox or an AsyncPool"
 
 
-def _to_source(code: str) -> bytes:
-    if not isinstance(code, str):
-        raise TypeError(f"code must be a str, not {type(code).__name__}")
-    if "\0" in code:
-        raise PolicyError(f"the code has a NUL at index {code.index(chr(0))}", "code")
+def _to_source(source: str) -> bytes:
+    if not isinstance(source, str):
+        raise TypeError(f"source must be a str, not {type(source).__name__}")
+    if "\0" in source:
+        raise PolicyError(f"the source has a NUL at index {source.index(chr(0))}", "source")
     try:
-        return code.encode()
+        return source.encode()
     except UnicodeEncodeError as error:
-        raise PolicyError(f"the code has a lone surrogate at index {error.start}", "code") from None
+        raise PolicyError(
+            f"the source has a lone surrogate at index {error.start}", "source"
+        ) from None
 
 
 class CellRun:
     """One call of `run_code`. Making it checks the arguments, and needs no sandbox."""
 
-    def __init__(self, code: str, options: Mapping[str, Any], wait_in_c: float) -> None:
-        self._source = _to_source(code)
+    def __init__(self, source: str, options: Mapping[str, Any], wait_in_c: float) -> None:
+        self._source = _to_source(source)
         self._code = c.sandbox_code_options(_CODE_SIZE)
         self._wait_in_c = wait_in_c
         self._blocks = wait_in_c > 0

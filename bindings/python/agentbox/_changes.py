@@ -13,11 +13,13 @@ from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 from typing import TYPE_CHECKING, Any, NoReturn, TypeVar, overload
 
-from . import _native as c
+from . import _structs as c
+from ._arguments import to_selection
+from ._convert import PathLike, to_string
 from ._errors import ConflictError, SandboxLostError, call
 from ._handles import ChangesHandle
-from ._native import lib
-from ._options import PathLike, to_selection, to_string
+from ._library import lib
+from ._made import Made
 from ._waiting import Steps, Worker
 
 if TYPE_CHECKING:
@@ -27,7 +29,7 @@ T = TypeVar("T")
 ChangesT = TypeVar("ChangesT", bound="BaseChanges")
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Change:
     """What a guest did to one file, folder or link."""
 
@@ -85,12 +87,12 @@ def _on_a_thread(function: Callable[[], T], finish: bool = False) -> Steps[T]:
     return values.pop()
 
 
-class BaseChanges(Sequence[Change]):
+class BaseChanges(Made, Sequence[Change]):
     """What `Changes` and `AsyncChanges` share."""
 
-    def __init__(self, handle: ChangesHandle) -> None:
-        if not isinstance(handle, ChangesHandle):
-            raise TypeError(f"use a sandbox's changes(), or {type(self).__name__}.open(folder)")
+    _origin = "a sandbox's changes(), or open(folder)"
+
+    def _set_up(self, handle: ChangesHandle) -> None:
         self._handle: ChangesHandle | None = handle
         self._pid = os.getpid()
         self._turn = threading.Lock()  # taken only on a worker's thread, so never in a handler
@@ -222,7 +224,7 @@ def load_changes(kind: type[ChangesT], fill: Callable[[Any], object]) -> Steps[C
     def load() -> ChangesT:
         handle = ChangesHandle()
         fill(handle.pointer)
-        return kind(handle)
+        return kind._make(handle)
 
     return _on_a_thread(load)
 

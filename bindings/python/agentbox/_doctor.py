@@ -6,16 +6,17 @@ from ctypes import POINTER
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
-from . import _native as c
+from . import _structs as c
 from ._errors import call
-from ._native import lib
-from ._options import SandboxOptions, Settings
+from ._library import lib
+from ._options import SandboxOptions
+from ._settings import Settings
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Finding:
     """The state of one level or layer."""
 
@@ -26,7 +27,7 @@ class Finding:
     """If there is a gap: why it is absent and what to do, as one line."""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Diagnosis:
     """What `doctor` found. A version is 0 where the facility isn't in use."""
 
@@ -43,7 +44,11 @@ class Diagnosis:
 
 def _from_findings(pointers: Any) -> dict[str, Finding]:
     findings = (
-        Finding(f.name.decode(), bool(f.in_force), f.fix.decode(errors="replace") or None)
+        Finding(
+            name=f.name.decode(),
+            in_force=bool(f.in_force),
+            fix=f.fix.decode(errors="replace") or None,
+        )
         for f in (pointer.contents for pointer in c.until_null(pointers))
     )
     return {finding.name: finding for finding in findings}

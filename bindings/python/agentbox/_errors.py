@@ -3,7 +3,8 @@
 import json
 from collections.abc import Callable, Mapping
 
-from . import _native as c
+from . import _structs as c
+from ._library import lib
 
 
 def _with_owner(message: str, sandbox_id: str | None, labels: Mapping[str, str]) -> str:
@@ -73,19 +74,19 @@ class ConflictError(OSError):
 
 
 _KINDS = {
-    c.ERR_POLICY: PolicyError,
-    c.ERR_UNAVAILABLE: UnavailableError,
-    c.ERR_CAPACITY: CapacityError,
-    c.ERR_BUDGET: BudgetError,
-    c.ERR_LOST: SandboxLostError,
+    b"policy": PolicyError,
+    b"unavailable": UnavailableError,
+    b"capacity": CapacityError,
+    b"budget": BudgetError,
+    b"lost": SandboxLostError,
 }
 
 
 def _from_error(status: int, error: c.sandbox_error, filename: str | None) -> Exception:
     message = error.message.decode(errors="replace")
     sandbox_id, labels = error.sandbox_id.decode() or None, json.loads(error.labels or b"{}")
-    if status != c.ERR_FILE:
-        kind = _KINDS.get(status, SandboxError)
+    if (name := lib.sandbox_status_name(status)) != b"file":
+        kind = _KINDS.get(name, SandboxError)
         return kind(message, error.step.decode(), error.errnum or None, sandbox_id, labels)
     # No subclass of ours, since OSError picks FileNotFoundError and the rest only for itself.
     failure = OSError(error.errnum, _with_owner(message, sandbox_id, labels), filename)

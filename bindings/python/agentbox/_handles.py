@@ -11,7 +11,8 @@ from collections.abc import Callable
 from ctypes import POINTER, c_void_p
 
 from ._channel import await_all_deliveries
-from ._native import FOREVER, lib, sandbox_changes
+from ._library import lib
+from ._structs import FOREVER, sandbox_changes
 
 
 class Handle:

@@ -9,12 +9,13 @@ from ctypes import POINTER, c_char, c_char_p, c_void_p, cast
 from functools import partial
 from typing import TypeVar
 
-from . import _native as c
+from . import _structs as c
+from ._convert import Duration, to_integer, to_wait
 from ._errors import SandboxError, call
 from ._handles import JobHandle
-from ._native import lib
-from ._options import Duration, to_integer, to_wait
-from ._values import Result, from_result
+from ._library import lib
+from ._made import Made
+from ._results import Result, from_result
 from ._waiting import Steps, Wait
 
 T = TypeVar("T")
@@ -204,12 +205,12 @@ class FileStream(Stream):
         return (yield from super().read_into(buffer))
 
 
-class BaseProcess:
+class BaseProcess(Made):
     """What `Process` and `AsyncProcess` share."""
 
-    def __init__(
-        self, job: JobHandle, box: object, running: set[JobHandle], captures: bool
-    ) -> None:
+    _origin = "a sandbox's spawn()"
+
+    def _set_up(self, job: JobHandle, box: object, running: set[JobHandle], captures: bool) -> None:
         self._state: JobHandle | Result = job
         self._box = box
         self._running = running

@@ -1,6 +1,6 @@
 """A command's output for a framework that has no field for a cut or for why a command ended."""
 
-from ._values import Result
+from ._results import Result
 
 
 def join(head: bytes, missing: int, tail: bytes) -> bytes:

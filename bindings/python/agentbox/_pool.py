@@ -11,24 +11,19 @@ from collections.abc import Iterable, Mapping
 from ctypes import sizeof
 from typing import TYPE_CHECKING, Any, ClassVar, NoReturn, TypeVar
 
-from . import _native as c
+from . import _structs as c
+from ._arguments import to_files, to_lease, to_pool_options
 from ._beginning import begin
-from ._cells import CodeOptions
 from ._channel import Channel, Share
+from ._convert import Argv, Files
 from ._errors import SandboxError, SandboxLostError, call
 from ._handles import BoxHandle, PoolHandle
-from ._native import lib
-from ._options import (
-    Argv,
-    CommandOptions,
-    Files,
-    Settings,
-    to_files,
-    to_lease,
-    to_pool_options,
-)
+from ._library import lib
+from ._options import CodeOptions, CommandOptions
+from ._results import Cell, Result
 from ._sandbox import SECOND_LOOK, BaseSandbox, await_answer
-from ._values import Cell, Result
+from ._settings import Settings
+from ._values import PoolInfo
 from ._waiting import Steps, Wait
 
 if TYPE_CHECKING:
@@ -73,10 +68,14 @@ class _Lease:
     """A sandbox's claim on a pool."""
 
     def __init__(
-        self, pool: BasePool, labels: Mapping[str, str] | None, files: Files | None, quick: bool
+        self,
+        pool: BasePool,
+        labels: Mapping[str, str] | None,
+        files: Files | None,
+        quick_destroy: bool,
     ) -> None:
         self._pool = pool
-        self._lease = to_lease(labels, quick)
+        self._lease = to_lease(labels, quick_destroy)
         self.files = [] if files is None else to_files(files)
         self.labels = {os.fsdecode(k): os.fsdecode(v) for k, v in labels.items()} if labels else {}
 
@@ -110,7 +109,7 @@ class BasePool:
         self._stock: _Stock | None = None
         self._channel: Channel | None = None
         self._started = self._closed = False
-        self._no_template: str | None = None
+        self._template_problem: str | None = None
         # One for each process, since a fork may copy a lock that is held.
         self._locks: dict[int, threading.RLock] = {}
 
@@ -120,22 +119,9 @@ class BasePool:
         return self._closed
 
     @property
-    def ready(self) -> int:
-        """How many sandboxes are waiting to be handed out to this process."""
-        stock = self._stock
-        if stock is None or not stock.filled or stock.pid != os.getpid():
-            return 0
-        try:
-            return int(stock.describe().ready)
-        except SandboxLostError:
-            if self._closed:
-                return 0
-            raise
-
-    @property
-    def template_problem(self) -> str | None:
-        """Why each sandbox imports `preload` itself, rather than fork a template. Else None."""
-        return self._no_template
+    def info(self) -> PoolInfo:
+        """Its state now. None is ready once it is closed, or before a forked child's first use."""
+        return PoolInfo(ready=self._count_ready(), template_problem=self._template_problem)
 
     def __repr__(self) -> str:
         state = "closed" if self._closed else "open" if self._started else "not started"
@@ -149,6 +135,17 @@ class BasePool:
             raise SandboxLostError("the pool is closed", "pool")
         if not self._started:
             raise RuntimeError("the pool isn't started; await it, or use 'async with'")
+
+    def _count_ready(self) -> int:
+        stock = self._stock
+        if stock is None or not stock.filled or stock.pid != os.getpid():
+            return 0
+        try:
+            return int(stock.describe().ready)
+        except SandboxLostError:
+            if self._closed:
+                return 0
+            raise
 
     def _own_stock(self) -> _Stock:
         """Begin one if this process has none. Letting go of a parent's leaves that running."""
@@ -174,7 +171,8 @@ class BasePool:
         try:
             yield from stock.await_image()
             yield from stock.await_answer(self._kind._wait_in_c)
-            self._no_template = stock.describe().template_problem.decode(errors="replace") or None
+            problem = stock.describe().template_problem
+            self._template_problem = problem.decode(errors="replace") or None
         except (SandboxError, OSError):
             if self._stock is stock:
                 self._stock = None  # so that the next use tries again
@@ -227,11 +225,11 @@ class BasePool:
         kind: type[SandboxT],
         labels: Mapping[str, str] | None,
         files: Files | None,
-        quick: bool = False,
+        quick_destroy: bool,
     ) -> SandboxT:
         """Give a sandbox that is taken from the pool when it is started."""
         box = kind.__new__(kind)
-        BaseSandbox.__init__(box, self._settings, _Lease(self, labels, files, quick))
+        BaseSandbox.__init__(box, self._settings, _Lease(self, labels, files, quick_destroy))
         return box
 
     def _run(
@@ -243,20 +241,20 @@ class BasePool:
         **options: Unpack[CommandOptions],
     ) -> Steps[Result]:
         """Run a program in a fresh sandbox, as `exec` does. `files` are written there first."""
-        box = self._lease(self._kind, labels, files, quick=True)
+        box = self._lease(self._kind, labels, files, quick_destroy=True)
         return _use_once(box, box._exec(argv, **options))
 
     def _run_code(
         self,
-        code: str,
+        source: str,
         *,
         files: Files | None = None,
         labels: Mapping[str, str] | None = None,
         **options: Unpack[CodeOptions],
     ) -> Steps[Cell]:
         """Run Python code in a fresh sandbox's interpreter. `files` are written there first."""
-        box = self._lease(self._kind, labels, files, quick=True)
-        return _use_once(box, box._run_last_cell(box._prepare_cell(code, options)))
+        box = self._lease(self._kind, labels, files, quick_destroy=True)
+        return _use_once(box, box._run_last_cell(box._prepare_cell(source, options)))
 
 
 def _use_once(box: BaseSandbox, work: Steps[T]) -> Steps[T]:

@@ -1,74 +1,49 @@
-"""Every operation on a sandbox, as steps that `Sandbox` blocks on and `AsyncSandbox` awaits."""
+"""A sandbox's life and commands, as steps that `Sandbox` blocks on and `AsyncSandbox` awaits."""
 
 from __future__ import annotations
 
-import dataclasses
+import math
 import os
-import socket
-import stat
 import time
 import traceback
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from ctypes import create_string_buffer, sizeof
 from pathlib import PurePosixPath
-from typing import TYPE_CHECKING, Any, ClassVar, NoReturn, Protocol, TypeVar
+from typing import TYPE_CHECKING, Any, NoReturn, Protocol, TypeVar
 
-from . import _native as c
+from . import _structs as c
+from ._arguments import to_argv, to_command
 from ._beginning import Beginning, begin
-from ._cells import CellRun, CodeOptions
+from ._cells import CellRun
 from ._changes import ChangesT, load_changes
 from ._channel import Channel, Share
+from ._convert import Argv, Duration, PathLike, to_string, to_wait
 from ._errors import PolicyError, SandboxError, SandboxLostError, call
+from ._files import FileCalls
 from ._handles import BoxHandle, JobHandle
-from ._jobs import BaseProcess, FileStream, await_reply, is_running, take_result
-from ._native import lib
-from ._options import (
-    Amount,
-    Argv,
-    CommandOptions,
-    Data,
-    Duration,
-    PathLike,
-    Settings,
-    to_argv,
-    to_bytes,
-    to_command,
-    to_copy,
-    to_request,
-    to_string,
-)
-from ._values import Cell, Copied, Entry, Info, Result, Usage, from_entries, from_info
-from ._waiting import Steps, Wait, Worker
+from ._jobs import BaseProcess, is_running, take_result
+from ._library import lib
+from ._options import CodeOptions, CommandOptions
+from ._results import Cell, Result
+from ._settings import Settings
+from ._values import Info, Usage, from_info, from_usage
+from ._waiting import Steps, Wait
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
 
-T = TypeVar("T")
 ProcessT = TypeVar("ProcessT", bound=BaseProcess)
 
 _PATH_MAX = 4096
 # Another thread or task may take a sandbox's or a pool's answer from under this one's wait.
 SECOND_LOOK = 0.05
+_IDLE_LOOK = 1.0  # the same, for a wait that may last hours
 
 
 def await_answer(handle: BoxHandle, wait: float) -> Steps[None]:
     """Wait until a sandbox is ready or, once it has been stopped, gone."""
     while call(lib.sandbox_wait, handle, wait) == c.ERR_AGAIN:
         yield Wait([lib.sandbox_fd(handle)], deadline=time.monotonic() + SECOND_LOOK)
-
-
-def _take_nothing(reply: c.sandbox_reply) -> None:
-    return None
-
-
-def _take_data(reply: c.sandbox_reply) -> bytes:
-    data: bytes = reply.data[: reply.length]
-    return data
-
-
-def _take_socket(reply: c.sandbox_reply) -> socket.socket:
-    fd, reply.fd = reply.fd, -1
-    return socket.socket(fileno=fd)
 
 
 class Lease(Protocol):
@@ -81,11 +56,8 @@ class Lease(Protocol):
         """Give `box` its handle and its channel, and wait until it is ready."""
 
 
-class BaseSandbox:
+class BaseSandbox(FileCalls):
     """What `Sandbox` and `AsyncSandbox` share."""
-
-    # How long C may block before a step yields. Nothing interrupts that, but it is cheaper.
-    _wait_in_c: ClassVar[float] = 0
 
     def __init__(self, settings: Settings, lease: Lease | None = None) -> None:
         self._settings = settings
@@ -119,7 +91,7 @@ class BaseSandbox:
 
     @property
     def isolation(self) -> str:
-        """The level in force: "namespaces" or "landlock"."""
+        """The level in force, such as "namespaces", and never "auto"."""
         return self.info.isolation
 
     @property
@@ -129,7 +101,7 @@ class BaseSandbox:
 
     @property
     def workspace(self) -> PurePosixPath:
-        """The guest's folder where commands and relative paths start. It varies with the level."""
+        """The guest's folder where relative paths start. It varies with the level."""
         return self.info.workspace
 
     def guest_path(self, host_path: PathLike) -> PurePosixPath:
@@ -201,8 +173,7 @@ class BaseSandbox:
             else:
                 yield from lease.take(self)
                 self._lease = None  # or it would keep a dropped pool alive
-                for request in lease.files:
-                    yield from self._ask(request, _take_nothing)
+                yield from self._write_all(lease.files)
             if describe:
                 _ = self.info  # Read now, so that it is still there after close.
         except GeneratorExit:
@@ -250,12 +221,35 @@ class BaseSandbox:
             if channel.delivered:  # A handler that closes can't wait, but a later caller must.
                 self._channel = None
 
+    def _wait(self, timeout: Duration = None) -> Steps[None]:
+        """Wait until the sandbox ends by itself, and raise why, as any other call then would.
+
+        That is BudgetError once its `lifetime` is spent. If it is closed instead, this returns.
+        After `timeout` it raises TimeoutError. Ctrl-C or cancellation leaves the sandbox running.
+        """
+        deadline = math.inf if timeout is None else time.monotonic() + to_wait(timeout)
+        handle = self._handle if self._closed else self._live()
+        if handle is None:
+            return
+        try:
+            while not self._closed:
+                call(lib.sandbox_wait, handle, 0)
+                if (now := time.monotonic()) >= deadline:
+                    raise TimeoutError(f"the sandbox is still running after the timeout, {timeout}")
+                yield Wait([lib.sandbox_fd(handle)], deadline=min(deadline, now + _IDLE_LOOK))
+            yield from await_answer(handle, self._wait_in_c)
+        except SandboxError:
+            if not self._closed:
+                raise
+        finally:
+            del handle  # An exception that is kept must not keep the descriptor through this frame.
+
     def _usage(self) -> Steps[Usage]:
         """Measure the sandbox from outside. This never waits on the guest."""
         yield from ()
-        u = c.sandbox_usage(sizeof(c.sandbox_usage))
-        call(lib.sandbox_get_usage, self._live(), u)
-        return Usage(u.age, u.cpu_time, u.memory, u.peak_memory, u.scratch, u.pids)
+        usage = c.sandbox_usage(sizeof(c.sandbox_usage))
+        call(lib.sandbox_get_usage, self._live(), usage)
+        return from_usage(usage)
 
     def _changes(self, kind: type[ChangesT]) -> Steps[ChangesT]:
         return load_changes(kind, lambda out: call(lib.sandbox_get_changes, self._live(), out))
@@ -288,18 +282,18 @@ class BaseSandbox:
         """Run a command line with /bin/sh, and otherwise as `exec` does."""
         return self._exec(["/bin/sh", "-c", to_string("script", script)], **options)
 
-    def _run_code(self, code: str, **options: Unpack[CodeOptions]) -> Steps[Cell]:
+    def _run_code(self, source: str, **options: Unpack[CodeOptions]) -> Steps[Cell]:
         """Run Python code in the sandbox's interpreter, which keeps its state between calls.
 
         The keywords are those of `CodeOptions`. Ctrl-C, cancellation or an exception from a
         callback interrupts the code and waits for that, so that the state is kept.
         """
-        return self._prepare_cell(code, options).run(
+        return self._prepare_cell(source, options).run(
             self._live(), self._exec_timeout(), keep_state=True
         )
 
-    def _prepare_cell(self, code: str, options: Mapping[str, Any]) -> CellRun:
-        return CellRun(code, options, self._wait_in_c)
+    def _prepare_cell(self, source: str, options: Mapping[str, Any]) -> CellRun:
+        return CellRun(source, options, self._wait_in_c)
 
     def _run_last_cell(self, run: CellRun) -> Steps[Cell]:
         """For a sandbox that is about to be destroyed, and so has no state worth waiting for."""
@@ -315,192 +309,10 @@ class BaseSandbox:
         captures = options.get("input") is not None or c.IO_CAPTURE in modes
         if captures:
             is_running(job)  # Starts `input` on its way.
-        return kind(job, self, self._running, captures)
+        return kind._make(job, self, self._running, captures)
 
     def _sweep(self) -> None:
         """Let go of commands that ended unwatched, at a constant cost for each spawn."""
         if len(self._running) >= self._next_sweep:
             self._running -= {job for job in self._running.copy() if not is_running(job)}
             self._next_sweep = len(self._running) * 5 // 4 + 4
-
-    def _submit(self, request: c.sandbox_request) -> JobHandle:
-        job = JobHandle(request)
-        call(lib.sandbox_submit, self._live(), request, job.place)
-        return job
-
-    def _ask(self, request: c.sandbox_request, take: Callable[[c.sandbox_reply], T]) -> Steps[T]:
-        job = self._submit(request)
-        try:
-            filename = os.fsdecode(request.path) or None
-            return (yield from await_reply(job, self._wait_in_c, filename, take))
-        finally:
-            job.free()
-
-    def _read_file(
-        self, path: PathLike, *, max_size: Amount = None, timeout: Duration = None
-    ) -> Steps[bytes]:
-        """Read a regular file. One past `max_size` (100 MiB) raises OSError with EFBIG."""
-        return self._ask(
-            to_request(c.ACTION_READ, path, max_size=max_size, timeout=timeout), _take_data
-        )
-
-    def _write_file(
-        self,
-        path: PathLike,
-        data: Data,
-        *,
-        append: bool = False,
-        mode: int | None = None,
-        mtime_ns: int | None = None,
-        timeout: Duration = None,
-    ) -> Steps[None]:
-        """Write a file, making missing parents. A str is written as UTF-8."""
-        request = to_request(
-            c.ACTION_WRITE,
-            path,
-            flags=c.REQUEST_APPEND if append else 0,
-            data=to_bytes("data", data),
-            mode=mode,
-            mtime_ns=mtime_ns,
-            timeout=timeout,
-        )
-        return self._ask(request, _take_nothing)
-
-    def _stat(
-        self, path: PathLike, *, follow_symlinks: bool = True, timeout: Duration = None
-    ) -> Steps[Entry]:
-        """Describe a file, folder or link."""
-        flags = 0 if follow_symlinks else c.REQUEST_NOFOLLOW
-        request = to_request(c.ACTION_STAT, path, flags=flags, timeout=timeout)
-        entries = yield from self._ask(request, from_entries)
-        return dataclasses.replace(entries[0], name=PurePosixPath(os.fsdecode(path)).name)
-
-    def _list(
-        self, path: PathLike = ".", *, max_size: Amount = None, timeout: Duration = None
-    ) -> Steps[list[Entry]]:
-        """List a folder, sorted by name. Links are not followed."""
-        return self._ask(
-            to_request(c.ACTION_LIST, path, max_size=max_size, timeout=timeout), from_entries
-        )
-
-    def _mkdir(
-        self,
-        path: PathLike,
-        *,
-        parents: bool = False,
-        mode: int | None = None,
-        timeout: Duration = None,
-    ) -> Steps[None]:
-        """Make a folder. With `parents` this is `mkdir -p`, so the folder may exist."""
-        flags = c.REQUEST_RECURSIVE if parents else 0
-        request = to_request(c.ACTION_MKDIR, path, flags=flags, mode=mode, timeout=timeout)
-        return self._ask(request, _take_nothing)
-
-    def _remove(
-        self, path: PathLike, *, recursive: bool = False, timeout: Duration = None
-    ) -> Steps[None]:
-        """Remove a file, a link or an empty folder, or with `recursive` a whole tree."""
-        flags = c.REQUEST_RECURSIVE if recursive else 0
-        return self._ask(
-            to_request(c.ACTION_REMOVE, path, flags=flags, timeout=timeout), _take_nothing
-        )
-
-    def _rename(self, path: PathLike, target: PathLike, *, timeout: Duration = None) -> Steps[None]:
-        """Move `path` to `target`."""
-        return self._ask(
-            to_request(c.ACTION_RENAME, path, target=target, timeout=timeout), _take_nothing
-        )
-
-    def _symlink(
-        self, path: PathLike, target: PathLike, *, timeout: Duration = None
-    ) -> Steps[None]:
-        """Make `path` a link to `target`, in the order of `Path.symlink_to`."""
-        return self._ask(
-            to_request(c.ACTION_SYMLINK, path, target=target, timeout=timeout), _take_nothing
-        )
-
-    def _connect(self, port: int, *, timeout: Duration = None) -> Steps[socket.socket]:
-        """Connect to a TCP port on the guest's loopback. The socket is yours to close.
-
-        The landlock level has no loopback, and raises UnavailableError.
-        """
-        return self._ask(to_request(c.ACTION_CONNECT, port=port, timeout=timeout), _take_socket)
-
-    def _open(
-        self,
-        path: PathLike,
-        mode: str,
-        max_size: Amount,
-        permissions: int | None,
-        mtime_ns: int | None,
-        timeout: Duration,
-    ) -> Steps[FileStream]:
-        if mode not in ("rb", "wb", "ab"):
-            raise PolicyError(f"open: mode {mode!r} is not one of rb, wb, ab", "open")
-        reading = mode == "rb"
-        request = to_request(
-            c.ACTION_READ if reading else c.ACTION_WRITE,
-            path,
-            flags=c.REQUEST_STREAMED | (c.REQUEST_APPEND if mode == "ab" else 0),
-            max_size=max_size,
-            mode=permissions,
-            mtime_ns=mtime_ns,
-            timeout=timeout,
-        )
-        if not reading:
-            # A streamed write reports only at its end. Appending nothing makes it fail here.
-            writable = permissions and permissions | stat.S_IWUSR
-            yield from self._write_file(path, b"", append=True, mode=writable, timeout=timeout)
-        number = c.STDOUT if reading else c.STDIN
-        stream = FileStream(self._submit(request), number, self, os.fsdecode(path))
-        if reading:
-            yield from stream.read_ahead()
-        return stream
-
-    def _copy_in(
-        self,
-        host_path: PathLike,
-        guest_path: PathLike,
-        *,
-        max_size: Amount = None,
-        max_files: Amount = None,
-        timeout: Duration = None,
-    ) -> Steps[Copied]:
-        """Copy a host file or tree so that it appears at `guest_path`, merging with what is there.
-
-        Ctrl-C or cancellation closes the sandbox, since nothing else stops a copy.
-        """
-        paths = to_string("host_path", host_path), to_string("guest_path", guest_path)
-        return self._copy(lib.sandbox_copy_in, paths, to_copy(max_size, max_files, timeout))
-
-    def _copy_out(
-        self,
-        guest_path: PathLike,
-        host_path: PathLike,
-        *,
-        max_size: Amount = None,
-        max_files: Amount = None,
-        timeout: Duration = None,
-    ) -> Steps[Copied]:
-        """Copy a guest file or tree so that it appears at `host_path`, merging with what is there.
-
-        The defaults are 1 GiB, 100,000 files and 300 seconds. Ctrl-C or cancellation closes the
-        sandbox, since nothing else stops a copy.
-        """
-        paths = to_string("guest_path", guest_path), to_string("host_path", host_path)
-        return self._copy(lib.sandbox_copy_out, paths, to_copy(max_size, max_files, timeout))
-
-    def _copy(
-        self, function: Callable[..., int], paths: tuple[bytes, bytes], copy: c.sandbox_copy
-    ) -> Steps[Copied]:
-        # C has no copy in halves, and the host's disk may block, so this call gets a thread.
-        worker = Worker(lambda: call(function, self._live(), *paths, copy))
-        try:
-            yield from worker.run()
-        except GeneratorExit:
-            raise
-        except BaseException:
-            yield from self._close()
-            raise
-        worker.check()
-        return Copied(copy.files, copy.bytes, copy.skipped)

@@ -10,11 +10,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol, TypeVar
 
-from . import _native as c
+from . import _structs as c
+from ._arguments import to_import, to_store
 from ._channel import Descriptor
+from ._convert import Amount, Duration, PathLike, to_image, to_string
 from ._errors import CapacityError, call
-from ._native import lib
-from ._options import Amount, Duration, PathLike, to_image, to_import, to_store, to_string
+from ._library import lib
 from ._waiting import Steps, Wait, Worker, block
 
 T = TypeVar("T")
@@ -26,7 +27,7 @@ class _TextFile(Protocol):
     def write(self, text: str, /) -> object: ...
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Volume:
     """A folder that keeps its files from one sandbox to the next."""
 
@@ -37,7 +38,7 @@ class Volume:
     """When it was made."""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Image:
     """A stored image, under one of its names."""
 
@@ -53,12 +54,15 @@ class Image:
 
 
 def _from_volume(stored: c.sandbox_stored) -> Volume:
-    return Volume(os.fsdecode(stored.name), Path(os.fsdecode(stored.path)), stored.stored_ns)
+    name, path = os.fsdecode(stored.name), Path(os.fsdecode(stored.path))
+    return Volume(name=name, path=path, stored_ns=stored.stored_ns)
 
 
 def _from_image(stored: c.sandbox_stored) -> Image:
     name, path = os.fsdecode(stored.name), Path(os.fsdecode(stored.path))
-    return Image(name, stored.id.decode(), path, stored.size, stored.stored_ns)
+    return Image(
+        name=name, id=stored.id.decode(), path=path, size=stored.size, stored_ns=stored.stored_ns
+    )
 
 
 def _take_catalog(
@@ -166,11 +170,7 @@ def pull_image(
     as sys.stderr, that gets lines. `insecure` allows plain HTTP, and any certificate.
     """
     how = to_import(
-        name=name,
-        max_size=max_size,
-        max_files=max_files,
-        timeout=timeout,
-        insecure=insecure,
+        name=name, max_size=max_size, max_files=max_files, timeout=timeout, insecure=insecure
     )
     store = to_store(data_folder=data_folder)
     return _bring_in(
@@ -192,12 +192,7 @@ def import_image(
 
     The other keywords are those of `pull_image`.
     """
-    how = to_import(
-        name=name,
-        max_size=max_size,
-        max_files=max_files,
-        timeout=timeout,
-    )
+    how = to_import(name=name, max_size=max_size, max_files=max_files, timeout=timeout)
     store = to_store(data_folder=data_folder)
     return _bring_in(lib.sandbox_image_import, store, to_string("path", path), how, progress)
 

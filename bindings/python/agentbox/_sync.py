@@ -7,27 +7,24 @@ import io
 from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, Any, Literal, overload
 
-from ._cells import CODE_ONLY, RunCodeOptions
+from ._arguments import to_files
 from ._changes import BaseChanges
+from ._convert import Amount, Argv, Duration, Files, PathLike, to_bytes
 from ._errors import SandboxError
 from ._handles import JobHandle
 from ._jobs import CHUNK, BaseProcess, FileStream, Stream
 from ._options import (
+    CODE_ONLY,
     COMMAND_ONLY,
-    Amount,
-    Argv,
     CommandOptions,
-    Duration,
-    Files,
-    PathLike,
+    RunCodeOptions,
     RunOptions,
     SandboxOptions,
-    Settings,
-    to_bytes,
 )
 from ._pool import BasePool
+from ._results import Cell, Result
 from ._sandbox import BaseSandbox
-from ._values import Cell, Result
+from ._settings import Settings
 from ._waiting import block, blocking
 
 if TYPE_CHECKING:
@@ -91,10 +88,8 @@ class Process(BaseProcess):
     stdout: io.BufferedReader | None
     stderr: io.BufferedReader | None
 
-    def __init__(
-        self, job: JobHandle, box: object, running: set[JobHandle], captures: bool
-    ) -> None:
-        super().__init__(job, box, running, captures)
+    def _set_up(self, job: JobHandle, box: object, running: set[JobHandle], captures: bool) -> None:
+        super()._set_up(job, box, running, captures)
         stdin, stdout, stderr = self._streams
         self.stdin = _Writer(stdin) if stdin else None
         self.stdout = _Reader(stdout) if stdout else None
@@ -161,6 +156,7 @@ class Sandbox(BaseSandbox):
     copy_out = blocking(BaseSandbox._copy_out)
     connect = blocking(BaseSandbox._connect)
     usage = blocking(BaseSandbox._usage)
+    wait = blocking(BaseSandbox._wait)
     close = blocking(BaseSandbox._close)
 
     def spawn(self, argv: Argv, **options: Unpack[CommandOptions]) -> Process:
@@ -215,7 +211,7 @@ class Sandbox(BaseSandbox):
 
 
 class Pool(BasePool):
-    """`size` sandboxes that are made ahead, and each handed out once. It is full once it is made.
+    """`size` (4) sandboxes, made ahead and each handed out once. It is full once it is made.
 
     Their interpreters have imported `preload`. The keywords are those of `SandboxOptions`. It lasts
     until it is closed or dropped, or the program exits. Threads may share it, and a forked child
@@ -226,7 +222,8 @@ class Pool(BasePool):
 
     def __init__(
         self,
-        size: int | None = 4,
+        size: int | None = None,
+        *,
         preload: Iterable[str] | None = None,
         **options: Unpack[SandboxOptions],
     ) -> None:
@@ -238,10 +235,17 @@ class Pool(BasePool):
     close = blocking(BasePool._close)
 
     def acquire(
-        self, *, labels: Mapping[str, str] | None = None, files: Files | None = None
+        self,
+        *,
+        labels: Mapping[str, str] | None = None,
+        files: Files | None = None,
+        quick_destroy: bool = False,
     ) -> Sandbox:
-        """Take a sandbox, with `files` written in it. It is yours to close."""
-        box = self._lease(Sandbox, labels, files)
+        """Take a sandbox, with `files` written in it. It is yours to close.
+
+        With `quick_destroy` closing doesn't wait for its end, but for a log or a writable mount.
+        """
+        box = self._lease(Sandbox, labels, files, quick_destroy)
         block(box._start())
         return box
 
@@ -261,23 +265,27 @@ class _OneShot(Sandbox):
         block(self._start(describe=False))
 
 
-def run(argv: Argv, **options: Unpack[RunOptions]) -> Result:
+def run(argv: Argv, *, files: Files | None = None, **options: Unpack[RunOptions]) -> Result:
     """Run a program in a fresh sandbox, which is gone when this returns.
 
-    It takes the keywords of both `SandboxOptions` and `CommandOptions`.
+    `files` are written there first. It takes the keywords of `SandboxOptions` and `CommandOptions`.
     """
     for_sandbox: dict[str, Any] = dict(options)
     for_command = {name: for_sandbox.pop(name) for name in options if name in COMMAND_ONLY}
+    writes = [] if files is None else to_files(files)
     with _OneShot(for_sandbox) as box:
+        block(box._write_all(writes))
         return box.exec(argv, **for_command)
 
 
-def run_code(code: str, **options: Unpack[RunCodeOptions]) -> Cell:
+def run_code(source: str, *, files: Files | None = None, **options: Unpack[RunCodeOptions]) -> Cell:
     """Run Python code in a fresh sandbox, which is gone when this returns.
 
-    It takes the keywords of both `SandboxOptions` and `CodeOptions`.
+    `files` are written there first. It takes the keywords of `SandboxOptions` and `CodeOptions`.
     """
     for_sandbox: dict[str, Any] = dict(options)
     for_cell = {name: for_sandbox.pop(name) for name in options if name in CODE_ONLY}
+    writes = [] if files is None else to_files(files)
     with _OneShot(for_sandbox) as box:
-        return block(box._run_last_cell(box._prepare_cell(code, for_cell)))
+        block(box._write_all(writes))
+        return block(box._run_last_cell(box._prepare_cell(source, for_cell)))

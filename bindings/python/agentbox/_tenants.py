@@ -4,13 +4,14 @@ from collections.abc import Callable
 from ctypes import sizeof
 from dataclasses import dataclass
 
-from . import _native as c
+from . import _structs as c
+from ._arguments import to_store
+from ._convert import PathLike
 from ._errors import call
-from ._native import lib
-from ._options import PathLike, to_store
+from ._library import lib
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class TenantUsage:
     """A tenant's sandboxes alive now, and its commands and CPU seconds since the last reset."""
 

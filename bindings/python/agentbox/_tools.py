@@ -7,7 +7,7 @@ from typing import Any, TypeAlias
 from ._errors import PolicyError, call
 from ._handles import CellHandle
 from ._json import parse
-from ._native import lib
+from ._library import lib
 
 Tool: TypeAlias = Callable[..., object]
 Tools: TypeAlias = Mapping[str, Tool] | Iterable[Tool]

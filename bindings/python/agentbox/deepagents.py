@@ -78,7 +78,7 @@ class _Guest(BaseSandbox):
         return ExecuteResponse(_output_of(result), result.exit_code, result.truncated)
 
     def _run(self, script: bytes, timeout: int | None) -> Result:
-        # Not a policy file's cwd, or searches and commands would start in different folders.
+        # Not the sandbox's cwd, or searches and commands would start in different folders.
         shell = functools.partial(
             self._box.shell, cwd=self._box.workspace, timeout=timeout, stderr="merge"
         )

@@ -34,7 +34,7 @@ def test_state_output_and_value(make, level):
     cell = box.run_code("import sys; print('é'); print('b', file=sys.stderr); x * 2")
     assert (cell.reason, cell.exit_code, cell.state_lost) == ("exited", 0, False)
     assert (cell.stdout_text, cell.stderr, cell.text) == ("é\n", b"b\n", "42")
-    assert cell.results == (agentbox.Display({"text/plain": b"42"}, is_value=True),)
+    assert cell.results == (agentbox.Display(formats={"text/plain": b"42"}, is_value=True),)
     assert cell.summary().startswith("é\n[stderr]\nb\n[value]\n42\n[")
     assert repr(cell).endswith("stderr=b'b\\n', text='42')")
     assert cell.wall_time > 0
@@ -124,7 +124,7 @@ def test_hostile_json_is_none_even_with_pythons_guards_lifted():
         sys.setrecursionlimit(10**8)
         sys.set_int_max_str_digits(0)
         def view(data):
-            return agentbox.Display({"application/json": data}, False).json
+            return agentbox.Display(formats={"application/json": data}, is_value=False).json
         deep = b"[" * 10**6
         bad = [b"", b"\xff", b"{", b"NaN", b"1e999", b"9" * 10**7, deep, b'{"a":' * 10**6]
         bad += [b'["' + b"]" * 10**6 + b'",' + deep, b'["\\\\",' + deep, b'["\\"",' + deep]

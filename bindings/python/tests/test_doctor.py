@@ -15,7 +15,7 @@ def test_it_agrees_with_a_real_sandbox(level):
         info = box.info
     assert (diagnosis.ok, diagnosis.isolation) == (True, level)
     assert list(diagnosis.levels)[:5] == ["namespaces", "landlock", "gvisor", "microvm", "emulated"]
-    assert diagnosis.levels[level] == agentbox.Finding(level, True, None)
+    assert diagnosis.levels[level] == agentbox.Finding(name=level, in_force=True, fix=None)
     assert {name for name, layer in diagnosis.layers.items() if layer.in_force} == info.layers
     assert diagnosis.landlock_abi == info.landlock_abi
     assert diagnosis.cgroup_version == info.cgroup_version
@@ -33,7 +33,9 @@ def test_a_gap_is_a_finding_with_a_fix(tmp_path):
 def test_a_missing_kernel_is_named_and_spoils_no_verdict(tmp_path):
     diagnosis = agentbox.doctor(data_folder=tmp_path)
     assert diagnosis.ok
-    assert diagnosis.layers["own_kernel"] == agentbox.Finding("own_kernel", False, None)
+    assert diagnosis.layers["own_kernel"] == agentbox.Finding(
+        name="own_kernel", in_force=False, fix=None
+    )
     with pytest.raises(agentbox.UnavailableError, match="agentbox kernel") as raised:
         agentbox.Sandbox(isolation="emulated", data_folder=tmp_path)
     assert diagnosis.levels["emulated"].fix in str(raised.value)

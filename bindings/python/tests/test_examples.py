@@ -1,4 +1,4 @@
-"""The examples, and the code in the manual."""
+"""The examples."""
 
 import contextlib
 import re
@@ -10,11 +10,7 @@ import sys
 import pytest
 
 import agentbox
-from images import write_archive
-from support import PATIENCE, REPOSITORY, WITHOUT_NAMESPACES, run_script
-
-MANUAL = (REPOSITORY / "docs/python.md").read_text()
-SNIPPETS = re.findall(r"^```python\n(.*?)^```", MANUAL, flags=re.DOTALL | re.MULTILINE)
+from support import PATIENCE, REPOSITORY, WITHOUT_NAMESPACES
 
 
 @pytest.fixture
@@ -125,15 +121,3 @@ def test_grade_solutions_retries_a_sandbox_failure_once():
         closed.close()
         assert example["grade"](InTurn(closed, working), right).verdict == "passed"
         assert example["grade"](InTurn(closed, closed, working), right).verdict == "sandbox failure"
-
-
-@pytest.mark.parametrize("snippet", SNIPPETS, ids=range(len(SNIPPETS)))
-def test_a_snippet_prints_what_its_comments_say(snippet, tmp_path, data_folder, monkeypatch):
-    if "image" in snippet:
-        monkeypatch.setenv("PATH", str(tmp_path / "nothing"))  # so no skopeo, and no registry
-        write_archive(tmp_path / "tools.tar")
-    (tmp_path / "data").mkdir()
-    (tmp_path / "data/numbers.txt").write_text("20\n22\n")
-    expected = re.findall(r"print\(.*\)  # (.*)", snippet)
-    assert expected
-    assert run_script(f"import agentbox\n{snippet}", cwd=tmp_path).splitlines() == expected

@@ -15,7 +15,9 @@ import agentbox
 def test_write_then_read(box):
     box.write_file(Path("a/b/file"), "é\0", mode=0o600, mtime_ns=10**18)
     entry = box.stat(box.workspace / "a/b/file")
-    assert entry == agentbox.Entry("file", 3, stat.S_IFREG | 0o600, 10**18, None)
+    assert entry == agentbox.Entry(
+        name="file", size=3, mode=stat.S_IFREG | 0o600, mtime_ns=10**18, target=None
+    )
     box.write_file("a/b/file", b"\xff", append=True)
     assert box.read_file(b"a/b/file") == b"\xc3\xa9\0\xff"
     box.write_file("a/b/file", "")

@@ -5,7 +5,7 @@ import re
 import subprocess
 
 import agentbox
-from agentbox import _native
+from agentbox import _library, _structs
 from support import REPOSITORY, start_script
 
 SOURCE = (REPOSITORY / "include/agentbox.h").read_text()
@@ -45,7 +45,7 @@ def spellings(declared):
         return [ctypes.c_char_p, ctypes.c_void_p, ctypes.POINTER(ctypes.c_char)]
     if base == "char" and stars == 2:
         return [ctypes.POINTER(ctypes.c_char_p)]
-    kind = SCALARS[base] if base in SCALARS else getattr(_native, base)
+    kind = SCALARS[base] if base in SCALARS else getattr(_structs, base)
     for _ in range(stars):
         kind = ctypes.POINTER(kind)
     return [kind]
@@ -58,8 +58,8 @@ def members(body):
 
 
 def test_every_function_is_declared_with_its_types():
-    assert set(FUNCTIONS) == set(_native.PROTOTYPES) | {f"sandbox_{name}" for name in COMBINED}
-    for name, ours in _native.PROTOTYPES.items():
+    assert set(FUNCTIONS) == set(_library.PROTOTYPES) | {f"sandbox_{name}" for name in COMBINED}
+    for name, ours in _library.PROTOTYPES.items():
         returned, arguments = FUNCTIONS[name]
         theirs = [re.sub(r"\w+$", "", part) for part in arguments.split(",") if part != "void"]
         for kind, declared in zip(ours, [returned, *theirs], strict=True):
@@ -69,7 +69,7 @@ def test_every_function_is_declared_with_its_types():
 def test_every_struct_has_its_fields_and_their_types():
     assert "sandbox_options" in BODIES
     for struct, body in BODIES.items():
-        ours = getattr(_native, struct)._fields_
+        ours = getattr(_structs, struct)._fields_
         for (name, kind), (their_name, declared) in zip(ours, members(body), strict=True):
             element = kind._type_ if issubclass(kind, ctypes.Array) else kind
             assert name == their_name, struct
@@ -79,11 +79,11 @@ def test_every_struct_has_its_fields_and_their_types():
 def test_layouts_and_constants_are_the_compilers(tmp_path):
     ours = {
         f"SANDBOX_{name}": value
-        for name, value in vars(_native).items()
+        for name, value in vars(_structs).items()
         if re.fullmatch("[A-Z][A-Z_]*", name) and isinstance(value, int)
     }
     for name in BODIES:
-        struct = getattr(_native, name)
+        struct = getattr(_structs, name)
         ours[f"sizeof({name})"] = ctypes.sizeof(struct)
         for field, _ in struct._fields_:
             ours[f"offsetof({name}, {field})"] = getattr(struct, field).offset

@@ -1,5 +1,6 @@
 """Closing, dropping, threads, Ctrl-C, exit and fork."""
 
+import asyncio
 import copy
 import errno
 import os
@@ -204,3 +205,34 @@ with socketserver.ForkingTCPServer(("127.0.0.1", 0), Handler) as server:
 print(box.exec(["true"]).ok)
 """
     assert run_script(source, canary.folder) == "b'ONE\\n'\nb'TWO\\n'\nTrue\n"
+
+
+def test_wait_raises_why_a_sandbox_ended_by_itself(make):
+    with pytest.raises(agentbox.BudgetError, match="lifetime"):
+        make(lifetime=0.2).wait(PATIENCE)
+
+
+def test_a_wait_that_runs_out_leaves_the_sandbox_running(box):
+    for timeout in 0, "10ms":
+        with pytest.raises(TimeoutError):
+            box.wait(timeout)
+    assert box.exec(["true"]).ok
+    box.close()
+    assert box.wait(0) is None
+
+
+def test_closing_ends_the_waits_of_others_and_cancelling_one_ends_nothing(canary):
+    async def main():
+        async with agentbox.AsyncSandbox(mounts=canary.mounts) as box:
+            await box.spawn(canary.argv)
+            cancelled, waiting = (asyncio.create_task(box.wait(PATIENCE)) for _ in range(2))
+            await canary.started()
+            cancelled.cancel()
+            assert (await box.exec(["true"])).ok
+            assert not waiting.done()
+            closing = asyncio.create_task(box.close())
+            await waiting
+            assert not canary.is_alive()
+            await closing
+
+    asyncio.run(main())

@@ -28,7 +28,7 @@ def test_a_result_names_what_was_refused(make, port):
     box = make(allow_hosts=[Host("127.0.0.1", port)], max_connections=1, max_traffic="1m")
     assert box.exec(dial("127.0.0.1", port)).stdout == b"hello"
     result = box.exec(dial("127.0.0.1", port))
-    assert result.refused_hosts == (Refusal("127.0.0.1", port, "max_connections"),)
+    assert result.refused_hosts == (Refusal(name="127.0.0.1", port=port, cause="max_connections"),)
     assert "max_connections" in result.summary()
     assert "max_connections" in repr(result)
     assert pickle.loads(pickle.dumps(result)) == result
@@ -52,7 +52,7 @@ def test_an_upstream_proxy_gets_the_password_and_nothing_shows_it(make):
         box.close()
     assert requests[0].startswith(b"CONNECT mock.test:7000 ")
     assert b"bWU6aHVudGVyMg==" in requests[0]
-    assert result.refused_hosts == (Refusal("mock.test", 7000, "unreachable"),)
+    assert result.refused_hosts == (Refusal(name="mock.test", port=7000, cause="unreachable"),)
     assert "hunter2" not in repr([box.__repr__(), box.info, box._settings, result, records])
 
 

@@ -24,6 +24,7 @@ from support import LINGER, run_script
         ({"timeout": 5}, "timeout belongs to a command"),
         ({"memroy": None}, "there is no option 'memroy'"),
         ({"isolation": "vm"}, "not one of namespaces, landlock, auto, gvisor, microvm, emulated"),
+        ({"pull": "always"}, "not one of missing, never"),
         ({"explain": "perhaps"}, "neither yes nor no"),
         ({"require": ["seccomp", "moat"]}, "'moat' is not one of"),
         ({"python": "/no/such/python"}, "there is no interpreter"),
@@ -189,5 +190,19 @@ def test_an_error_names_its_step_and_can_be_pickled():
 
 
 def test_info_gives_the_defaults_of_commands(make):
-    info = make(max_output="1k").info
+    info = make(max_output="1k", spawn_timeout="1m").info
+    assert info.spawn_timeout == 60
     assert (info.exec_timeout, info.cpu_time, info.max_output) == (30, float("inf"), 1024)
+
+
+def test_run_and_run_code_write_files_first():
+    assert agentbox.run(["sh", "d/t.sh"], files={"d/t.sh": "echo 42"}).stdout == b"42\n"
+    assert agentbox.run_code(source="import m; m.n", files={Path("m.py"): b"n = 42"}).text == "42"
+    with pytest.raises(TypeError, match="files must map"):
+        agentbox.run(["true"], files=["t.sh"])
+    with pytest.raises(OSError, match="Read-only"):
+        agentbox.run(["true"], files={"/usr/t.sh": ""})
+
+
+def test_a_result_names_its_sandbox(box):
+    assert box.exec(["true"]).sandbox_id == box.run_code("1").sandbox_id == box.id

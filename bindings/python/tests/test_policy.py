@@ -1,6 +1,7 @@
 """Policy files, and keywords over them."""
 
 import asyncio
+import ctypes
 import gc
 import os
 import subprocess
@@ -10,6 +11,8 @@ import pytest
 
 import agentbox
 from agentbox import PolicyError
+from agentbox import _structs as c
+from agentbox._settings import _elements
 from support import LINGER, PATIENCE
 
 
@@ -47,6 +50,20 @@ def test_lists_add_to_the_files(make, policy, level, tmp_path):
     assert box.shell("echo $A $B ${C-unset} ${LANG-unset}").stdout == b"file own unset unset\n"
 
 
+def test_allow_imports_replaces_the_files_so_that_it_can_narrow(make, policy):
+    path = policy("allow-imports = json, re")
+    for given, allowed in (None, [True, True]), (["re"], [False, True]), ([], [False, False]):
+        box = make(policy=path, allow_imports=given)
+        assert [box.run_code(f"import {name}").ok for name in ("json", "re")] == allowed
+
+
+def test_a_mount_cannot_replace_the_files(make, policy, tmp_path):
+    path = policy("mount = .:/data")
+    assert make(policy=path, mounts=[f"{tmp_path}:/other:rw"]).stat("/data").is_dir()
+    with pytest.raises(PolicyError, match="/data"):
+        make(policy=path, mounts=[f"{tmp_path}:/data:rw"])
+
+
 def test_require_adds_to_the_files(make, policy):
     (absent,) = {"watchdog", "cgroup_memory"} - make().layers
     for in_file, given in (absent, "seccomp"), ("seccomp", absent):
@@ -69,6 +86,7 @@ def test_the_files_timeout_is_the_default_of_commands(make, policy):
     assert box.exec(["sleep", "0.1"], timeout=PATIENCE).ok
     assert box.spawn(["sleep", "0.1"], timeout="unlimited").wait().ok
     assert make(policy=path, exec_timeout=PATIENCE).exec(["sleep", "0.1"]).ok
+    assert make(policy=path, spawn_timeout=PATIENCE).spawn(["sleep", "0.1"]).wait().ok
 
 
 def test_which_python_wins(policy, tmp_path):
@@ -116,3 +134,17 @@ def test_a_policy_that_was_read_ignores_later_edits_and_keywords(make, policy):
     assert make(policy=once, env={"B": "!"}).shell("echo $A$B").stdout == b"first!\n"
     assert make(policy=once).shell("echo $A$B").stdout == b"first\n"
     assert make(policy=path).shell("echo $A$B").stdout == b"second\n"
+
+
+def test_a_newer_librarys_arrays_are_stepped_through_by_their_own_size():
+    class Longer(ctypes.Structure):
+        _fields_ = (("host", c.sandbox_host), ("newer", ctypes.c_uint64))
+
+    size = ctypes.sizeof(Longer)
+    array = (Longer * 2)(Longer((size, b"a", 1)), Longer((size, b"b", 2)))
+    hosts = ctypes.cast(array, ctypes.POINTER(c.sandbox_host))
+    ours = ctypes.sizeof(c.sandbox_host)
+    assert [(h.size, h.name) for h in _elements(hosts, 2)] == [(ours, b"a"), (ours, b"b")]
+    array[1].newer = 1
+    with pytest.raises(PolicyError, match="newer than this package"):
+        _elements(hosts, 2)

@@ -13,6 +13,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 import agentbox
+from agentbox._library import lib
 from support import PATIENCE, count_descriptors, run_script
 
 EVENTS = ["create", "start", "exec", "destroy"]
@@ -20,7 +21,7 @@ EVENTS = ["create", "start", "exec", "destroy"]
 
 def test_each_run_has_a_fresh_sandbox(make_pool, level):
     pool = make_pool(size=2, isolation=level, env={"A": "a"})
-    assert (pool.ready, pool.closed) == (2, False)
+    assert (pool.info.ready, pool.closed) == (2, False)
     result = pool.run(["sh", "d/run"], files={"d/run": "cat; echo $A$B"}, input="-", env={"B": "b"})
     assert result.stdout == b"-ab\n"
     assert pool.run_code("import m; x = m.n; x", files={"m.py": b"n = 42"}).text == "42"
@@ -32,19 +33,19 @@ def test_each_run_has_a_fresh_sandbox(make_pool, level):
 
 def test_preload_and_the_default_python(make_pool):
     pool = make_pool(size=1, preload=iter(["iniconfig"]))  # which only the tests' environment has
-    assert pool.template_problem is None
+    assert pool.info.template_problem is None
     assert pool.run_code("import sys; 'iniconfig' in sys.modules").text == "True"
 
 
 def test_no_template_says_why(make_pool, canary):
     pool = make_pool(size=1, preload=[], mounts=canary.mounts)
-    assert "writable mount" in pool.template_problem
+    assert "writable mount" in pool.info.template_problem
     assert pool.run_code("1").text == "1"
 
 
 def test_an_empty_preload_starts_interpreters_and_none_does_not():
     for preload, started in ([], True), (None, False):
-        with agentbox.Pool(1, preload) as pool, pool.acquire() as box:
+        with agentbox.Pool(1, preload=preload) as pool, pool.acquire() as box:
             assert (box.usage().pids > 0) == started
 
 
@@ -55,7 +56,7 @@ def test_an_acquired_sandbox_is_ordinary_and_outlives_its_pool(make_pool):
         box.run_code("x = int(open('n').read())")
         pool.close()
         pool.close()
-        assert (pool.closed, pool.ready) == (True, 0)
+        assert (pool.closed, pool.info.ready) == (True, 0)
         assert box.run_code("x * 2").text == "42"
         with pytest.raises(FileNotFoundError) as missing:
             box.read_file("absent")
@@ -117,7 +118,7 @@ def test_records_have_come_when_a_run_returns(make_pool, caplog):
 
 def test_a_cell_that_follows_its_lease_at_once_is_recorded():
     events = []
-    with agentbox.Pool(1, [], audit=lambda record: events.append(record["event"])) as pool:
+    with agentbox.Pool(1, preload=[], audit=lambda record: events.append(record["event"])) as pool:
         for _ in range(40):
             pool.run_code("1")
     assert events == EVENTS * 40
@@ -201,13 +202,13 @@ def test_a_forked_child_gets_a_pool_of_its_own(leave):
         import os, sys, agentbox
         from concurrent.futures import ThreadPoolExecutor
         records = []
-        pool = agentbox.Pool(2, [], audit=records.append)
+        pool = agentbox.Pool(2, preload=[], audit=records.append)
         if os.fork() == 0:
-            print(pool.ready)
+            print(pool.info.ready)
             with ThreadPoolExecutor(3) as threads:
                 print([result.ok for result in threads.map(pool.run, [["true"]] * 3)], len(records))
             {leave}
-        print(os.wait()[1], pool.ready, len(records), pool.run(["true"]).ok, len(records))
+        print(os.wait()[1], pool.info.ready, len(records), pool.run(["true"]).ok, len(records))
     """
     assert run_script(source) == "0\n[True, True, True] 12\n0 2 0 True 4\n"
 
@@ -217,7 +218,7 @@ def test_a_forked_child_on_asyncio():
         import asyncio, os, agentbox
         async def use():
             print([cell.text for cell in await asyncio.gather(*map(pool.run_code, "123"))])
-        pool = agentbox.AsyncPool(1, [])
+        pool = agentbox.AsyncPool(1, preload=[])
         asyncio.run(pool.__aenter__())
         if os.fork():
             os.wait()
@@ -277,9 +278,27 @@ def test_a_start_can_be_cancelled(tmp_path):
     (tmp_path / "slow.py").write_text("import time; time.sleep(60)")
 
     async def main():
-        pool = agentbox.AsyncPool(1, ["slow"], mounts=[f"{tmp_path}:/m"], env={"PYTHONPATH": "/m"})
+        pool = agentbox.AsyncPool(
+            1, preload=["slow"], mounts=[f"{tmp_path}:/m"], env={"PYTHONPATH": "/m"}
+        )
         with pytest.raises(asyncio.TimeoutError):
             await asyncio.wait_for(pool, 0.05)
         assert pool.closed
 
     asyncio.run(asyncio.wait_for(main(), PATIENCE))
+
+
+def test_quick_destroy_ends_a_sandbox_all_the_same(make_pool, monkeypatch):
+    pool, leases = make_pool(size=1), []
+    begin = lib.sandbox_pool_begin_acquire
+
+    def watch(handle, lease, *others):
+        leases.append(lease.quick_destroy)
+        return begin(handle, lease, *others)
+
+    monkeypatch.setattr(lib, "sandbox_pool_begin_acquire", watch)
+    for quick_destroy in False, True:
+        with pool.acquire(quick_destroy=quick_destroy) as box:
+            process = box.spawn(["sleep", "60"])
+        assert process.wait(PATIENCE).reason == "cancelled"
+    assert leases == [0, 1]

@@ -66,12 +66,13 @@ def saved(project, tmp_path):
 def test_changes_are_listed_and_applied(changed, project):
     changes = changed("umask 22; echo more >>a; rm b; chmod 755 sub/c; mkdir new")
     assert changes.root == project
-    assert list(changes) == [
-        Change("a", "modified", "pending", None, FILE | 0o644, FILE | 0o644, 7),
-        Change("b", "deleted", "pending", None, 0, FILE | 0o644, 0),
-        Change("new", "added", "pending", None, stat.S_IFDIR | 0o755, 0, 0),
-        Change("sub/c", "mode", "pending", None, FILE | 0o755, FILE | 0o644, 2),
+    assert [(c.path, c.kind, c.mode, c.old_mode, c.size) for c in changes] == [
+        ("a", "modified", FILE | 0o644, FILE | 0o644, 7),
+        ("b", "deleted", 0, FILE | 0o644, 0),
+        ("new", "added", stat.S_IFDIR | 0o755, 0, 0),
+        ("sub/c", "mode", FILE | 0o755, FILE | 0o644, 2),
     ]
+    assert {(type(c), c.state, c.hazard) for c in changes} == {(Change, "pending", None)}
     assert [change.is_dir() for change in changes] == [False, False, True, False]
     assert (len(changes), changes[-1].path) == (4, "sub/c")
     assert files(project) == ORIGINAL
@@ -189,7 +190,7 @@ def test_a_saved_folder_is_opened_and_discarded(saved, project):
     assert count_settled_descriptors() == before
     with pytest.raises(TypeError, match="pickled"):
         pickle.dumps(Changes.open(saved))
-    with pytest.raises(TypeError, match=r"Changes\.open"):
+    with pytest.raises(TypeError, match=r"open\(folder\)"):
         Changes(saved)
     agentbox.discard_changes(saved)
     assert (saved.exists(), files(project)["b"]) == (False, "b\n")

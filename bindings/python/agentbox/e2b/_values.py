@@ -190,7 +190,7 @@ def new_decoder() -> codecs.IncrementalDecoder:
 
 def _from_format(kind: str, data: bytes) -> Any:
     if kind.endswith(("/json", "+json")):
-        return agentbox.Display({"application/json": data}, is_value=False).json
+        return agentbox.Display(formats={"application/json": data}, is_value=False).json
     if kind.startswith(_BINARY) and not kind.endswith("+xml"):
         return base64.b64encode(data).decode()
     return data.decode(errors="replace")

@@ -24,7 +24,8 @@ _MAPPINGS = {"env": "env", "unset_env": "env", "label": "labels"}
 
 def _to_options(settings: Iterable[str]) -> dict[str, Any]:
     """Each setting is a flag's `name=value`."""
-    options: dict[str, Any] = {}
+    # Over a policy file's, since the file tools' paths start at the workspace.
+    options: dict[str, Any] = {"cwd": "."}
     for name, _, value in (setting.partition("=") for setting in settings):
         if name in _LISTS:
             options.setdefault(_LISTS[name], []).append(value)

@@ -55,7 +55,7 @@ def create_server(box: AsyncSandbox) -> MCPServer[None]:
     async def run_command(command: str) -> CallToolResult:
         """Run a command line in a new /bin/sh. Files and background processes last."""
         with _explained():
-            # Not a policy file's cwd, since the other tools' paths start at the workspace.
+            # Not the sandbox's cwd, since the other tools' paths start at the workspace.
             return from_result(await box.shell(command, cwd=box.workspace))
 
     @server.tool(annotations=reads)

@@ -214,7 +214,7 @@ class AgentboxSession(BaseSandboxSession):
                     argv,
                     cwd=self.state.manifest.root,
                     env=env,
-                    timeout=self._options.get("exec_timeout") if timeout is None else timeout,
+                    timeout=timeout,
                     terminal=tty,
                     stdin="stream" if tty else "discard",
                     stderr="merge",

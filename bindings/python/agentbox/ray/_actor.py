@@ -25,7 +25,7 @@ class SandboxActor:
 
     async def start_pool(self, preload: list[str] | None, options: dict[str, Any]) -> None:
         """Keep one sandbox ready."""
-        self._make_pool = functools.partial(AsyncPool, 1, preload, **options)
+        self._make_pool = functools.partial(AsyncPool, 1, preload=preload, **options)
         self._pool = await self._make_pool()
 
     async def start_sandbox(self, options: dict[str, Any]) -> Info:

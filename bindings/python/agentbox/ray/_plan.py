@@ -7,9 +7,10 @@ import os
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from .. import _native as c
+from .. import _structs as c
+from .._convert import to_bytes
 from .._errors import PolicyError
-from .._options import Settings, to_bytes
+from .._settings import Settings
 
 # C applies its defaults only as it makes a sandbox. Nodes are given these outright, so that the
 # declaration holds whatever their own library or copy of the policy file says.
@@ -36,7 +37,7 @@ def _check_log(options: Mapping[str, Any]) -> None:
 def _check_paths(settings: Settings, policy: Any) -> None:
     """A worker has its own working folder, so "." would show the guest some other place."""
     paths = [path for path in (policy, settings.options.changes) if path]
-    if settings._has_relative_path() or not all(map(os.path.isabs, paths)):
+    if settings.has_relative_path() or not all(map(os.path.isabs, paths)):
         raise PolicyError("on Ray, host paths are on the sandbox's node; give absolute ones", "ray")
 
 

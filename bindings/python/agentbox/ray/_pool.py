@@ -8,9 +8,10 @@ from collections.abc import Iterable, Mapping
 from concurrent.futures import Future
 from typing import TYPE_CHECKING, Any, NoReturn, TypeVar
 
-from .._cells import CodeOptions
-from .._options import Argv, CommandOptions, Files, SandboxOptions, to_pool_options
-from .._values import Cell, Result
+from .._arguments import to_pool_options
+from .._convert import Argv, Files
+from .._options import CodeOptions, CommandOptions, SandboxOptions
+from .._results import Cell, Result
 from ._crew import Crew
 from ._plan import Plan, check_call, copy_keywords
 from ._sandbox import Sandbox
@@ -29,7 +30,7 @@ def _wait(future: Future[T]) -> T:
 
 
 class Pool:
-    """`size` Ray workers, each with an `agentbox.Pool`, and running one sandbox at a time.
+    """`size` (4) Ray workers, each with an `agentbox.Pool`, and running one sandbox at a time.
 
     Each declares a sandbox's `cpus` and `memory`. The pool is made once the first is ready, and
     the rest join as the cluster has room. `ray_options` are as for `Sandbox`. An item whose worker
@@ -39,9 +40,9 @@ class Pool:
 
     def __init__(
         self,
-        size: int | None = 4,
-        preload: Iterable[str] | None = None,
+        size: int | None = None,
         *,
+        preload: Iterable[str] | None = None,
         ray_options: Mapping[str, Any] | None = None,
         **options: Unpack[SandboxOptions],
     ) -> None:
@@ -79,7 +80,7 @@ class Pool:
 
     def submit_code(
         self,
-        code: str,
+        source: str,
         *,
         files: Files | None = None,
         labels: Mapping[str, str] | None = None,
@@ -88,7 +89,7 @@ class Pool:
         """Queue a `run_code`, and return at once. Cancelling the future kills the code."""
         check_call(options)
         keywords = copy_keywords(files=files, labels=labels, **options)
-        return self._crew.submit(self._run_item("run_code", code, keywords))
+        return self._crew.submit(self._run_item("run_code", source, keywords))
 
     def run(
         self,
@@ -103,14 +104,14 @@ class Pool:
 
     def run_code(
         self,
-        code: str,
+        source: str,
         *,
         files: Files | None = None,
         labels: Mapping[str, str] | None = None,
         **options: Unpack[CodeOptions],
     ) -> Cell:
         """Run Python code in a fresh sandbox's interpreter. `files` are written there first."""
-        return _wait(self.submit_code(code, files=files, labels=labels, **options))
+        return _wait(self.submit_code(source, files=files, labels=labels, **options))
 
     def acquire(
         self, *, labels: Mapping[str, str] | None = None, files: Files | None = None

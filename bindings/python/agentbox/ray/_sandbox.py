@@ -8,6 +8,7 @@ from collections.abc import Callable, Mapping
 from pathlib import PurePosixPath
 from typing import TYPE_CHECKING, Any, Concatenate, NoReturn, ParamSpec, TypeVar
 
+from .._convert import Duration
 from .._errors import SandboxLostError
 from .._options import SandboxOptions
 from .._sync import Sandbox as Local
@@ -77,7 +78,7 @@ class Sandbox:
 
     @property
     def isolation(self) -> str:
-        """The level in force: "namespaces" or "landlock"."""
+        """The level in force, such as "namespaces", and never "auto"."""
         return self._info.isolation
 
     @property
@@ -87,7 +88,7 @@ class Sandbox:
 
     @property
     def workspace(self) -> PurePosixPath:
-        """The guest's folder where commands and relative paths start."""
+        """The guest's folder where relative paths start."""
         return self._info.workspace
 
     exec = _remote(Local.exec)
@@ -103,6 +104,14 @@ class Sandbox:
     symlink = _remote(Local.symlink)
     guest_path = _remote(Local.guest_path)
     usage = _remote(Local.usage)
+
+    def wait(self, timeout: Duration = None) -> None:
+        """Wait until the sandbox ends by itself, and raise why. If it is closed, this returns."""
+        try:
+            self._call("call", "wait", (timeout,), {})
+        except SandboxLostError:
+            if not self._closed:
+                raise
 
     def close(self) -> None:
         """Kill everything in the sandbox, wait until it is gone, and give back its resources.
