@@ -71,6 +71,6 @@ foreach(suite ahead templates cli cli_records cli_runs levels cow changes shield
   add_suite(${suite} integration ${suite}/* namespaces)
 endforeach()
 
-foreach(folder abi containment fault formats soak)
+foreach(folder abi architecture containment fault formats soak)
   add_subdirectory(${folder})
 endforeach()
