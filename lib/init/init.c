@@ -130,6 +130,24 @@ static int draw_up_regime(struct abx_regime *regime, const struct abx_blueprint 
     return blueprint->in_place ? abx_brief_broker(broker, blueprint) : 0;
 }
 
+static int choose_filter(struct abx_filter *filter, const struct abx_blueprint *blueprint,
+                         bool own_proc, sandbox_error *err)
+{
+    const struct abx_policy *policy = blueprint->policy;
+    filter->explain = policy->explain;
+    filter->renames = policy->cow_count > 0 && own_proc;
+    for (size_t i = 0; i < policy->mount_count; i++)
+        filter->host_writable |= policy->mounts[i].writable;
+    if (blueprint->room.runtime || !abx_is_supervised(filter) || !abx_listener_is_taken())
+        return 0;
+    filter->renames = false; /* programs cope with EXDEV */
+    if (!abx_is_supervised(filter))
+        return 0;
+    return abx_fail(err, SANDBOX_ERR_UNAVAILABLE, EBUSY, "seccomp",
+                    "%s needs a seccomp listener, and this process is under one already",
+                    filter->in_place ? "the landlock level" : "explain");
+}
+
 static int set_up(struct abx_blueprint *blueprint, struct abx_tree *tree, struct abx_regime *regime,
                   struct abx_ready *ready)
 {
@@ -145,10 +163,7 @@ static int set_up(struct abx_blueprint *blueprint, struct abx_tree *tree, struct
         return abx_fail_errno(err, "init", "hear from the keeper");
     ABX_TRY(blueprint->in_place ? build_in_place(blueprint, &plan, ready)
                                 : build_in_namespaces(blueprint, tree, &plan, ready));
-    plan.filter.explain = blueprint->policy->explain;
-    plan.filter.renames = blueprint->policy->cow_count > 0 && tree->own_proc;
-    for (size_t i = 0; i < blueprint->policy->mount_count; i++)
-        plan.filter.host_writable |= blueprint->policy->mounts[i].writable;
+    ABX_TRY(choose_filter(&plan.filter, blueprint, tree->own_proc, err));
     if (draw_up_regime(regime, blueprint, &plan, tree->own_proc) < 0)
         return abx_fail_errno(err, "init", "find the sandbox's processes and places");
     if (blueprint->policy->forked && tree->own_proc && abx_open_doors(&blueprint->doors, &plan) < 0)

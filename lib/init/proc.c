@@ -1,6 +1,7 @@
 #include "init/proc.h"
 
 #include <stdio.h>
+#include <sys/statvfs.h>
 #include <sys/sysinfo.h>
 
 #include "base/error.h"
@@ -33,6 +34,20 @@ static int cover(const char *source, const char *target)
     return errno == ENOENT || errno == EACCES ? 0 : -1; /* out of the guest's reach as it is */
 }
 
+/* The kernel refuses one that would keep access times in another way than the host's. */
+int abx_mount_new_proc(void)
+{
+    struct statvfs host;
+    unsigned long flags = MS_NOSUID | MS_NODEV | MS_NOEXEC;
+    if (abx_mount("proc", "proc", "proc", flags, NULL) == 0)
+        return 0;
+    ABX_TRY(errno == EPERM ? statvfs("/proc", &host) : -1);
+    flags |= (host.f_flag & ST_NOATIME ? MS_NOATIME : 0) |
+             (host.f_flag & ST_NODIRATIME ? MS_NODIRATIME : 0) |
+             (host.f_flag & (ST_NOATIME | ST_RELATIME) ? 0 : MS_STRICTATIME);
+    return abx_mount("proc", "proc", "proc", flags, NULL);
+}
+
 /*
  * The kernel gives no new /proc where the host's has parts covered, as in a container. Then the
  * host's is bound instead, for the helpers and for links such as /dev/stdout. walls.c keeps
@@ -40,7 +55,7 @@ static int cover(const char *source, const char *target)
  */
 static int mount_proc(struct abx_tree *tree)
 {
-    tree->own_proc = abx_mount("proc", "proc", "proc", MS_NOSUID | MS_NODEV | MS_NOEXEC, NULL) == 0;
+    tree->own_proc = abx_mount_new_proc() == 0;
     if (!tree->own_proc) {
         ABX_TRY(errno == EPERM ? abx_mount("/proc", "proc", NULL, MS_BIND | MS_REC, NULL) : -1);
         return tree->windows.fd[ABX_WINDOW_PROC] = open("proc", O_PATH | O_CLOEXEC);

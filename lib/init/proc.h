@@ -4,6 +4,9 @@
 
 #include "init/tree.h"
 
+/* A new one at "proc", with nothing covered. */
+int abx_mount_new_proc(void);
+
 int abx_add_proc(struct abx_tree *tree);
 
 /* For a runtime that makes so many user namespaces and mounts its own: nothing is covered. */

@@ -54,9 +54,16 @@ static const struct {
 static const struct {
     const char *path, *target;
 } links[] = {
-    {"dev/fd", "/proc/self/fd"},       {"dev/stdin", "/proc/self/fd/0"},
-    {"dev/stdout", "/proc/self/fd/1"}, {"dev/stderr", "/proc/self/fd/2"},
-    {"dev/ptmx", "pts/ptmx"},          {"etc/mtab", "/proc/self/mounts"},
+    {"dev/fd", "/proc/self/fd"},
+    {"dev/stdin", "/proc/self/fd/0"},
+    {"dev/stdout", "/proc/self/fd/1"},
+    {"dev/stderr", "/proc/self/fd/2"},
+    {"dev/ptmx", "pts/ptmx"},
+    {"etc/mtab", "/proc/self/mounts"},
+#ifdef __aarch64__ /* where the cpuinfo library, and so PyTorch, can't start without them */
+    {"sys/devices/system/cpu/possible", "online"},
+    {"sys/devices/system/cpu/present", "online"},
+#endif
 };
 
 int abx_write_new(const char *path, const char *text)

@@ -172,6 +172,6 @@ int abx_build_mold(void)
 {
     ABX_TRY(abx_cut_loose(NULL));
     ABX_TRY(abx_add_skeleton(false, true, NULL));
-    ABX_TRY(abx_mount("proc", "proc", "proc", MS_NOSUID | MS_NODEV | MS_NOEXEC, NULL));
+    ABX_TRY(abx_mount_new_proc());
     return abx_move_in(NULL);
 }

@@ -1,7 +1,9 @@
 /* Awkward callers, and the deaths of the library's own processes. */
 #include <grp.h>
 #include <pthread.h>
+#include <sched.h>
 #include <stdlib.h>
+#include <sys/mount.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
@@ -234,6 +236,30 @@ Test(hosts, without_landlock_it_is_reported_absent)
                   SANDBOX_LAYER_LANDLOCK);
     FAILS(try_box(OPTIONS(.require = SANDBOX_LAYER_LANDLOCK), NULL, &box), SANDBOX_ERR_UNAVAILABLE,
           "Landlock");
+}
+
+Test(hosts, under_a_supervisor_only_what_needs_a_listener_is_refused)
+{
+    sandbox *box = NULL;
+    if (nested())
+        cr_skip_test("a kernel of its own has a listener of its own");
+    new_box(OPTIONS(.explain = true), NULL);
+    take_the_listener();
+    FAILS(try_box(OPTIONS(.explain = true), NULL, &box), SANDBOX_ERR_UNAVAILABLE,
+          "needs a seccomp listener");
+    if (!in_place())
+        SAME(inside(new_box(NULL, NULL), "echo ran"), "ran\n");
+}
+
+Test(hosts, whose_proc_keeps_other_access_times)
+{
+    if (geteuid() != 0 || LEVEL != SANDBOX_ISOLATION_NAMESPACES)
+        cr_skip_test("mounts as root, for the namespaces level");
+    cr_assert(unshare(CLONE_NEWNS) == 0 && mount(NULL, "/", NULL, MS_REC | MS_PRIVATE, NULL) == 0 &&
+              mount(NULL, "/proc", NULL, MS_REMOUNT | MS_BIND | MS_NOATIME, NULL) == 0);
+    const sandbox_options *options = OPTIONS(.require = SANDBOX_LAYER_OWN_PROC);
+    warm_up(options);
+    SAME(inside(new_box(options, NULL), "echo ran"), "ran\n");
 }
 
 Test(hosts, where_a_layer_fails_nothing_starts)
