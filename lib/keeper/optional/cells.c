@@ -89,6 +89,8 @@ void abx_take_cell_order(struct abx_keeper *keeper, struct abx_slot *slot,
         begin(keeper, slot, order);
     else
         end(keeper, slot, order, &tally);
-    if (order->kind != ABX_CELL_BEGUN)
-        abx_send(slot->host.fd, &tally, sizeof tally, NULL, MSG_DONTWAIT);
+    /* A host that isn't told would wait for ever, past the cell's timeout. */
+    if (order->kind != ABX_CELL_BEGUN &&
+        abx_send(slot->host.fd, &tally, sizeof tally, NULL, MSG_DONTWAIT) < 0)
+        shutdown(slot->host.fd, SHUT_WR);
 }
