@@ -89,8 +89,11 @@ static void on_greeting(struct abx_keeper *keeper, struct abx_slot *unused)
     struct abx_pooling *pooling = &keeper->pooling;
     char first = 0;
     (void)unused;
+    ssize_t length = recv(pooling->greeting.fd, &first, 1, MSG_PEEK | MSG_DONTWAIT);
+    if (length < 0 && abx_is_shortage(errno)) /* it is still there for the next look */
+        return;
     abx_mute(keeper, &pooling->greeting);
-    if (recv(pooling->greeting.fd, &first, 1, MSG_PEEK | MSG_DONTWAIT) != 1)
+    if (length != 1)
         return;
     abx_mute(keeper, &pooling->failure);
     keeper->slots->errand.deadline = ABX_NEVER;
