@@ -228,7 +228,7 @@ void abx_cgroup_release_cpu(const struct abx_cgroup *cgroup)
 }
 
 /* Nobody else would look for it until the next host starts, so a shortage is waited out. */
-static void remove_folder(int parent, const char *name)
+void abx_cgroup_remove_folder(int parent, const char *name)
 {
     for (int tries = 0; tries < REMOVAL_TRIES; tries++) {
         if (unlinkat(parent, name, AT_REMOVEDIR) == 0 || !abx_is_shortage(errno))
@@ -242,10 +242,10 @@ void abx_cgroup_remove(struct abx_cgroup *cgroup)
     for (int i = 0; i < ABX_GAUGES; i++)
         abx_close(&cgroup->gauges[i]);
     if (cgroup->made_unified)
-        remove_folder(cgroup->home.unified, cgroup->name);
+        abx_cgroup_remove_folder(cgroup->home.unified, cgroup->name);
     cgroup->made_unified = false;
     while (cgroup->made > 0) {
         abx_close(&cgroup->folders[--cgroup->made]);
-        remove_folder(cgroup->home.folders[cgroup->made], cgroup->name);
+        abx_cgroup_remove_folder(cgroup->home.folders[cgroup->made], cgroup->name);
     }
 }

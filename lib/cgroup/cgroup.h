@@ -53,3 +53,6 @@ void abx_cgroup_limit_tasks(struct abx_cgroup *cgroup, uint64_t tasks);
 void abx_cgroup_release_cpu(const struct abx_cgroup *cgroup);
 
 void abx_cgroup_remove(struct abx_cgroup *cgroup);
+
+/* One cgroup, if it is empty. */
+void abx_cgroup_remove_folder(int parent, const char *name);

@@ -15,7 +15,8 @@
 
 enum {
     FILE_SIZE = 4096,
-    LONGEST_NAME = 64
+    LONGEST_NAME = 64,
+    LOCK_TRIES = 50
 };
 
 _Static_assert(sizeof(struct abx_accounts) <= FILE_SIZE, "the accounts outgrew their file");
@@ -32,10 +33,22 @@ int abx_check_tenant_name(const char *name, sandbox_error *err)
     return 0;
 }
 
+/* Even letting go takes memory, and a lock that stayed would hold up the whole tenant. So a
+ * shortage is waited out. */
+static int ask_for_lock(int file, int command, struct flock *range)
+{
+    for (int tries = 1; fcntl(file, command, range) < 0; tries++) {
+        if (errno == EAGAIN || !(errno == ENOLCK || abx_is_shortage(errno)) || tries == LOCK_TRIES)
+            return -1;
+        abx_poll(NULL, 0, abx_after(ABX_MILLISECOND));
+    }
+    return 0;
+}
+
 static int set_lock(const struct abx_ledger *ledger, short type, off_t start, off_t length)
 {
-    return fcntl(ledger->file, F_OFD_SETLK,
-                 &(struct flock){.l_type = type, .l_start = start, .l_len = length});
+    return ask_for_lock(ledger->file, F_OFD_SETLK,
+                        &(struct flock){.l_type = type, .l_start = start, .l_len = length});
 }
 
 /* Whoever holds it may have been stopped, and the kernel's own wait has no deadline. */
@@ -72,7 +85,7 @@ static int count_between(int file, off_t start, off_t end, uint64_t *found, uint
     struct flock range = {.l_type = F_RDLCK, .l_start = start, .l_len = end - start};
     if (start >= end || *found >= most)
         return 0;
-    ABX_TRY(fcntl(file, F_OFD_GETLK, &range));
+    ABX_TRY(ask_for_lock(file, F_OFD_GETLK, &range));
     if (range.l_type == F_UNLCK)
         return 0;
     ++*found;

@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 
 #include "base/file.h"
+#include "cgroup/cgroup.h"
 
 _Static_assert(ABX_COUNT(((struct abx_tenant_place *)0)->paths) == ABX_CONTROLLERS, "one each");
 
@@ -147,5 +148,5 @@ uint64_t abx_tenant_refused_forks(const struct abx_cgroup_home *home)
 void abx_tenant_cgroup_remove(const struct abx_tenant_place *place)
 {
     for (size_t i = 0; i < place->count; i++)
-        rmdir(place->paths[i]);
+        abx_cgroup_remove_folder(AT_FDCWD, place->paths[i]);
 }
