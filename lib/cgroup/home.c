@@ -5,6 +5,7 @@
 #include <signal.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/file.h>
 #include <sys/stat.h>
 #include <sys/vfs.h>
 
@@ -252,7 +253,15 @@ struct sweep {
     int removed, busy;
 };
 
-/* A tenant's own cgroup goes only with a dead keeper's, since a live one may be about to enter. */
+/* A live keeper that is about to enter a tenant's cgroup holds a lock on it. */
+static void remove_unless_held(int parent, const char *name)
+{
+    ABX_AUTO_FD folder = openat(parent, name, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (folder >= 0 && flock(folder, LOCK_EX | LOCK_NB) == 0)
+        unlinkat(parent, name, AT_REMOVEDIR);
+}
+
+/* A tenant's own cgroup goes only with a dead keeper's. */
 // NOLINTNEXTLINE(misc-no-recursion): a tenant's holds no other tenant's
 static void sweep_folder(struct sweep *sweep, int parent, const char *name)
 {
@@ -263,7 +272,7 @@ static void sweep_folder(struct sweep *sweep, int parent, const char *name)
         if (strncmp(entry->d_name, ABX_TENANT_PREFIX, strlen(ABX_TENANT_PREFIX)) == 0)
             sweep_folder(sweep, dirfd(listing), entry->d_name);
         if (sweep->removed > before)
-            unlinkat(dirfd(listing), entry->d_name, AT_REMOVEDIR);
+            remove_unless_held(dirfd(listing), entry->d_name);
         if (strncmp(entry->d_name, sweep->prefix, length) != 0)
             continue;
         pid_t keeper = (pid_t)strtol(entry->d_name + length, NULL, 10);

@@ -2,10 +2,16 @@
 
 #include <fcntl.h>
 #include <string.h>
+#include <sys/file.h>
 #include <sys/stat.h>
 
+#include "base/clock.h"
 #include "base/file.h"
 #include "cgroup/cgroup.h"
+
+enum {
+    TRIES = 50
+};
 
 _Static_assert(ABX_COUNT(((struct abx_tenant_place *)0)->paths) == ABX_CONTROLLERS, "one each");
 
@@ -62,8 +68,8 @@ static int make_folder(struct abx_tenant_place *place, int parent, const char *n
     return 0;
 }
 
-int abx_tenant_cgroup_make(struct abx_tenant_place *place, const struct abx_cgroup_home *home,
-                           const char *name, sandbox_error *err)
+static int make_all(struct abx_tenant_place *place, const struct abx_cgroup_home *home,
+                    const char *name, sandbox_error *err)
 {
     int status = 0;
     *place = (struct abx_tenant_place){home->version};
@@ -75,21 +81,53 @@ int abx_tenant_cgroup_make(struct abx_tenant_place *place, const struct abx_cgro
     return 0;
 }
 
+/* The lock keeps the sweep away, unless that came first. Anyone may take one, so none is waited for
+ * long. */
+static int hold(const char *path)
+{
+    ABX_AUTO_FD folder = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    ABX_TRY(folder);
+    for (int tries = 0; tries < TRIES && flock(folder, LOCK_SH | LOCK_NB) < 0; tries++)
+        abx_poll(NULL, 0, abx_after(ABX_MILLISECOND));
+    ABX_TRY(access(path, W_OK));
+    return abx_take_fd(&folder);
+}
+
 int abx_tenant_cgroup_open(struct abx_cgroup_home *home, const struct abx_tenant_place *place,
                            sandbox_error *err)
 {
-    home->version = place->version;
-    memcpy(home->folder_of, place->folder_of, sizeof home->folder_of);
-    for (home->count = 0; home->count < (int)place->count; home->count++) {
-        const char *path = place->paths[home->count];
-        if (access(path, W_OK) < 0 ||
-            (home->folders[home->count] = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC)) < 0)
+    ABX_AUTO_FDS held = {0};
+    for (size_t i = 0; i < place->count; i++) {
+        int folder = hold(place->paths[i]);
+        if (folder < 0)
             return abx_fail_errno(
                 err, "tenant",
                 "join the tenant's other sandboxes in %s, as all its processes must be able to",
-                path);
+                place->paths[i]);
+        abx_fds_add(&held, folder);
     }
+    home->version = place->version;
+    memcpy(home->folder_of, place->folder_of, sizeof home->folder_of);
+    for (home->count = 0; home->count < (int)held.count; home->count++)
+        home->folders[home->count] = abx_take_fd(&held.fd[home->count]);
     return 0;
+}
+
+/* If the last keeper was killed, the sweep may remove them between the two steps. */
+int abx_tenant_cgroup_make(struct abx_cgroup_home *home, struct abx_tenant_place *place,
+                           const char *name, sandbox_error *err)
+{
+    for (int tries = 1;; tries++) {
+        int status = make_all(place, home, name, err) ?: abx_tenant_cgroup_open(home, place, err);
+        if (status == 0 || (err->errnum != ENOENT && err->errnum != ENODEV) || tries == TRIES)
+            return status;
+    }
+}
+
+void abx_tenant_cgroup_release(const struct abx_cgroup_home *home)
+{
+    for (int i = 0; i < home->count; i++)
+        flock(home->folders[i], LOCK_UN);
 }
 
 /* On v1, swap is bounded together with memory, and that bound may never be the lower one. */

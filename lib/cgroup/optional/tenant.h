@@ -5,13 +5,14 @@
 #include "cgroup/home.h"
 #include "ledger/ledger.h"
 
-/* Makes them beneath `home`, and notes where. */
-int abx_tenant_cgroup_make(struct abx_tenant_place *place, const struct abx_cgroup_home *home,
-                           const char *name, sandbox_error *err);
-
-/* Makes `home` the cgroups at `place`. */
+/* Makes `home` the cgroups at `place`, and keeps the sweep from them until they are released. */
 int abx_tenant_cgroup_open(struct abx_cgroup_home *home, const struct abx_tenant_place *place,
                            sandbox_error *err);
+void abx_tenant_cgroup_release(const struct abx_cgroup_home *home);
+
+/* Makes them beneath `home`, notes where, and opens them. `err` can't be NULL. */
+int abx_tenant_cgroup_make(struct abx_cgroup_home *home, struct abx_tenant_place *place,
+                           const char *name, sandbox_error *err);
 
 /* `terms` is by enum abx_term. One that the machine can't hold is an error. */
 int abx_tenant_cgroup_limit(const struct abx_cgroup_home *home, const uint64_t *terms,

@@ -35,16 +35,17 @@ static int find_cgroups(struct abx_keeper *keeper, bool first, sandbox_error *er
     struct abx_tenant_place *noted = &tenancy->ledger.accounts->place;
     struct stat status = {0};
     char name[NAME_MAX];
-    if (first) {
-        if (fstat(tenancy->ledger.file, &status) < 0)
-            return abx_fail_errno(err, "tenant", "examine the tenant's ledger");
-        (void)snprintf(name, sizeof name, ABX_TENANT_PREFIX "%s-%llu", name_of(keeper),
-                       (unsigned long long)status.st_ino);
-        ABX_TRY(abx_tenant_cgroup_make(&tenancy->place, &tenancy->home, name, err));
-        *noted = tenancy->place;
+    if (!first) {
+        tenancy->place = *noted;
+        return abx_tenant_cgroup_open(&tenancy->home, &tenancy->place, err);
     }
-    tenancy->place = *noted;
-    return abx_tenant_cgroup_open(&tenancy->home, &tenancy->place, err);
+    if (fstat(tenancy->ledger.file, &status) < 0)
+        return abx_fail_errno(err, "tenant", "examine the tenant's ledger");
+    (void)snprintf(name, sizeof name, ABX_TENANT_PREFIX "%s-%llu", name_of(keeper),
+                   (unsigned long long)status.st_ino);
+    ABX_TRY(abx_tenant_cgroup_make(&tenancy->home, &tenancy->place, name, err));
+    *noted = tenancy->place;
+    return 0;
 }
 
 /* The ledger takes the new terms only once all of them hold. */
@@ -188,6 +189,7 @@ void abx_leave_tenant(struct abx_keeper *keeper)
 {
     struct abx_tenancy *tenancy = &keeper->tenancy;
 
+    abx_tenant_cgroup_release(&tenancy->home);
     if (abx_ledger_lock(&tenancy->ledger) == 0 &&
         (abx_ledger_count_seats(&tenancy->ledger, 1) == 0 ||
          memcmp(&tenancy->place, &tenancy->ledger.accounts->place, sizeof tenancy->place) != 0))
