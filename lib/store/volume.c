@@ -130,9 +130,12 @@ static int list_shelf(int shelf, sandbox_catalog *catalog, sandbox_error *err)
     for (struct dirent *entry; listing && (entry = abx_next_entry(listing));) {
         char path[PATH_MAX];
         struct stat status;
-        if (check_name(entry->d_name, NULL) < 0 ||
-            fstatat(shelf, entry->d_name, &status, AT_SYMLINK_NOFOLLOW) < 0 ||
-            !S_ISDIR(status.st_mode))
+        if (check_name(entry->d_name, NULL) < 0)
+            continue;
+        bool found = fstatat(shelf, entry->d_name, &status, AT_SYMLINK_NOFOLLOW) == 0;
+        if (!found && errno != ENOENT)
+            break;
+        if (!found || !S_ISDIR(status.st_mode))
             continue;
         int64_t made = status.st_mtim.tv_sec * INT64_C(1000000000) + status.st_mtim.tv_nsec;
         if (name_files(shelf, entry->d_name, path) < 0)
