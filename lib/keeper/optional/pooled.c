@@ -115,6 +115,9 @@ static void explain_failure(const struct abx_fds *ends, sandbox_error *err)
         abx_describe(err, SANDBOX_ERR_UNAVAILABLE, outcome.errnum, "preload",
                      "preload: the guest's python3 can't be started: %s",
                      abx_errno_text(outcome.errnum));
+    else if (outcome.exit_status == 126 && !said[0]) /* as a fork ends that can't be set up */
+        abx_describe(err, SANDBOX_ERR_CAPACITY, EAGAIN, "pool",
+                     "the host ran too short to start the interpreter");
     else
         abx_describe(err, SANDBOX_ERR_POLICY, EINVAL, "preload", "preload: %s",
                      outcome.reason == SANDBOX_REASON_MEMORY ? "the modules don't fit; raise memory"
