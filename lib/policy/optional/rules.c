@@ -24,9 +24,10 @@ static int open_source(const struct abx_mount *mount, sandbox_error *err)
     char found[PATH_MAX];
     struct stat status;
     ABX_AUTO_FD source = open(mount->host, O_PATH | O_CLOEXEC);
-    if (source < 0 || fstat(source, &status) < 0)
+    if (source < 0 || fstat(source, &status) < 0 ||
+        (mount->exact && abx_path_of(source, found) < 0))
         return refuse_source(mount, err);
-    if (mount->exact && (abx_path_of(source, found) < 0 || strcmp(found, mount->host) != 0))
+    if (mount->exact && strcmp(found, mount->host) != 0)
         return abx_refuse(err, "mount", "mount %s: it changed as it was being opened", mount->host);
     if (!S_ISDIR(status.st_mode) && !S_ISREG(status.st_mode))
         return abx_refuse(err, "mount",

@@ -52,23 +52,31 @@ int abx_add_volumes(struct abx_policy *policy, struct abx_fds *sources, struct a
     return 0;
 }
 
-static bool has_pending_changes(int folder)
+/* Returns 1 or 0, or -1 if the host is too short to tell. */
+static int has_pending_changes(int folder)
 {
-    struct abx_changes_header header;
+    struct abx_changes_header header = {0};
     struct stat mark;
     ABX_AUTO_FD file =
         openat(folder, ABX_CHANGES_FILE, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
     if (file < 0)
-        return errno != ENOENT;
-    return fstatat(folder, ABX_CHANGES_MARK, &mark, AT_SYMLINK_NOFOLLOW) < 0 &&
-           (pread(file, &header, sizeof header, 0) != sizeof header ||
-            strncmp(header.magic, ABX_CHANGES_MAGIC, sizeof header.magic) != 0 || header.count > 0);
+        return abx_is_shortage(errno) ? -1 : errno != ENOENT;
+    if (fstatat(folder, ABX_CHANGES_MARK, &mark, AT_SYMLINK_NOFOLLOW) == 0)
+        return 0;
+    ssize_t length = abx_is_shortage(errno) ? -1 : pread(file, &header, sizeof header, 0);
+    if (length < 0 && abx_is_shortage(errno))
+        return -1;
+    return length != sizeof header ||
+           strncmp(header.magic, ABX_CHANGES_MAGIC, sizeof header.magic) != 0 || header.count > 0;
 }
 
 static int clear_folder(int folder, const char *path, sandbox_error *err)
 {
     static const char *const names[] = {ABX_CHANGES_FILE, ABX_CHANGES_MARK, ABX_CHANGES_DRAFT};
-    if (has_pending_changes(folder))
+    int pending = has_pending_changes(folder);
+    if (pending < 0)
+        return abx_fail_errno(err, "changes", "changes %s: look into it", path);
+    if (pending)
         return abx_fail(err, SANDBOX_ERR_POLICY, EEXIST, "changes",
                         "changes %s: it has changes that haven't been applied; apply or discard "
                         "them, or name another folder",
