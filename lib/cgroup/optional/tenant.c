@@ -93,10 +93,31 @@ static int hold(const char *path)
     return abx_take_fd(&folder);
 }
 
+static bool names_folders(const struct abx_tenant_place *place)
+{
+    for (size_t i = 0; i < place->count; i++)
+        if (i == ABX_CONTROLLERS || place->paths[i][0] != '/' ||
+            !memchr(place->paths[i], '\0', sizeof *place->paths))
+            return false;
+    return true;
+}
+
+static bool is_sound(const struct abx_tenant_place *place)
+{
+    for (size_t i = 0; i < ABX_CONTROLLERS; i++)
+        if (place->folder_of[i] < -1 || place->folder_of[i] >= (int64_t)place->count)
+            return false;
+    return place->version <= 2 && (place->version > 0 || place->count == 0) && names_folders(place);
+}
+
 int abx_tenant_cgroup_open(struct abx_cgroup_home *home, const struct abx_tenant_place *place,
                            sandbox_error *err)
 {
     ABX_AUTO_FDS held = {0};
+    if (!is_sound(place))
+        return abx_fail(err, SANDBOX_ERR_FILE, EBADMSG, "tenant",
+                        "the tenant's ledger is damaged; it is mended once the tenant's other "
+                        "sandboxes have ended");
     for (size_t i = 0; i < place->count; i++) {
         int folder = hold(place->paths[i]);
         if (folder < 0)
@@ -185,6 +206,6 @@ uint64_t abx_tenant_refused_forks(const struct abx_cgroup_home *home)
 
 void abx_tenant_cgroup_remove(const struct abx_tenant_place *place)
 {
-    for (size_t i = 0; i < place->count; i++)
+    for (size_t i = 0; names_folders(place) && i < place->count; i++)
         abx_cgroup_remove_folder(AT_FDCWD, place->paths[i]);
 }
