@@ -189,7 +189,17 @@ static void *carry_down(void *argument)
     return NULL;
 }
 
-/* When the server stops listening, what it has said must still reach the guest. */
+/* When the server stops listening, what it has said must still reach the guest. After a shortage
+ * here, though, both ends would wait for ever. */
+static bool pass_up(struct connection *connection, const char *data, size_t length)
+{
+    if (abx_write_all(connection->server, data, length) == 0)
+        return true;
+    if (abx_is_shortage(errno))
+        cut_off(connection, ABX_NO_CAUSE, "");
+    return false;
+}
+
 static void carry_up(struct connection *connection)
 {
     struct abx_inspection *inspection = &connection->inspection;
@@ -203,8 +213,7 @@ static void carry_up(struct connection *connection)
             cut_off(connection, inspection->cause ?: ABX_BAD_PROTOCOL, inspection->claimed);
             return;
         }
-        if (!spend(connection, &connection->sent, passed) ||
-            abx_write_all(connection->server, data, passed) < 0)
+        if (!spend(connection, &connection->sent, passed) || !pass_up(connection, data, passed))
             return;
         held -= passed;
         memmove(data, data + passed, held);
