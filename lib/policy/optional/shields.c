@@ -50,7 +50,10 @@ static int add_to_each_mount(struct abx_policy *policy, const struct abx_fds *so
         struct abx_shield here = shield;
         if (fstat(sources->fd[i], &status) == 0 && !S_ISDIR(status.st_mode))
             continue;
-        here.optional |= fstatat(sources->fd[i], given, &status, AT_SYMLINK_NOFOLLOW) < 0;
+        bool absent = fstatat(sources->fd[i], given, &status, AT_SYMLINK_NOFOLLOW) < 0;
+        if (absent && abx_is_shortage(errno))
+            return abx_fail_errno(err, option_of(&shield), "%s %s", option_of(&shield), given);
+        here.optional |= absent;
         found |= !here.optional;
         ABX_TRY(add_shield(policy, here, policy->text + policy->mounts[i].guest, given, err));
     }
