@@ -19,12 +19,14 @@ add_carrier(fault_carrier fault-helper abx_helper_image)
 
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/kit)
 add_executable(witness witness.c)
-add_executable(fault allocations.c calls.c controls.c machine.c main.c registers.c scenario.c
-               steps.c tracer.c verdict.c
+file(GLOB features CONFIGURE_DEPENDS features/*.c)
+add_executable(fault allocations.c archive.c calls.c catalog.c controls.c limits_seen.c logs.c
+               machine.c main.c registers.c roles.c scenario.c servers.c steps.c tracer.c verdict.c
+               ${features} $<TARGET_OBJECTS:policy_files>
                $<TARGET_OBJECTS:host> $<TARGET_OBJECTS:bundle> $<TARGET_OBJECTS:wasi_carrier>
                $<TARGET_OBJECTS:common> $<TARGET_OBJECTS:fault_carrier>)
-target_link_libraries(fault PRIVATE ${PROJECT_BINARY_DIR}/lib/sha256.o)
-target_include_directories(fault PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
+target_link_libraries(fault PRIVATE ${PROJECT_BINARY_DIR}/lib/sha256.o ${PROJECT_BINARY_DIR}/lib/inih.o)
+target_include_directories(fault PRIVATE . ${CMAKE_CURRENT_BINARY_DIR})
 target_link_options(fault PRIVATE ${wrapped} -pthread)
 foreach(program fault witness)
   target_include_directories(${program} PRIVATE ${PROJECT_SOURCE_DIR}/include)
@@ -44,4 +46,15 @@ foreach(part life kills)
   add_checked_test(fault.${part}.landlock
     ${CMAKE_CURRENT_SOURCE_DIR}/run-apart ${CMAKE_RUNTIME_OUTPUT_DIRECTORY} user fault ${part})
   set_tests_properties(fault.${part}.landlock PROPERTIES ENVIRONMENT AGENTBOX_TEST_ISOLATION=landlock)
+endforeach()
+
+# A sample, by strides that are prime so that they pick different faults. `./dev sweep` tries all.
+set(stride_for_caller 19)
+set(stride_for_user 37)
+foreach(part molds proxy audit tenants cells pools templates cow changes shields volumes images
+             roots policies)
+  foreach(who caller user)
+    add_checked_test(fault.${part}.${who} ${CMAKE_CURRENT_SOURCE_DIR}/run-apart
+      ${CMAKE_RUNTIME_OUTPUT_DIRECTORY} ${who} fault --every ${stride_for_${who}} ${part})
+  endforeach()
 endforeach()

@@ -10,6 +10,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "catalog.h"
 #include "machine.h"
 #include "steps.h"
 #include "verdict.h"
@@ -160,6 +161,27 @@ static bool misses_mount(void)
         _exit(is_missed("a mount", judge(&run, &sound, (struct fault){0}), "leaked a mount"));
     }
     return child < 0 || waitpid(child, &status, 0) < 0 || status != 0;
+}
+
+static bool misses_damage(const struct scenario *scenario, const struct damage *damage)
+{
+    struct scenario spoilt = *scenario;
+    struct fault fault = {NO_FAULT};
+    if (damage->call)
+        fault = (struct fault){PRETEND, damage->role, call_named(damage->call), 1};
+    spoilt.spoil = damage->spoil;
+    spoilt.work = damage->work ?: spoilt.work;
+    trace(&spoilt, fault, &run);
+    return is_missed(damage->name, judge(&run, &sound, fault), damage->verdict);
+}
+
+unsigned run_controls_of(const struct feature *feature)
+{
+    unsigned missed = 0;
+    make_sound_run(&feature->scenario, &sound);
+    for (size_t i = 0; i < COUNT(feature->controls) && feature->controls[i].name; i++)
+        missed += misses_damage(&feature->scenario, &feature->controls[i]);
+    return missed;
 }
 
 unsigned run_controls(void)

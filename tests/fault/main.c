@@ -2,9 +2,10 @@
  * Fails each system call and allocation of the library in turn, and kills its processes at random.
  * Start it through run-apart.
  *
- *   fault SCENARIO [ROLE [CALL [N]]]   with a role, it also shows what each fault led to
- *   fault kills [SEED]
- *   fault controls
+ *   fault [--every K] SCENARIO|all     its controls, each fault or every Kth, and its kills
+ *   fault SCENARIO ROLE [CALL [N]]     shows what each fault led to; CALL may be "killed"
+ *   fault kills [SEED]                 in the plainest life
+ *   fault controls                     of the checks that all scenarios share
  *
  * A fault is named as a role's Nth call of one kind, which holds however the processes interleave.
  */
@@ -15,6 +16,7 @@
 
 #include "controls.h"
 #include "machine.h"
+#include "servers.h"
 #include "steps.h"
 #include "verdict.h"
 
@@ -24,19 +26,25 @@ enum {
     MAX_FAILURES = 60
 };
 
-static const struct scenario scenarios[] = {
-    {"life", NULL},         {"second", make_another, .host_only = true},
-    {"timeouts", time_out}, {"files", use_files},
-    {"copies", copy_trees}, {"spares", use_a_spare, .making_only = true},
-};
-
 struct tally {
     unsigned struck, errors, unreached;
 };
 
 static struct run sound, run;
 static unsigned failures;
+static unsigned long stride = 1;
 static bool verbose;
+
+static _Noreturn void show_usage(void)
+{
+    (void)fputs("usage: fault [--every K] SCENARIO|all | SCENARIO ROLE [CALL [N]] | kills [SEED] | "
+                "controls\nscenarios:",
+                stderr);
+    for (const struct feature *const *feature = catalog; *feature; feature++)
+        (void)fprintf(stderr, " %s", (*feature)->scenario.name);
+    (void)fputc('\n', stderr);
+    exit(2);
+}
 
 /* How often a call is made can depend on timing, so the highest count is kept. */
 static void survey(const struct scenario *scenario)
@@ -60,7 +68,7 @@ static void try_fault(const struct scenario *scenario, struct fault fault, struc
     tally->errors += run.record.errors > 0;
     if (wrong || verbose)
         printf("%s %s %s %s %u: %s%s%s\n", wrong ? "FAILED" : "passed", scenario->name,
-               role_names[fault.role], fault.kind == KILL ? "killed at" : name_of_call(fault.call),
+               role_names[fault.role], fault.kind == KILL ? "killed" : name_of_call(fault.call),
                fault.nth, wrong ?: "", wrong && run.record.errors ? "; last error: " : "",
                run.record.last_error);
     if (wrong && ++failures == MAX_FAILURES)
@@ -71,7 +79,7 @@ static void show_tally(const char *part, enum role role, struct tally tally)
 {
     printf("%s, %s: %u faults, %u ending in an error; %u more weren't reached\n", part,
            role_names[role], tally.struck, tally.errors, tally.unreached);
-    if (tally.struck == 0 && tally.unreached > 0 && !verbose) {
+    if (tally.struck == 0 && tally.unreached > 0 && !verbose && stride == 1) {
         printf("FAILED: no fault struck\n");
         failures++;
     }
@@ -81,62 +89,110 @@ static void sweep_role(const struct scenario *scenario, enum role role, const ch
                        unsigned long only_nth)
 {
     struct tally tally = {0};
+    unsigned point = 0;
     for (int call = 0; call < CALLS; call++) {
         if (only_call && call != call_named(only_call))
             continue;
         for (unsigned nth = 1; nth <= sound.calls[role][call]; nth++)
-            if (!only_nth || nth == only_nth)
+            if ((!only_nth || nth == only_nth) && point++ % stride == 0)
                 try_fault(scenario, (struct fault){FAIL, role, call, nth}, &tally);
+    }
+    if (point == 0 && !only_call) {
+        printf("FAILED: %s has no %s\n", scenario->name, role_names[role]);
+        failures++;
     }
     show_tally(scenario->name, role, tally);
 }
 
-static void sweep(const struct scenario *scenario, int count, char **only)
+static void kill_role(const struct scenario *scenario, enum role role, unsigned long seed)
 {
-    verbose = count > 0;
+    unsigned short state[3] = {(unsigned short)role, (unsigned short)seed,
+                               (unsigned short)(seed >> 16)};
+    struct tally tally = {0};
+    char part[64];
+    for (unsigned long i = 0; i < KILLS_PER_ROLE; i += stride) {
+        unsigned moment = 1 + (unsigned)nrand48(state) % sound.all_calls;
+        try_fault(scenario, (struct fault){KILL, role, -1, moment}, &tally);
+        if (role == HOST) /* any other victim's host has made the next sandbox itself */
+            make_sound_run(scenario, &run);
+    }
+    (void)snprintf(part, sizeof part, "%s, kills", scenario->name);
+    show_tally(part, role, tally);
+}
+
+static void sweep_one_role(const struct scenario *scenario, int count, char **only)
+{
+    enum role role = HOST;
+    unsigned long nth = count > 2 ? strtoul(only[2], NULL, 10) : 0;
+    while (role < ROLES && strcmp(only[0], role_names[role]) != 0)
+        role++;
+    if (role == ROLES)
+        show_usage();
+    verbose = true;
     survey(scenario);
-    enum role end = scenario->host_only ? SPAWNER : scenario->making_only ? RUNNER : ROLES;
-    for (enum role role = scenario->making_only ? SPAWNER : HOST; role < end; role++)
-        if (count == 0 || strcmp(only[0], role_names[role]) == 0)
-            sweep_role(scenario, role, count > 1 ? only[1] : NULL,
-                       count > 2 ? strtoul(only[2], NULL, 10) : 0);
+    if (nth && strcmp(only[1], "killed") == 0)
+        try_fault(scenario, (struct fault){KILL, role, -1, (unsigned)nth}, &(struct tally){0});
+    else
+        sweep_role(scenario, role, count > 1 ? only[1] : NULL, nth);
 }
 
 static void kill_at_random(const struct scenario *scenario, unsigned long seed)
 {
-    unsigned short state[3] = {0, (unsigned short)seed, (unsigned short)(seed >> 16)};
     printf("seed %lu\n", seed);
+    for (enum role role = HOST; role < ROLES; role++)
+        if (scenario->roles & ROLE(role))
+            kill_role(scenario, role, seed);
+}
+
+/* A sample is the same each time, and so are its kills. */
+static void sweep(const struct feature *feature)
+{
+    const struct scenario *scenario = &feature->scenario;
+    if (feature->controls[0].name)
+        failures += run_controls_of(feature);
     survey(scenario);
-    for (enum role role = HOST; role < ROLES; role++) {
-        struct tally tally = {0};
-        for (int i = 0; i < KILLS_PER_ROLE; i++) {
-            unsigned moment = 1 + (unsigned)nrand48(state) % sound.all_calls;
-            try_fault(scenario, (struct fault){KILL, role, -1, moment}, &tally);
-            if (role == HOST) /* any other victim's host has made the next sandbox itself */
-                make_sound_run(scenario, &run);
-        }
-        show_tally("kills", role, tally);
+    for (enum role role = HOST; role < ROLES; role++)
+        if (scenario->roles & ROLE(role))
+            sweep_role(scenario, role, NULL, 0);
+    if (feature->killed)
+        kill_at_random(scenario, stride > 1 ? stride : (unsigned long)time(NULL));
+}
+
+static void sweep_named(const char *name, int count, char **only)
+{
+    bool found = false;
+    for (const struct feature *const *feature = catalog; *feature; feature++) {
+        if (strcmp(name, "all") != 0 && strcmp(name, (*feature)->scenario.name) != 0)
+            continue;
+        found = true;
+        if (count > 0)
+            sweep_one_role(&(*feature)->scenario, count, only);
+        else
+            sweep(*feature);
     }
+    if (!found)
+        show_usage();
 }
 
 int main(int argc, char **argv)
 {
-    const char *part = argc > 1 ? argv[1] : "";
+    if (argc > 2 && strcmp(argv[1], "--every") == 0) {
+        stride = strtoul(argv[2], NULL, 10);
+        argc -= 2, argv += 2;
+    }
+    if (argc < 2 || stride == 0)
+        show_usage();
     (void)setvbuf(stdout, NULL, _IOLBF, 0);
     set_stage();
-    if (strcmp(part, "controls") == 0)
+    start_servers();
+    if (strcmp(argv[1], "controls") == 0)
         return run_controls() > 0;
-    if (strcmp(part, "kills") == 0) {
-        kill_at_random(&scenarios[0],
+    if (strcmp(argv[1], "kills") == 0) {
+        survey(&catalog[0]->scenario);
+        kill_at_random(&catalog[0]->scenario,
                        argc > 2 ? strtoul(argv[2], NULL, 10) : (unsigned long)time(NULL));
-        return failures > 0;
+    } else {
+        sweep_named(argv[1], argc - 2, argv + 2);
     }
-    for (size_t i = 0; i < COUNT(scenarios); i++) {
-        if (strcmp(part, scenarios[i].name) == 0) {
-            sweep(&scenarios[i], argc - 2, argv + 2);
-            return failures > 0;
-        }
-    }
-    (void)fputs("usage: fault SCENARIO [ROLE [CALL [N]]] | kills [SEED] | controls\n", stderr);
-    return 2;
+    return failures > 0;
 }

@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "allocations.h"
+#include "logs.h"
 #include "machine.h"
 #include "steps.h"
 
@@ -47,10 +48,16 @@ int note_error(const char *call, int status)
     return status;
 }
 
-int note_failed_command(const sandbox_result *result)
+int note_setback(const char *step, const char *message)
 {
     record->errors++;
-    (void)snprintf(record->last_error, sizeof record->last_error, "command: %s", result->message);
+    (void)snprintf(record->last_error, sizeof record->last_error, "%s: %s", step, message);
+    return 1;
+}
+
+int note_failed_command(const sandbox_result *result)
+{
+    note_setback("command", result->message);
     if (result->reason == SANDBOX_REASON_TIMEOUT)
         complain("hung until its timeout: %s", record->last_error);
     if (result->reason == SANDBOX_REASON_EXITED && !result->truncated)
@@ -90,22 +97,39 @@ static int persist(int (*step)(sandbox *, const char *), sandbox *box)
     return complain("never recovered from %s", record->last_error);
 }
 
+int unexposed(int (*step)(void))
+{
+    bool was_exposed = atomic_exchange(&record->host_exposed, false);
+    int status = step();
+    record->host_exposed = was_exposed;
+    return status;
+}
+
+static bool is_all_exposed(const struct scenario *scenario)
+{
+    return !scenario->work || scenario->whole_life;
+}
+
+static int do_work(const struct scenario *scenario, sandbox *box)
+{
+    if (is_all_exposed(scenario))
+        return scenario->work ? persist(scenario->work, box) : 0;
+    expose(true);
+    int status = persist(scenario->work, box);
+    expose(false);
+    return status;
+}
+
 static void live(const struct scenario *scenario)
 {
     sandbox *box = NULL;
-    if (create_sandbox(&box) != 0)
-        return;
-    int status = 0;
-    if (scenario->work) {
-        expose(true);
-        status = persist(scenario->work, box);
-        expose(false);
-    }
-    if (status == 0)
-        persist(hear_witness, box);
-    status = sandbox_destroy(box, &err);
+    if ((scenario->create ?: create_sandbox)(&box) == 0 && do_work(scenario, box) == 0)
+        persist(scenario->hear ?: hear_witness, box);
+    int status = sandbox_destroy(box, &err);
     if (status < 0)
         note_error("sandbox_destroy", status);
+    if (scenario->finish)
+        scenario->finish();
 }
 
 /* The fault may show only now, if it hit a helper that was getting ready for this sandbox. */
@@ -120,12 +144,17 @@ static void live_again(const struct scenario *scenario)
 void play(const struct scenario *scenario)
 {
     prepare_steps();
+    options.audit = scenario->logged ? LOG : NULL;
+    if (scenario->configure)
+        scenario->configure();
+    if (scenario->spoil)
+        scenario->spoil();
     long blocks = live_blocks;
-    expose(!scenario->work);
+    expose(is_all_exposed(scenario));
     live(scenario);
     /* The helpers stay exposed to their end, since they may tidy up after destroy has returned. */
     record->host_exposed = false;
-    if (record->struck && !scenario->work)
+    if (record->struck && is_all_exposed(scenario))
         live_again(scenario);
 
     record->blocks = live_blocks - blocks;

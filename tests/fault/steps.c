@@ -1,8 +1,6 @@
 #include "steps.h"
 
 #include <dirent.h>
-#include <errno.h>
-#include <ftw.h>
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -13,41 +11,16 @@
 #include "machine.h"
 #include "scenario.h"
 
-#define CONTENT "the quick brown fox"
 #define STAMP 1000000000
-
-#define CALL(call)                                                                                 \
-    do {                                                                                           \
-        int call_status = (call);                                                                  \
-        if (call_status < 0)                                                                       \
-            return note_error(#call, call_status);                                                 \
-    } while (0)
-#define EXPECT(condition)                                                                          \
-    do {                                                                                           \
-        if (!(condition))                                                                          \
-            return complain("wrong result: not %s", #condition);                                   \
-    } while (0)
-#define REPLY __attribute__((cleanup(free_reply))) sandbox_reply
-#define RESULT __attribute__((cleanup(free_result))) sandbox_result
 
 static const sandbox_mount mounts[] = {
     {.size = sizeof(sandbox_mount), .spec = "witness"},
     {.size = sizeof(sandbox_mount), .spec = "tree:rw"},
 };
-static sandbox_options options = {
+sandbox_options options = {
     .size = sizeof options, .memory = 64 << 20, .mounts = mounts, .mount_count = COUNT(mounts)};
-static char our_namespaces[512];
-static char witness[PATH_MAX];
-
-static void free_reply(sandbox_reply **reply)
-{
-    sandbox_reply_free(*reply);
-}
-
-static void free_result(sandbox_result **result)
-{
-    sandbox_result_free(*result);
-}
+char our_namespaces[512];
+char witness[PATH_MAX];
 
 void set_stage(void)
 {
@@ -56,19 +29,13 @@ void set_stage(void)
     if (!file || fputs(CONTENT, file) < 0 || fflush(file) != 0 || fchmod(fileno(file), 0700) < 0 ||
         futimens(fileno(file), times) < 0 || fclose(file) != 0 || symlink("file", "tree/link") < 0)
         give_up("make a tree in the working folder");
-}
-
-static int remove_entry(const char *path, const struct stat *status, int type, struct FTW *place)
-{
-    (void)status, (void)type, (void)place;
-    return remove(path);
+    make_folder("out");
 }
 
 void clear_stage(void)
 {
-    if ((nftw("out", remove_entry, 8, FTW_DEPTH | FTW_PHYS) < 0 && errno != ENOENT) ||
-        mkdir("out", 0755) < 0)
-        give_up("empty the folder for copies");
+    empty_folder("out");
+    empty_folder(quick_folder());
 }
 
 void prepare_steps(void)
@@ -87,25 +54,56 @@ void prepare_steps(void)
     }
 }
 
-int create_sandbox(sandbox **box)
+void mount_beside_witness(const char *spec)
+{
+    static sandbox_mount both[2];
+    both[0] = mounts[0];
+    both[1] = (sandbox_mount){.size = sizeof *both, .spec = spec};
+    options.mounts = both;
+    options.mount_count = spec ? 2 : 1;
+}
+
+int note_layers(sandbox *box)
 {
     sandbox_info info = {.size = sizeof info};
-    CALL(sandbox_create(&options, box, &err));
-    EXPECT(sandbox_get_info(*box, &info, &err) == 0);
+    EXPECT(sandbox_get_info(box, &info, &err) == 0);
     if (record->info.size && record->info.layers != info.layers)
         complain("a layer differs: the reported ones changed from one sandbox to the next");
     record->info = info;
     return 0;
 }
 
+int create_sandbox(sandbox **box)
+{
+    CALL(sandbox_create(&options, box, &err));
+    return note_layers(*box);
+}
+
+int run_script(sandbox *box, const char *script, const char *wanted)
+{
+    RESULT *result = NULL;
+    sandbox_command command = {.size = sizeof command, .timeout = 10};
+    CALL(sandbox_exec(box, ARGV("sh", "-c", script), &command, &result, &err));
+    if (!result->ok || result->truncated)
+        return note_failed_command(result);
+    if (strcmp(result->out.data, wanted) != 0)
+        return complain("wrong result: '%s' in place of '%s'", result->out.data, wanted);
+    return 0;
+}
+
 int hear_witness(sandbox *box, const char *name)
 {
-    char difference[512];
     RESULT *result = NULL;
     sandbox_command command = {
         .size = sizeof command, .input = CONTENT, .input_length = strlen(CONTENT), .timeout = 10};
     (void)name;
     CALL(sandbox_exec(box, ARGV(witness, our_namespaces), &command, &result, &err));
+    return take_testimony(result);
+}
+
+int take_testimony(const sandbox_result *result)
+{
+    char difference[512];
     if (!result->ok || result->truncated)
         return note_failed_command(result);
     EXPECT(strcmp(result->err.data, CONTENT) == 0);

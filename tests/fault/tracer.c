@@ -1,7 +1,6 @@
 #include "tracer.h"
 
 #include <errno.h>
-#include <limits.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -14,6 +13,8 @@
 #include <unistd.h>
 
 #include "allocations.h"
+#include "limits_seen.h"
+#include "logs.h"
 #include "machine.h"
 #include "registers.h"
 #include "steps.h"
@@ -24,17 +25,16 @@ enum {
     CALL_STOP = SIGTRAP | 0x80
 };
 
-const char *const role_names[ROLES] = {"host", "spawner", "keeper", "init", "runner"};
-
 struct process {
     pid_t pid;
-    enum role role;
+    struct part part;
     bool alive;
-    bool launcher; /* the host's child, which leaves the spawner's work to a child of its own */
+    bool naming;   /* itself, in the call that it is in */
     bool tampered; /* with the call that it is in */
 };
 
 static struct tracing {
+    const struct scenario *scenario;
     struct fault fault;
     struct run *run;
     struct process processes[MAX_PROCESSES];
@@ -52,29 +52,19 @@ static struct process *find(pid_t pid)
     return NULL;
 }
 
-/* A command is its runner's work until it calls exec. */
-static enum role role_of_child(const struct process *parent)
-{
-    if (!parent)
-        return GUEST;
-    return parent->launcher || parent->role >= RUNNER ? parent->role : parent->role + 1;
-}
-
 static struct process *enrol(pid_t pid, const struct process *parent)
 {
     if (now.count == MAX_PROCESSES)
         give_up("follow so many processes");
-    now.processes[now.count] = (struct process){.pid = pid,
-                                                .role = role_of_child(parent),
-                                                .alive = true,
-                                                .launcher = parent && parent->role == HOST};
+    now.processes[now.count] =
+        (struct process){pid, part_at_birth(pid, parent ? &parent->part : NULL), .alive = true};
     return &now.processes[now.count++];
 }
 
 static bool kill_newest(enum role role)
 {
     for (size_t i = now.count; i-- > 0;)
-        if (now.processes[i].alive && now.processes[i].role == role)
+        if (now.processes[i].alive && now.processes[i].part.role == role)
             return kill(now.processes[i].pid, SIGKILL) == 0;
     return false;
 }
@@ -90,10 +80,12 @@ static void tamper(struct process *process)
 static void on_entry(struct process *process, int call)
 {
     const struct fault *fault = &now.fault;
-    if (call < 0 || !(process->role == HOST ? record->host_exposed : record->helpers_exposed))
+    enum role role = process->part.role;
+    if (call < 0 || role >= ROLES ||
+        !(role == HOST ? record->host_exposed : record->helpers_exposed))
         return;
-    unsigned nth = ++now.run->calls[process->role][call];
-    bool chosen = process->role == fault->role && call == fault->call;
+    unsigned nth = ++now.run->calls[role][call];
+    bool chosen = role == fault->role && call == fault->call;
     now.run->all_calls++;
     if (fault->kind == KILL && !record->struck && now.run->all_calls >= fault->nth)
         record->struck = kill_newest(fault->role);
@@ -102,98 +94,88 @@ static void on_entry(struct process *process, int call)
         tamper(process);
 }
 
+/* An id of its own differs each time, so only its range is shown. */
+static long range_of(long id)
+{
+    return id >> 28 ? id >> 28 << 28 : id;
+}
+
+/* A guest can't see its cgroup's limits or its ids on the host, so they are read before its first
+ * instruction. */
+static void inspect_guest(pid_t guest)
+{
+    char limits[sizeof now.run->outside_view];
+    siginfo_t unused;
+    int used = snprintf(limits, sizeof limits, "user %#lx\ngroup %#lx\n",
+                        range_of(status_of(guest, "Uid:")), range_of(status_of(guest, "Gid:")));
+    read_cgroup_limits(guest, limits + used, sizeof limits - (size_t)used);
+    if (ptrace(PTRACE_GETSIGINFO, guest, 0, &unused) < 0) /* killed, so it never runs */
+        return;
+    now.run->guests_differ |= now.saw_guest && strcmp(limits, now.run->outside_view) != 0;
+    memcpy(now.run->outside_view, limits, sizeof limits);
+    now.saw_guest = true;
+}
+
+static void recast(struct process *process, struct part part)
+{
+    if (part.role == GUEST && process->part.role == RUNNER)
+        inspect_guest(process->pid);
+    process->part = part;
+}
+
 static void on_call(struct process *process)
 {
     struct __ptrace_syscall_info info;
     if (ptrace(PTRACE_GET_SYSCALL_INFO, process->pid, sizeof info, &info) < 0)
         return;
     if (info.op == PTRACE_SYSCALL_INFO_ENTRY) {
+        process->naming = info.entry.nr == SYS_prctl && info.entry.args[0] == PR_SET_NAME;
         on_entry(process, classify_call(info.entry.nr, info.entry.args));
     } else if (process->tampered) {
         replace_result(process->pid, now.fault.kind == FAIL ? -errno_for_call(now.fault.call) : 0);
         process->tampered = false;
+        process->part.settled |= process->naming;
+    } else if (process->naming) {
+        recast(process, part_by_name(process->pid, process->part));
     }
 }
 
-struct inspection {
-    pid_t guest;
-    char limits[sizeof now.run->cgroup_limits];
-};
-
-static bool holds(const char *cgroup, pid_t pid)
+static void on_exec(struct process *process)
 {
-    char path[PATH_MAX];
-    char members[4096] = "\n";
-    char wanted[16];
-    (void)snprintf(path, sizeof path, "%s/cgroup.procs", cgroup);
-    (void)snprintf(wanted, sizeof wanted, "\n%d\n", (int)pid);
-    read_text(path, members + 1, sizeof members - 1);
-    return strstr(members, wanted);
-}
-
-static void inspect_cgroup(const char *cgroup, void *context)
-{
-    static const char *const files[] = {"memory.limit_in_bytes",
-                                        "memory.memsw.limit_in_bytes",
-                                        "cpu.cfs_quota_us",
-                                        "pids.max",
-                                        "memory.max",
-                                        "memory.swap.max",
-                                        "cpu.max"};
-    struct inspection *inspection = context;
-    bool member = holds(cgroup, inspection->guest);
-    for (size_t i = 0; member && i < COUNT(files); i++) {
-        char path[PATH_MAX];
-        char text[64];
-        size_t used = strlen(inspection->limits);
-        (void)snprintf(path, sizeof path, "%s/%s", cgroup, files[i]);
-        read_text(path, text, sizeof text);
-        if (text[0]) /* rounded, since each runner adds one to the tasks */
-            (void)snprintf(inspection->limits + used, sizeof inspection->limits - used, "%s %lld\n",
-                           files[i], strtoll(text, NULL, 10) / 16 * 16);
-    }
-}
-
-/* A guest can't see its cgroup's limits, so they are read before its first instruction. */
-static void inspect_guest(pid_t guest)
-{
-    struct inspection inspection = {guest, ""};
-    unsigned long unused = 0;
-    visit_cgroups(inspect_cgroup, &inspection);
-    if (ptrace(PTRACE_GETEVENTMSG, guest, 0, &unused) < 0) /* killed, so it never runs */
+    recast(process, part_after_exec(process->pid, process->part));
+    if (process->part.role != GUEST || !is_a_command(process->pid))
         return;
-    now.run->guests_differ |=
-        now.saw_guest && strcmp(inspection.limits, now.run->cgroup_limits) != 0;
-    memcpy(now.run->cgroup_limits, inspection.limits, sizeof inspection.limits);
-    now.saw_guest = true;
+    now.run->commands++;
+    now.run->unlogged |= now.scenario->logged && count_records("start") < now.run->commands;
 }
 
 static void on_event(struct process *process, int event)
 {
     unsigned long child = 0;
-    if (event == PTRACE_EVENT_EXEC && process->role == RUNNER) {
-        process->role = GUEST;
-        inspect_guest(process->pid);
-    } else if (event >= PTRACE_EVENT_FORK && event <= PTRACE_EVENT_CLONE &&
-               ptrace(PTRACE_GETEVENTMSG, process->pid, 0, &child) == 0 && !find((pid_t)child)) {
+    if (event == PTRACE_EVENT_EXEC)
+        on_exec(process);
+    else if (event >= PTRACE_EVENT_FORK && event <= PTRACE_EVENT_CLONE &&
+             ptrace(PTRACE_GETEVENTMSG, process->pid, 0, &child) == 0 && !find((pid_t)child))
         enrol((pid_t)child, process);
-    }
 }
 
 /* Stops are what a run's time goes into, so only those that may be needed are asked for. */
 static bool needs_watching(const struct process *process)
 {
-    if (process->tampered)
+    if (process->tampered || !process->part.settled)
         return true;
-    if (process->role == GUEST || (record->struck && now.fault.kind != PRETEND))
+    if (process->part.role == GUEST || (record->struck && now.fault.kind != PRETEND))
         return false;
-    return now.fault.kind == NO_FAULT || now.fault.kind == KILL || process->role == now.fault.role;
+    return now.fault.kind == NO_FAULT || now.fault.kind == KILL ||
+           process->part.role == now.fault.role;
 }
 
 static void on_stop(pid_t pid, int status)
 {
-    /* A child can report before its parent does. */
-    struct process *process = find(pid) ?: enrol(pid, find((pid_t)status_of(pid, "PPid:")));
+    /* A thread or a child can report before its parent does. */
+    struct process *process = find(pid)
+                                  ?: enrol(pid, find((pid_t)status_of(pid, "Tgid:"))
+                                                    ?: find((pid_t)status_of(pid, "PPid:")));
     long signal = 0;
     if (status >> 16)
         on_event(process, status >> 16);
@@ -215,6 +197,13 @@ static void kill_all(void)
             kill(now.processes[i].pid, SIGKILL);
 }
 
+static void on_end(struct process *process)
+{
+    process->alive = false;
+    if (process->part.role == MOLD)
+        record->mold_is_done = true;
+}
+
 static void follow(void)
 {
     int status = 0;
@@ -222,7 +211,7 @@ static void follow(void)
         if (pid > 0 && WIFSTOPPED(status))
             on_stop(pid, status);
         else if (pid > 0)
-            (find(pid) ?: enrol(pid, NULL))->alive = false;
+            on_end(find(pid) ?: enrol(pid, NULL));
         if (out_of_time)
             kill_all();
     }
@@ -244,8 +233,8 @@ static void set_alarm(unsigned seconds)
 
 static void start_host(const struct scenario *scenario)
 {
-    const long options = PTRACE_O_TRACESYSGOOD | PTRACE_O_TRACEFORK | PTRACE_O_TRACEVFORK |
-                         PTRACE_O_TRACECLONE | PTRACE_O_TRACEEXEC | PTRACE_O_EXITKILL;
+    const long events = PTRACE_O_TRACESYSGOOD | PTRACE_O_TRACEFORK | PTRACE_O_TRACEVFORK |
+                        PTRACE_O_TRACECLONE | PTRACE_O_TRACEEXEC | PTRACE_O_EXITKILL;
     pid_t host = fork();
     if (host == 0) {
         (void)raise(SIGSTOP);
@@ -254,11 +243,11 @@ static void start_host(const struct scenario *scenario)
     }
     if (host < 0 || waitpid(host, NULL, WUNTRACED) < 0)
         give_up("start the host");
-    bool seized = ptrace(PTRACE_SEIZE, host, 0, options) == 0;
+    bool seized = ptrace(PTRACE_SEIZE, host, 0, events) == 0;
     kill(host, seized ? SIGCONT : SIGKILL);
     if (!seized)
         give_up("trace the host");
-    enrol(host, NULL)->role = HOST;
+    enrol(host, NULL)->part = (struct part){HOST, .settled = true};
 }
 
 static void remove_cgroup(const char *cgroup, void *unused)
@@ -273,8 +262,10 @@ void trace(const struct scenario *scenario, struct fault fault, struct run *run)
     if (record == MAP_FAILED || prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0) < 0)
         give_up("get ready to trace");
     memset(run, 0, sizeof *run);
-    now = (struct tracing){.fault = fault, .run = run};
+    now = (struct tracing){.scenario = scenario, .fault = fault, .run = run};
     clear_stage();
+    if (scenario->stage)
+        scenario->stage();
 
     start_host(scenario);
     set_alarm(fault.patience ?: USUAL_PATIENCE);
@@ -283,6 +274,7 @@ void trace(const struct scenario *scenario, struct fault fault, struct run *run)
 
     memcpy(&run->record, record, sizeof *record);
     munmap(record, sizeof *record);
+    run->finding = scenario->examine ? scenario->examine(run) : NULL;
     run->mounts = count_mounts();
     run->cgroups = visit_cgroups(remove_cgroup, NULL); /* or the next run would get the blame */
 }

@@ -4,19 +4,6 @@
 #include "calls.h"
 #include "scenario.h"
 
-/* The keeper's share includes the spawner's other children, and init's the keeper's. */
-enum role {
-    HOST,
-    SPAWNER,
-    KEEPER,
-    INIT,
-    RUNNER,
-    ROLES,
-    GUEST = ROLES
-};
-
-extern const char *const role_names[ROLES];
-
 struct fault {
     enum {
         NO_FAULT,
@@ -38,10 +25,13 @@ struct run {
         HOST_HUNG,
         HELPER_LINGERED
     } ending;
-    int crash;                /* a signal by which a process ended itself */
-    char cgroup_limits[1024]; /* around the guests, as read from outside */
-    bool guests_differ;       /* in those */
-    size_t mounts, cgroups;   /* afterwards */
+    int crash;               /* a signal by which a process ended itself */
+    char outside_view[1024]; /* around the guests, as read from outside */
+    bool guests_differ;      /* in those */
+    unsigned commands;       /* that began to run */
+    bool unlogged;           /* one of them, when it did */
+    size_t mounts, cgroups;  /* afterwards */
+    const char *finding;     /* from the scenario's `examine` */
 };
 
 void trace(const struct scenario *scenario, struct fault fault, struct run *run);

@@ -44,20 +44,6 @@ static void show_namespaces(const char *hosts)
     }
 }
 
-/* An id of its own differs each time, so only its range is shown. */
-static void show_outer_id(const char *path)
-{
-    char line[128] = "";
-    char *rest = line;
-    FILE *file = fopen(path, "re");
-    if (file && fgets(line, sizeof line, file))
-        (void)strtoul(line, &rest, 10);
-    unsigned long id = strtoul(rest, NULL, 10);
-    printf("%s: %#lx\n", path, id >> 28 ? id >> 28 << 28 : id);
-    if (file)
-        (void)fclose(file);
-}
-
 static void show_limits(void)
 {
     for (unsigned resource = 0; resource < RLIM_NLIMITS; resource++) {
@@ -76,6 +62,7 @@ static int by_text(const void *left, const void *right)
     return strcmp(left, right);
 }
 
+/* A read-only filesystem is so whatever its mount says. */
 static void show_mounts(void)
 {
     char line[4096];
@@ -89,14 +76,16 @@ static void show_mounts(void)
     while (file && count < COUNT(shown) && fgets(line, sizeof line, file))
         if (sscanf(line, "%*s %*s %*s %*s %255s %255s", point, flags) == 2 &&
             sscanf(strstr(line, " - ") ?: "", " - %31s %*s %2s", type, access) == 2)
-            (void)snprintf(
-                shown[count++], sizeof *shown, "mount %s: %s %s %s%s", point, flags, type, access,
-                strstr(line, " shared:") || strstr(line, " master:") ? " propagating" : "");
+            (void)snprintf(shown[count++], sizeof *shown, "mount %s: %.2s%s %s %s%s", point,
+                           strcmp(access, "ro") == 0 ? access : flags, flags + 2, type, access,
+                           strstr(line, " shared:") || strstr(line, " master:") ? " propagating"
+                                                                                : "");
     if (file)
         (void)fclose(file);
     qsort(shown, count, sizeof *shown, by_text); /* a spare makes them in another order */
-    for (size_t i = 0; i < count; i++)
-        puts(shown[i]);
+    for (size_t i = 0; i < count; i++) /* once each, since a mold's /proc lies under the guest's */
+        if (i == 0 || strcmp(shown[i], shown[i - 1]) != 0)
+            puts(shown[i]);
 }
 
 /* What can be learnt without /proc, which the landlock level closes. */
@@ -155,8 +144,6 @@ int main(int argc, char **argv)
     for (size_t i = 0; i < COUNT(files); i++)
         show_lines(files[i], ARGV(""));
     show_namespaces(argv[1]);
-    show_outer_id("/proc/self/uid_map");
-    show_outer_id("/proc/self/gid_map");
     show_limits();
     show_mounts();
     show_attempts();
