@@ -12,6 +12,18 @@
 
 _Thread_local sandbox_error err;
 
+static const char *expected_words;
+
+void expect_failure(const char *words)
+{
+    expected_words = words;
+}
+
+bool is_control(void)
+{
+    return expected_words;
+}
+
 void fail(const char *format, ...)
 {
     char text[1024];
@@ -19,8 +31,9 @@ void fail(const char *format, ...)
     va_start(arguments, format);
     (void)vsnprintf(text, sizeof text, format, arguments);
     va_end(arguments);
-    printf("FAILED: %s\n", text);
-    _exit(1);
+    bool expected = expected_words && strstr(text, expected_words);
+    printf("%s: %s\n", expected ? "noticed" : "FAILED", text);
+    _exit(!expected);
 }
 
 double seconds(void)
