@@ -22,6 +22,12 @@ static const char *name_of(pid_t pid)
     return read_host(text("/proc/%d/comm", pid));
 }
 
+static pid_t parent_of(pid_t pid)
+{
+    const char *parent = strstr(read_host(text("/proc/%d/status", pid)), "PPid:");
+    return parent ? (pid_t)strtol(parent + strlen("PPid:"), NULL, 10) : 0;
+}
+
 static bool has_open(pid_t pid, const struct stat *wanted)
 {
     glob_t files = {0};
@@ -49,6 +55,9 @@ static pid_t runtime_holding(const char *path)
         found = strcmp(name_of(pid), name) == 0 && has_open(pid, &wanted) ? pid : 0;
     }
     globfree(&processes);
+    /* Its stubs share its files, and come first when pids have wrapped. */
+    while (found && strcmp(name_of(parent_of(found)), "exe\n") == 0)
+        found = parent_of(found);
     return found;
 }
 
@@ -92,8 +101,7 @@ pid_t ancestor_of(pid_t pid, int generations)
     const char *const names[] = {in_gvisor() ? "runsc\n" : "runner\n", "init\n", "agentbox-keep\n",
                                  "agentbox-spawn\n"};
     for (int i = in_machine(); i < generations; i++) {
-        const char *parent = strstr(read_host(text("/proc/%d/status", pid)), "PPid:");
-        pid = parent ? (pid_t)strtol(parent + strlen("PPid:"), NULL, 10) : 0;
+        pid = parent_of(pid);
         SAME(name_of(pid), names[i]);
     }
     return pid;
