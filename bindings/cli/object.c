@@ -41,6 +41,11 @@ void put_null(struct object *object, const char *key)
     (void)fputs("null", put_key(object, key));
 }
 
+void put_encoded(struct object *object, const char *key, const char *json)
+{
+    (void)fputs(json[0] ? json : "{}", put_key(object, key));
+}
+
 void put_string(struct object *object, const char *key, const char *text)
 {
     if (text)

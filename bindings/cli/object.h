@@ -22,6 +22,8 @@ void put_string(struct object *object, const char *key, const char *text);
 void put_text(struct object *object, const char *key, const char *text);
 void put_nonzero(struct object *object, const char *key, uint64_t number);
 void put_null(struct object *object, const char *key);
+/* `json` is an object that the library wrote, or empty for one with nothing in it. */
+void put_encoded(struct object *object, const char *key, const char *json);
 void put_number(struct object *object, const char *key, uint64_t number);
 void put_seconds(struct object *object, const char *key, double seconds);
 void put_truth(struct object *object, const char *key, bool value);

@@ -106,6 +106,7 @@ void put_failure(FILE *out, const sandbox_error *err)
     put_nonzero(&object, "errnum", (uint64_t)err->errnum);
     put_string(&object, "step", err->step);
     put_string(&object, "message", err->message);
+    put_encoded(&object, "labels", err->labels);
     put_close(&object, '}');
     end_object(&object);
 }

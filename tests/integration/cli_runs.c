@@ -89,6 +89,9 @@ Test(cli_runs, a_missing_copy_fails_only_a_run_that_succeeded)
     HAS(shell("$agentbox run --copy-out no --copy-out f --result r -- touch f; echo $? $(ls); "
               "show \"r['error']['kind'], r['error']['errnum']\""),
         "No such file or directory\n125 f r\nfile 2\n");
+    HAS(shell("$agentbox run --label 'a=\"' --copy-out no --result r -- true; "
+              "show \"r['error']['labels']\""),
+        "{'a': '\"'}\n");
     HAS(shell("$agentbox run --copy-out no -- sh -c 'exit 3'; echo $?"),
         "No such file or directory\n3\n");
 }
