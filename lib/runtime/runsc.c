@@ -1,8 +1,10 @@
 /* gVisor, by its runsc. Nothing elsewhere on the host's side is particular to it. */
 #include <fcntl.h>
 #include <stdio.h>
+#include <string.h>
 #include <sys/resource.h>
 #include <sys/sendfile.h>
+#include <sys/wait.h>
 
 #include "base/error.h"
 #include "runtime/runtime.h"
@@ -12,10 +14,17 @@
 #define HELPER_COPY ABX_ROOM_TMP "/init"
 #define BUNDLE ABX_ROOM_TMP
 
-/* Inside gVisor's kernel. The guest has none of them. */
+/*
+ * With directfs, the default since May 2023, gVisor's kernel works on the host's files itself, from
+ * a mount namespace of its own. No shield is a mount point there, so a guest could move one away.
+ */
+#define NO_DIRECTFS "--directfs=false"
+
+/* Inside gVisor's kernel. The guest has none of them. Mapping root takes CAP_SETFCAP. */
 #define CAPABILITIES                                                                               \
     "[\"CAP_CHOWN\",\"CAP_DAC_OVERRIDE\",\"CAP_KILL\",\"CAP_NET_ADMIN\",\"CAP_NET_BIND_SERVICE\"," \
-    "\"CAP_SETGID\",\"CAP_SETPCAP\",\"CAP_SETUID\",\"CAP_SYS_ADMIN\",\"CAP_SYS_RESOURCE\"]"
+    "\"CAP_SETFCAP\",\"CAP_SETGID\",\"CAP_SETPCAP\",\"CAP_SETUID\",\"CAP_SYS_ADMIN\","             \
+    "\"CAP_SYS_RESOURCE\"]"
 
 #define BIND(source, target, rights)                                                               \
     "{\"type\":\"bind\",\"source\":\"" source "\",\"destination\":\"" target                       \
@@ -57,20 +66,40 @@ static int write_bundle(const struct abx_policy *policy, int helper)
     return dprintf(file, SPECIFICATION, live ? LIVE_MOUNTS : "");
 }
 
+/* Such a runsc refuses the flag. Any other outcome keeps it. */
+static bool predates_directfs(const char *program)
+{
+    static const char refusal[] = "flag provided but not defined: -directfs\n";
+    const char *const argv[] = {program, NO_DIRECTFS, "--version", NULL};
+    char said[sizeof refusal] = "";
+    ABX_AUTO_FD answer = open(ABX_ROOM_TMP, O_TMPFILE | O_RDWR | O_CLOEXEC, 0600);
+    pid_t child = answer < 0 ? -1 : fork();
+    if (child == 0) {
+        if (dup2(answer, STDOUT_FILENO) >= 0 && dup2(answer, STDERR_FILENO) >= 0)
+            execve(program, (char *const *)argv, (char *const[]){NULL});
+        _exit(1);
+    }
+    return child > 0 && waitpid(child, NULL, 0) == child &&
+           pread(answer, said, sizeof said - 1, 0) > 0 && strcmp(said, refusal) == 0;
+}
+
 /* The limits are the keeper's, and the only way out of the guest's network is the trunk. */
 static void become(const char *program, const struct abx_policy *policy, int helper)
 {
-    const char *const argv[] = {
-        program,           "--rootless", "--ignore-cgroups", "--network=none",
-        "--overlay2=none", "--root",     (BUNDLE "/state"),  "run",
-        "--bundle",        BUNDLE,       "sandbox",          NULL};
+    /* clang-format off */
+    const char *argv[] = {
+        program, NO_DIRECTFS, "--rootless", "--ignore-cgroups", "--network=none", "--overlay2=none",
+        "--root", (BUNDLE "/state"), "run", "--bundle", BUNDLE, "sandbox", NULL};
+    /* clang-format on */
+    size_t first = predates_directfs(program);
+    argv[first] = program;
     struct rlimit files = {0};
     getrlimit(RLIMIT_FSIZE, &files);
     if (files.rlim_max != RLIM_INFINITY)
         (void)dprintf(STDERR_FILENO, "its memory is a file, so `ulimit -f` may be too low; ");
     setrlimit(RLIMIT_FSIZE, &(struct rlimit){files.rlim_max, files.rlim_max});
     if (write_bundle(policy, helper) >= 0)
-        execve(program, (char *const *)argv, (char *const[]){NULL});
+        execve(program, (char *const *)argv + first, (char *const[]){NULL});
 }
 
 const struct abx_runtime abx_runsc = {

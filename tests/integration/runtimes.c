@@ -16,13 +16,17 @@ static pid_t start_resident(sandbox **box, sandbox_job **job)
 }
 
 /* In this test's own mount namespace. */
-static void replace_runtime(const char *substitute)
+static void replace_program(const char *name, const char *substitute)
 {
-    const char *name = in_gvisor() ? "runsc" : "qemu-system-x86_64";
     need(geteuid() == 0, "root");
     cr_assert(unshare(CLONE_NEWNS) == 0 && mount(NULL, "/", NULL, MS_REC | MS_PRIVATE, NULL) == 0);
     cr_assert((mount(substitute, text("/usr/bin/%s", name), NULL, MS_BIND, NULL) == 0) +
               (mount(substitute, text("/usr/local/bin/%s", name), NULL, MS_BIND, NULL) == 0));
+}
+
+static void replace_runtime(const char *substitute)
+{
+    replace_program(in_gvisor() ? "runsc" : "qemu-system-x86_64", substitute);
 }
 
 Test(runtimes, the_kernel_is_not_the_hosts)
@@ -101,6 +105,26 @@ Test(runtimes, one_that_fails_is_quoted_as_text)
     cr_assert_eq(chmod(script, 0755), 0);
     replace_runtime(script);
     FAILS(try_box(NULL, NULL, &box), SANDBOX_ERR_UNAVAILABLE, "ended as it started: no  [2J luck");
+}
+
+/* Only a runsc that says it has no such thing may go without, whatever else it answers. */
+Test(runtimes, runsc_is_told_to_leave_files_to_its_file_server)
+{
+    static const char *const answers[][2] = {
+        {"runsc version 1", "started: --directfs=false --rootless"},
+        {"fatal error: out of memory", "started: --directfs=false --rootless"},
+        {"flag provided but not defined: -directfs", "started: --rootless"},
+    };
+    sandbox *box = NULL;
+    const char *script = host_file("runsc", "");
+    replace_program("runsc", script);
+    for (size_t i = 0; i < COUNT(answers); i++) {
+        host_file("runsc", text("#!/bin/sh\n[ $2 = --version ] && echo '%s' >&2 || echo $1 $2\n",
+                                answers[i][0]));
+        cr_assert_eq(chmod(script, 0755), 0);
+        FAILS(try_box(OPTIONS(.isolation = SANDBOX_ISOLATION_GVISOR), NULL, &box),
+              SANDBOX_ERR_UNAVAILABLE, answers[i][1]);
+    }
 }
 
 Test(runtimes, the_guest_cannot_signal_the_deputy_or_the_bridge)
