@@ -86,7 +86,7 @@ static int build_in_namespaces(struct abx_blueprint *blueprint, struct abx_tree 
     ABX_TRY(blueprint->room.runtime ? abx_finish_room(tree, blueprint, err)
                                     : abx_finish_tree(tree, blueprint, err));
     if (blueprint->policy->listener_count > 0)
-        ABX_TRY(abx_make_listeners(blueprint->policy, true, &blueprint->listeners, err));
+        ABX_TRY(abx_make_listeners(blueprint->policy, false, &blueprint->listeners, err));
     if (!tree->own_proc && plan->landlock_abi < 2)
         return abx_fail(err, SANDBOX_ERR_UNAVAILABLE, EPERM, "proc",
                         "this container masks its /proc, so the guest can have none of its own, "

@@ -97,7 +97,7 @@ static int set_up(bool gvisor, struct abx_regime *regime, struct abx_deputy *dep
         return abx_fail_errno(err, "init", "begin in the guest's kernel");
     ABX_TRY(gvisor ? 0 : tune_machine(err));
     ABX_TRY(abx_furnish_kernel(&tree, &policy, live, fixed, err));
-    ABX_TRY(abx_make_listeners(&policy, false, &listeners, err));
+    ABX_TRY(abx_make_listeners(&policy, true, &listeners, err));
 
     for (size_t i = 0; i < policy.mount_count; i++)
         regime->broker.filter.host_writable |= policy.mounts[i].writable;

@@ -25,8 +25,8 @@ static int ask_kernel(const struct nlmsghdr *request)
     return errno == 0 ? 0 : -1;
 }
 
-/* gVisor takes no routes. Its loopback answers for the whole subnet of an address, here all IPv4.
- */
+/* gVisor has no local routes: it refuses one, or takes it for an ordinary route. Its loopback
+ * answers for the whole subnet of an address, here all IPv4. */
 static int add_to_loopback(struct abx_address address)
 {
     bool v4 = abx_is_v4(address);
@@ -46,8 +46,7 @@ static int add_to_loopback(struct abx_address address)
     return ask_kernel(&request.header);
 }
 
-/* Has the guest's kernel take an IPv6 address for its own, or with any other, all of IPv4. */
-static int make_local(struct abx_address address)
+static int add_local_route(struct abx_address address)
 {
     bool v4 = abx_is_v4(address);
     struct {
@@ -68,9 +67,13 @@ static int make_local(struct abx_address address)
     };
     if (v4) /* the default route has no address */
         request.header.nlmsg_len -= (uint32_t)RTA_LENGTH(sizeof address);
-    if (ask_kernel(&request.header) == 0)
-        return 0;
-    return errno == EOPNOTSUPP ? add_to_loopback(address) : -1;
+    return ask_kernel(&request.header);
+}
+
+/* Has the guest's kernel take an IPv6 address for its own, or with any other, all of IPv4. */
+static int make_local(struct abx_address address, bool gvisor)
+{
+    return gvisor ? add_to_loopback(address) : add_local_route(address);
 }
 
 static int add_bound(struct abx_fds *sockets, int type, struct abx_endpoint endpoint)
@@ -106,19 +109,20 @@ static int add_reset_watcher(struct abx_fds *sockets)
     return setsockopt(made, SOL_SOCKET, SO_ATTACH_FILTER, &filter, sizeof filter);
 }
 
-int abx_make_listeners(const struct abx_policy *policy, bool resets, struct abx_fds *sockets,
+int abx_make_listeners(const struct abx_policy *policy, bool inner, struct abx_fds *sockets,
                        sandbox_error *err)
 {
     struct abx_endpoint resolver = {abx_address_v4(INADDR_LOOPBACK), ABX_DNS_PORT};
+    bool gvisor = inner && policy->isolation == SANDBOX_ISOLATION_GVISOR;
     if (policy->listener_count == 0)
         return 0;
-    if (make_local(resolver.address) < 0 || add_bound(sockets, SOCK_DGRAM, resolver) < 0 ||
-        (resets && add_reset_watcher(sockets) < 0))
+    if (make_local(resolver.address, gvisor) < 0 || add_bound(sockets, SOCK_DGRAM, resolver) < 0 ||
+        (!inner && add_reset_watcher(sockets) < 0))
         return abx_fail_errno(err, "allow_hosts", "allow_hosts: prepare the guest's network");
     for (size_t i = 0; i < policy->listener_count; i++) {
         struct abx_endpoint endpoint = policy->listeners[i];
         bool known = abx_is_v4(endpoint.address) || abx_is_loopback(endpoint.address);
-        if ((!known && make_local(endpoint.address) < 0) ||
+        if ((!known && make_local(endpoint.address, gvisor) < 0) ||
             add_bound(sockets, SOCK_STREAM, endpoint) < 0)
             return abx_fail_errno(err, "allow_hosts",
                                   "allow_hosts: listen on port %u in the guest's %s network",

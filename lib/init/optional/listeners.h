@@ -4,8 +4,8 @@
 #include "wire/messages.h"
 
 /*
- * Fills `sockets` as enum abx_guest_socket has them, but for the watcher of `resets` if that isn't
- * wanted. It takes init's capabilities.
+ * Fills `sockets` as enum abx_guest_socket has them. `inner` is for a guest's own kernel, which
+ * gets no watcher of resets. It takes init's capabilities.
  */
-int abx_make_listeners(const struct abx_policy *policy, bool resets, struct abx_fds *sockets,
+int abx_make_listeners(const struct abx_policy *policy, bool inner, struct abx_fds *sockets,
                        sandbox_error *err);
