@@ -1,19 +1,20 @@
 #include "runner/keys.h"
 
-#include <sched.h>
 #include <signal.h>
+#include <sys/wait.h>
 #include <termios.h>
 
 #include "base/error.h"
 #include "base/file.h"
 #include "base/kernel.h"
 
-/* It is the runner's child, so that the command finds none that it didn't start. */
-int abx_fork_signalman(int orders)
+static pid_t fork_bare(void)
 {
-    long pid = syscall(SYS_clone, CLONE_PARENT | SIGCHLD, NULL, NULL, NULL, NULL);
-    if (pid != 0)
-        return pid < 0 ? -1 : 0;
+    return (pid_t)syscall(SYS_clone, SIGCHLD, NULL, NULL, NULL, NULL);
+}
+
+__attribute__((noreturn)) static void pass_on_signals(int orders)
+{
     setpgid(0, 0);
     abx_close_others(&orders, 1);
     for (char signal = 0; read(orders, &signal, 1) == 1;) {
@@ -22,6 +23,26 @@ int abx_fork_signalman(int orders)
             kill(-front, signal);
     }
     _exit(0);
+}
+
+/*
+ * It is orphaned, so that the command finds no child that it didn't start. With CLONE_PARENT, a
+ * current gVisor would put it in the runner's session, and crash when it asked who is in front.
+ */
+int abx_fork_signalman(int orders)
+{
+    int status = 0;
+    pid_t middle = fork_bare();
+    ABX_TRY(middle);
+    if (middle == 0) {
+        pid_t signalman = fork_bare();
+        if (signalman == 0)
+            pass_on_signals(orders);
+        _exit(signalman < 0 ? errno : 0);
+    }
+    ABX_TRY(waitpid(middle, &status, 0));
+    errno = WIFEXITED(status) ? WEXITSTATUS(status) : EINTR;
+    return errno == 0 ? 0 : -1;
 }
 
 void abx_order_signal(int orders, int signal)
