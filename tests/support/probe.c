@@ -188,9 +188,11 @@ static int hop(char **words)
 static int unlocked(char **words)
 {
     struct flock found = {.l_type = F_WRLCK};
+    struct flock of_file = found; /* gVisor shows each kind only to its own query, if it has both */
     int file = open(words[0], O_RDONLY | O_CLOEXEC);
+    int held = fcntl(file, F_OFD_GETLK, &of_file) == 0 && of_file.l_type != F_UNLCK;
     errno = EAGAIN;
-    return verdict(fcntl(file, F_GETLK, &found) < 0 || found.l_type != F_UNLCK
+    return verdict(held || fcntl(file, F_GETLK, &found) < 0 || found.l_type != F_UNLCK
                        ? -1
                        : flock(file, LOCK_EX | LOCK_NB));
 }
