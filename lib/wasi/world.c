@@ -9,8 +9,8 @@
 #include "wire/wasi.h"
 
 /*
- * Later versions take one switch for "writable" where earlier ones take two sets of rights, and the
- * library doesn't tell its version. But only the earlier ones refuse rights that don't exist.
+ * From 48 it takes one switch for "writable", from 27 two sets of rights, and before that nothing.
+ * The library doesn't tell its version, but only the middle ones refuse rights that don't exist.
  */
 static bool takes_switch(void)
 {

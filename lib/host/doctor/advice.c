@@ -36,10 +36,11 @@ static struct abx_fix for_landlock(const struct abx_survey *machine)
         return say("Landlock is switched off; boot with `lsm=landlock,` and then the list in "
                    "/sys/kernel/security/lsm on the kernel's command line");
     if (machine->filtered)
-        return say("a seccomp filter withholds Landlock, or the kernel lacks it; allow "
-                   "landlock_create_ruleset, landlock_add_rule and landlock_restrict_self, as "
-                   "agentbox-seccomp.json and `SystemCallFilter=@sandbox` do, on a kernel with "
-                   "CONFIG_SECURITY_LANDLOCK=y");
+        return say(
+            "a seccomp filter withholds Landlock, or the kernel lacks it; allow "
+            "landlock_create_ruleset, landlock_add_rule and landlock_restrict_self, as "
+            "agentbox-seccomp.json does, or in a unit's `SystemCallFilter=`, on a kernel with "
+            "CONFIG_SECURITY_LANDLOCK=y");
     return say("the kernel has no Landlock; boot one built with CONFIG_SECURITY_LANDLOCK=y");
 }
 
