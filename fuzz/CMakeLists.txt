@@ -38,8 +38,11 @@ target_sources(fuzz_keeper PRIVATE
   ../lib/keeper/optional/admission.c ../lib/keeper/optional/rounds.c ../lib/keeper/optional/usage.c
   ../lib/ledger/streaks.c)
 
-target_sources(fuzz_broker PRIVATE unshrunk.c ../lib/confine/syscalls.c)
-target_include_directories(fuzz_broker PRIVATE ${PROJECT_BINARY_DIR}/lib)
-target_include_directories(fuzz_broker SYSTEM PRIVATE ${SECCOMP_HEADERS})
-target_link_libraries(fuzz_broker PRIVATE ${SECCOMP})
-add_dependencies(fuzz_broker helper) # for filters.h
+add_library(fuzz_bpf OBJECT bpf.c unshrunk.c ../lib/confine/syscalls.c)
+target_include_directories(fuzz_bpf PUBLIC ${PROJECT_BINARY_DIR}/lib)
+target_include_directories(fuzz_bpf SYSTEM PUBLIC ${SECCOMP_HEADERS})
+target_link_libraries(fuzz_bpf PUBLIC ${SECCOMP})
+add_dependencies(fuzz_bpf helper) # for filters.h
+target_link_libraries(fuzz_filter PRIVATE fuzz_bpf)
+target_link_libraries(fuzz_broker PRIVATE fuzz_bpf)
+target_sources(fuzz_broker PRIVATE ../lib/confine/filter.c)

@@ -1,12 +1,11 @@
 /*
- * The filter and the broker, with the input as a guest's system call, memory and descriptors. The
+ * The broker, with the input as a guest's system call, memory and descriptors. The
  * files are a table, and every call that would reach the kernel is a fake.
  */
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
 #include <signal.h>
-#include <stdarg.h>
 #include <stdio.h>
 #include <sys/ioctl.h>
 #include <sys/socket.h>
@@ -15,8 +14,8 @@
 #include <sys/un.h>
 #include <unistd.h>
 
+#include "bpf.h"
 #include "target.h"
-#include "unshrunk.h"
 
 enum {
     FIRST_FAKE_FD = 1 << 20,
@@ -76,7 +75,6 @@ enum {
 static struct world {
     struct seccomp_notif notice;
     struct seccomp_notif_resp answer;
-    struct sock_fprog loaded;
     struct input memory;
     const char *fdinfo;
     int fd_flags; /* what `fdinfo` says, or -1 if it is raw text */
@@ -310,18 +308,6 @@ static int fake_ioctl(int fd, unsigned long request, void *argument)
     return 0;
 }
 
-static long fake_syscall(long number, ...)
-{
-    va_list arguments;
-    MUST(number == SYS_seccomp);
-    va_start(arguments, number);
-    (void)va_arg(arguments, int);
-    (void)va_arg(arguments, unsigned);
-    world.loaded = *va_arg(arguments, struct sock_fprog *);
-    va_end(arguments);
-    return 0;
-}
-
 #define open(path, flags) fake_openat(AT_FDCWD, path, flags)
 #define openat fake_openat
 #define close fake_close
@@ -337,20 +323,18 @@ static long fake_syscall(long number, ...)
 #define bind fake_bind
 #define connect(fd, address, size) act_on(pinned_by(path_in(fd, address, size)), OWN)
 #define kill fake_kill
-#define fcntl fake_fcntl
 #define ioctl fake_ioctl
-#define syscall fake_syscall
 #define getpid() RUNNER
 #define getpgrp() INIT
 /* If the broker takes up one of these, it must get a fake before this builds again. */
 #pragma GCC poison fchmod fchmodat chown fchown lchown utimes futimens killpg tgkill chdir
 #pragma GCC poison setxattr lsetxattr fsetxattr truncate unlink unlinkat sendto
 #include "base/file.c"
+#define fcntl fake_fcntl
 #include "broker/broker.c"
 #include "broker/call.c"
 #include "broker/metadata.c"
 #include "broker/sockets.c"
-#include "confine/filter.c"
 
 /* It decides nothing, and no filter here sends it a call. */
 int abx_prepare_rename(const struct abx_call *call)
@@ -373,83 +357,6 @@ int abx_processes_read(const struct abx_view *view, struct abx_processes *proces
 void abx_processes_free(struct abx_processes *processes)
 {
     (void)processes;
-}
-
-/* ---- Filters ---- */
-
-static bool holds(const struct sock_filter *step, uint32_t value)
-{
-    if (step->code == (BPF_JMP | BPF_JEQ | BPF_K))
-        return value == step->k;
-    if (step->code == (BPF_JMP | BPF_JGT | BPF_K))
-        return value > step->k;
-    if (step->code == (BPF_JMP | BPF_JGE | BPF_K))
-        return value >= step->k;
-    MUST(step->code == (BPF_JMP | BPF_JSET | BPF_K));
-    return value & step->k;
-}
-
-/* With the checks that abx_refusal_of leaves out: if this returns, that stays in bounds and ends.
- */
-static uint32_t interpret(const struct sock_filter *code, size_t length,
-                          const struct seccomp_data *call)
-{
-    uint32_t value = 0;
-    for (size_t at = 0;; at++) {
-        MUST(at < length);
-        const struct sock_filter *step = &code[at];
-        if (step->code == (BPF_RET | BPF_K))
-            return step->k;
-        if (step->code == (BPF_LD | BPF_W | BPF_ABS)) {
-            MUST(step->k % sizeof value == 0 && step->k < sizeof *call);
-            memcpy(&value, (const char *)call + step->k, sizeof value);
-        } else if (step->code == (BPF_ALU | BPF_AND | BPF_K)) {
-            value &= step->k;
-        } else if (step->code == (BPF_JMP | BPF_JA)) {
-            at += step->k;
-        } else {
-            at += holds(step, value) ? step->jt : step->jf;
-        }
-    }
-}
-
-static uint32_t intended(const struct abx_filter *filter, const struct seccomp_data *call)
-{
-    struct sock_fprog original = unshrunk_program(filter);
-    return interpret(original.filter, original.len, call);
-}
-
-static int errno_in(uint32_t action)
-{
-    return (int)(action & SECCOMP_RET_DATA) & ~ABX_HELPERS_MAY;
-}
-
-static void take_call(struct input *input, struct seccomp_data *call)
-{
-    /* libseccomp's program begins by comparing with the native one. */
-    call->arch = unshrunk_program(&(struct abx_filter){0}).filter[1].k;
-    for (size_t i = 0; i < ABX_COUNT(call->args); i++)
-        call->args[i] = take_number(input);
-}
-
-static void compare_filters(struct input *input)
-{
-    uint8_t kind = take_byte(input);
-    struct abx_filter filter = {kind & 1, kind & 2, kind & 4};
-    struct seccomp_data call = {.nr = (int)take_number(input)};
-    take_call(input, &call);
-    damage(input, &call, sizeof call);
-    struct program shrunk = program_of(&filter);
-    uint32_t action = intended(&filter, &call);
-    MUST(interpret(shrunk.code, shrunk.length, &call) == action);
-    MUST(abx_refusal_of(&filter, &call) == errno_in(action));
-
-    MUST(abx_load_command_filter(&filter) == 0);
-    uint32_t loaded = interpret(world.loaded.filter, world.loaded.len, &call);
-    if (action == (SECCOMP_RET_ERRNO | ABX_BROKERED) || (filter.explain && errno_in(action)))
-        MUST(loaded == SECCOMP_RET_USER_NOTIF);
-    else
-        MUST(loaded == (action & ~(uint32_t)ABX_HELPERS_MAY));
 }
 
 /* ---- Calls ---- */
@@ -544,6 +451,6 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     struct input input = {data, size};
     world = (struct world){0};
-    (take_byte(&input) % 2 ? compare_filters : make_call)(&input);
+    make_call(&input);
     return 0;
 }
