@@ -16,7 +16,7 @@ foreach(seeds IN LISTS seed_files)
   get_filename_component(name ${seeds} NAME_WE)
   add_executable(fuzz_${name} ${name}.c)
   add_dependencies(fuzzers fuzz_${name})
-  if(name STREQUAL wire)
+  if(name MATCHES "^(wire|sentry|renames)$")
     target_link_libraries(fuzz_${name} PRIVATE helper_parts)
   endif()
   target_link_libraries(fuzz_${name} PRIVATE fuzz_support agentbox_static)
@@ -46,3 +46,13 @@ add_dependencies(fuzz_bpf helper) # for filters.h
 target_link_libraries(fuzz_filter PRIVATE fuzz_bpf)
 target_link_libraries(fuzz_broker PRIVATE fuzz_bpf)
 target_sources(fuzz_broker PRIVATE ../lib/confine/filter.c)
+
+target_sources(fuzz_layer PRIVATE ../lib/unpacker/digest.c ../lib/unpacker/libarchive.c ../lib/unpacker/tar.c)
+target_sources(fuzz_manifest PRIVATE ../lib/unpacker/config.c ../lib/unpacker/digest.c)
+target_sources(fuzz_audit PRIVATE
+  ../bindings/cli/escape.c ../bindings/cli/lines.c ../bindings/cli/summary.c
+  ../bindings/cli/summary_text.c ../bindings/cli/system.c ../bindings/cli/tally.c)
+foreach(name audit layer manifest patch sentry stored)
+  target_include_directories(fuzz_${name} SYSTEM PRIVATE ${ARCHIVE_HEADERS} ${JANSSON_HEADERS} ${MD_HEADERS})
+  target_link_libraries(fuzz_${name} PRIVATE ${JANSSON} ${MD} ${CMAKE_DL_LIBS})
+endforeach()
