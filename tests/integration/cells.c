@@ -82,6 +82,14 @@ Test(cells, state_lasts_and_the_last_expression_is_the_value)
     raised(box, "'\xff'", "UnicodeDecodeError");
 }
 
+Test(cells, a_handled_signal_costs_no_output)
+{
+    const char *source = "import signal\nsignal.signal(signal.SIGALRM, lambda *_: None)\n"
+                         "signal.setitimer(0, 0.001, 0.001)\nprint('x' * 20_000_000)\n"
+                         "_ = signal.setitimer(0, 0)";
+    cr_assert_eq(run_code(new_box(NULL, NULL), source, CODE(.max_output = 9))->out.total, 20000001);
+}
+
 Test(cells, output_belongs_to_its_cell_and_keeps_its_order)
 {
     sandbox *box = new_box(NULL, NULL);

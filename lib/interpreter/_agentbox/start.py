@@ -29,6 +29,14 @@ def preload(names: list[str]) -> None:
             os.close(copy)
 
 
+def reopen(name: str, number: int) -> None:
+    """-u is for the C library's streams. Python's would lose the rest of a write to a signal."""
+    stream = open(number, "w", 1, "utf-8", "backslashreplace", closefd=False)  # noqa: SIM115
+    stream.buffer.raw.name = f"<{name}>"  # type: ignore[attr-defined]
+    setattr(sys, name, stream)
+    setattr(sys, f"__{name}__", stream)
+
+
 def begin(is_template: bool) -> tuple[Session, Channel | None]:
     if sys.platform == "emscripten":
         from _agentbox.pyodide import adapt
@@ -42,10 +50,8 @@ def main() -> None:
     session, channel = begin(is_template)
     allowed, blocked, restricted, modules = (text.split() for text in sys.argv[1:])
     sys.argv[:] = [""]
-    for stream in sys.stdout, sys.stderr:  # -u was for the C library's streams
-        stream.reconfigure(  # type: ignore[union-attr]
-            encoding="utf-8", errors="backslashreplace", line_buffering=True, write_through=False
-        )
+    reopen("stdout", 1)
+    reopen("stderr", 2)
 
     if allowed or blocked or restricted:
         from _agentbox.guidance import guide
