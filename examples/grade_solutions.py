@@ -89,7 +89,7 @@ def attempt(pool: agentbox.Pool, solution: Solution) -> Grade:
         timeout=10,
         max_output="64k",
     )
-    raised = cell.error.name if cell.error else None
+    raised = cell.raised.name if cell.raised else None
     if cell.reason in ("exec_failed", "cancelled"):  # No solution can cause these.
         return Grade("sandbox failure", cell.message)
     if cell.reason in ("timeout", "cpu_time"):

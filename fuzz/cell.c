@@ -31,7 +31,7 @@ static void check_result(const sandbox_result *result, uint64_t room)
     uint64_t used = 0;
     size_t count = 0;
     MUST(is_clean(result->message, ""));
-    MUST(!result->ok || (!result->error && !result->state_lost));
+    MUST(!result->ok || (!result->raised && !result->state_lost));
     for (; result->results[count]; count++) {
         for (const sandbox_format *const *each = result->results[count]->formats; *each; each++) {
             MUST((*each)->type[0] && is_clean((*each)->type, "") &&
@@ -40,7 +40,7 @@ static void check_result(const sandbox_result *result, uint64_t room)
         }
     }
     MUST(used <= room && count <= 256);
-    MUST(!result->error || strlen(result->error->name) + strlen(result->error->value) <= 65536);
+    MUST(!result->raised || strlen(result->raised->name) + strlen(result->raised->value) <= 65536);
     MUST(sandbox_summary(result, summary, sizeof summary) == strlen(summary) &&
          is_clean(summary, "\n\t"));
 }

@@ -152,10 +152,11 @@ typedef struct sandbox_options {
     const char *cwd;        /* the workspace, or an image's own: the `cwd` of commands and cells */
     const char *const *env; /* NAME=VALUE sets and NAME unsets, over the defaults; ends with NULL */
     const sandbox_mount *mounts;
-    size_t mount_count;        /* at most 128 */
-    uint64_t isolation;        /* enum sandbox_isolation */
-    uint64_t require;          /* layers without which creation fails */
-    const char *cgroup_parent; /* a cgroup v2 folder to work beneath; default: the caller's own */
+    size_t mount_count; /* at most 128 */
+    uint64_t isolation; /* enum sandbox_isolation */
+    uint64_t require;   /* layers without which creation fails */
+    /* A cgroup v2 folder to work beneath. Default: found by itself; see docs/limits.md. */
+    const char *cgroup_parent;
     /* An interpreter, or a virtual or conda environment's folder, to be the guest's `python3`. What
      * it needs is mounted read-only: its library and packages, but no pip.conf and no project. */
     const char *python;
@@ -218,7 +219,8 @@ typedef struct sandbox_options {
 /*
  * Sets the option `name` from text as people type it: "512m", "30s", "0.5", "unlimited", "yes", or
  * for `require` a list such as "landlock,cgroup_memory". It covers every option that isn't an
- * array. For an option that is a string, `options` keeps the pointer `value`.
+ * array. For an option that is a string, `options` keeps the pointer `value`. A list for `require`
+ * adds to the layers that are there, and any other value replaces the old one.
  */
 int sandbox_options_set(sandbox_options *options, const char *name, const char *value,
                         sandbox_error *err);
@@ -435,7 +437,7 @@ typedef struct sandbox_result {
     /* For a cell. One that ran to its end has exited with 0, and one that raised, with 1. */
     const char *text;                      /* the last expression's repr, or NULL */
     const sandbox_display *const *results; /* in the order shown; ends with NULL */
-    const sandbox_raised *error;           /* or NULL */
+    const sandbox_raised *raised;          /* or NULL */
     /* The interpreter ended during this cell, which is then never `ok`, or since the last one. */
     uint32_t state_lost;
 } sandbox_result;
@@ -728,7 +730,7 @@ typedef struct sandbox_request {
     size_t length;
     uint64_t max_size; /* READ, LIST: 100 MiB, or unlimited if streamed */
     double timeout;    /* 30, or unlimited if streamed; then ETIMEDOUT */
-    int64_t mtime_ns;  /* WRITE: the time to stamp on the file; default: now */
+    int64_t mtime_ns;  /* WRITE: the time to stamp; default: now, so 0 itself can't be stamped */
     uint32_t mode;     /* WRITE, MKDIR: permission bits; default: unchanged, 0644 or 0755 */
     uint32_t port;
 } sandbox_request;

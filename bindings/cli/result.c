@@ -57,14 +57,14 @@ static void put_cell(struct object *object, const sandbox_result *result)
         put_display(object, result->results[i]);
     put_close(object, ']');
     put_truth(object, "state_lost", result->state_lost);
-    if (!result->error) {
+    if (!result->raised) {
         put_null(object, "raised");
         return;
     }
     put_open(object, "raised", '{');
-    put_string(object, "name", result->error->name);
-    put_string(object, "value", result->error->value);
-    put_string(object, "traceback", result->error->traceback);
+    put_string(object, "name", result->raised->name);
+    put_string(object, "value", result->raised->value);
+    put_string(object, "traceback", result->raised->traceback);
     put_close(object, '}');
 }
 

@@ -75,8 +75,8 @@ static void show_cell(const sandbox_result *result)
             open_line = false;
         }
     }
-    if (result->error)
-        show_line(STDERR_FILENO, result->error->traceback, strlen(result->error->traceback));
+    if (result->raised)
+        show_line(STDERR_FILENO, result->raised->traceback, strlen(result->raised->traceback));
 }
 
 /* The output is shown afterwards: a slow reader would otherwise hold up the cell's timeout. */

@@ -5,10 +5,10 @@ import "C"
 
 import "encoding/json"
 
-// A Cell says how a piece of Python ended and what it showed. One that ran to its end has exited
-// with 0, and one that raised, with 1. The guest chose its texts and formats, so they may be
+// A CellResult says how a piece of Python ended and what it showed. One that ran to its end has
+// exited with 0, and one that raised, with 1. The guest chose its texts and formats, so they may be
 // anything.
-type Cell struct {
+type CellResult struct {
 	_ growable
 
 	Result
@@ -16,7 +16,7 @@ type Cell struct {
 	Text     string    // the last expression's repr
 	HasValue bool      // there was such an expression, and it wasn't None
 	Results  []Display // in the order shown, that value included
-	Error    *Raised   // what it raised, or nil
+	Raised   *Raised   // what it raised, or nil
 
 	// StateLost says that the interpreter ended during this cell, which is then never OK, or since
 	// the last one.
@@ -66,15 +66,15 @@ func (d Display) JPEG() []byte { return d.Formats["image/jpeg"] }
 func (d Display) JSON() json.RawMessage { return d.Formats["application/json"] }
 
 // Summary is [Result.Summary], with the value and the traceback too.
-func (c Cell) Summary(limit int) string {
-	if c.Error == nil {
+func (c CellResult) Summary(limit int) string {
+	if c.Raised == nil {
 		return c.summary(limit, c.Text, "")
 	}
-	return c.summary(limit, c.Text, c.Error.Traceback)
+	return c.summary(limit, c.Text, c.Raised.Traceback)
 }
 
-func goCell(r *C.sandbox_result) Cell {
-	cell := Cell{
+func goCell(r *C.sandbox_result) CellResult {
+	cell := CellResult{
 		Result:    goResult(r),
 		Text:      C.GoString(r.text),
 		HasValue:  r.text != nil,
@@ -83,8 +83,8 @@ func goCell(r *C.sandbox_result) Cell {
 	for _, display := range untilNull(r.results) {
 		cell.Results = append(cell.Results, goDisplay(display))
 	}
-	if raised := r.error; raised != nil {
-		cell.Error = &Raised{
+	if raised := r.raised; raised != nil {
+		cell.Raised = &Raised{
 			Name:      C.GoString(raised.name),
 			Value:     C.GoString(raised.value),
 			Traceback: C.GoString(raised.traceback),

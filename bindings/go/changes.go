@@ -15,8 +15,8 @@ import (
 // Changes are what a guest did in its [MountCopyOnWrite] mounts. They are a copy, which outlives the
 // sandbox. The methods are safe for concurrent use, and take turns.
 //
-// Taking, comparing and applying changes are each one blocking call of the library, which holds a
-// thread. The end of a context is noticed only before that begins.
+// Taking, opening, comparing and applying changes are each one blocking call of the library, which
+// holds a thread. The end of a context is noticed only before that begins.
 type Changes struct {
 	_ growable
 
@@ -51,7 +51,10 @@ func (s *Sandbox) Changes(ctx context.Context) (*Changes, error) {
 
 // OpenChanges reads what a sandbox left in the folder that [Options] named as Changes. If there is
 // nothing, the error matches fs.ErrNotExist.
-func OpenChanges(folder string) (*Changes, error) {
+func OpenChanges(ctx context.Context, folder string) (*Changes, error) {
+	if err := ctx.Err(); err != nil {
+		return nil, err
+	}
 	var a arena
 	var handle *C.sandbox_changes
 	path := a.text("changes", folder)

@@ -240,7 +240,8 @@ func TestASavedFolderIsOpenedAndDiscarded(t *testing.T) {
 	options.Changes = filepath.Join(t.TempDir(), "out")
 	must(t, errorOf(agentbox.Run(background, options, "sh", "-c", "echo new | tee a b")))
 
-	changes, err := agentbox.OpenChanges(options.Changes)
+	is(t, errorOf(agentbox.OpenChanges(ended(), options.Changes)), context.Canceled)
+	changes, err := agentbox.OpenChanges(background, options.Changes)
 	must(t, err)
 	must(t, changes.Apply(background, only("a")))
 	open := countIn(t, "fd")
@@ -251,7 +252,7 @@ func TestASavedFolderIsOpenedAndDiscarded(t *testing.T) {
 
 	must(t, agentbox.DiscardChanges(options.Changes))
 	equal(t, p.files(t), "a=new b=b sub/c=c")
-	is(t, errorOf(agentbox.OpenChanges(options.Changes)), fs.ErrNotExist)
+	is(t, errorOf(agentbox.OpenChanges(background, options.Changes)), fs.ErrNotExist)
 	is(t, agentbox.DiscardChanges(options.Changes), fs.ErrNotExist)
 }
 

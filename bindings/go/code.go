@@ -19,9 +19,9 @@ type CodeOptions struct {
 	// context's deadline. With neither, the sandbox's ExecTimeout applies.
 	Timeout   time.Duration
 	CPUTime   time.Duration // as for a command; it kills the interpreter
-	MaxOutput int64         // for each stream that the Cell keeps, and for its results together
+	MaxOutput int64         // for each stream that the CellResult keeps, and for its results together
 
-	// Stdout and Stderr get output as it comes, with no cap, one Write at a time. The Cell has it
+	// Stdout and Stderr get output as it comes, with no cap, one Write at a time. The CellResult has it
 	// too. A Write that fails cancels the cell. RunCode waits for one that is blocked, though the
 	// cell is still stopped on time.
 	Stdout, Stderr io.Writer
@@ -36,13 +36,13 @@ type CodeOptions struct {
 // seconds is killed. However the cell ends, that is a result. An error means that the sandbox failed
 // or was closed, that the cell was refused or its context had ended before it began, or that one of
 // the caller's own writers failed.
-func (s *Sandbox) RunCode(ctx context.Context, source string, options *CodeOptions) (Cell, error) {
+func (s *Sandbox) RunCode(ctx context.Context, source string, options *CodeOptions) (CellResult, error) {
 	if options == nil {
 		options = &CodeOptions{}
 	}
 	r := &cellRun{box: s, ctx: ctx, tools: options.Tools}
 	if err := r.start(source, options); err != nil {
-		return Cell{}, s.mark(err)
+		return CellResult{}, s.mark(err)
 	}
 	output := newRelay(r, options)
 	cell, err := r.follow(output)
@@ -56,10 +56,10 @@ func (s *Sandbox) RunCode(ctx context.Context, source string, options *CodeOptio
 
 // RunCode is [Sandbox.RunCode] in a fresh sandbox, which it then closes. Either set of options may
 // be nil.
-func RunCode(ctx context.Context, options *Options, source string, code *CodeOptions) (Cell, error) {
+func RunCode(ctx context.Context, options *Options, source string, code *CodeOptions) (CellResult, error) {
 	s, err := New(ctx, options)
 	if err != nil {
-		return Cell{}, err
+		return CellResult{}, err
 	}
 	cell, err := s.RunCode(ctx, source, code)
 	return cell, firstError(err, s.Close())
@@ -105,7 +105,7 @@ func (r *cellRun) start(source string, options *CodeOptions) error {
 const overdue = 100 * time.Millisecond
 
 // follow handles the cell's events until it is over, and frees it.
-func (r *cellRun) follow(output *relay) (Cell, error) {
+func (r *cellRun) follow(output *relay) (CellResult, error) {
 	defer r.free()
 	unwatch := context.AfterFunc(r.ctx, func() {
 		if !expired(r.ctx) { // the library has the deadline, and will call it a timeout
@@ -121,7 +121,7 @@ func (r *cellRun) follow(output *relay) (Cell, error) {
 	for {
 		event, err := r.next()
 		if err != nil {
-			return Cell{}, err
+			return CellResult{}, err
 		}
 		switch event.kind {
 		case C.SANDBOX_EVENT_STDOUT:

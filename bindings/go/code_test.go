@@ -21,7 +21,7 @@ const (
 	withLibrary = "/usr/bin/python3" // Debian's, which has pandas and matplotlib
 )
 
-func runCode(t *testing.T, box *agentbox.Sandbox, source string, options *agentbox.CodeOptions) agentbox.Cell {
+func runCode(t *testing.T, box *agentbox.Sandbox, source string, options *agentbox.CodeOptions) agentbox.CellResult {
 	t.Helper()
 	cell, err := box.RunCode(background, source, options)
 	must(t, err)
@@ -46,20 +46,20 @@ func newInterpreter(t *testing.T, options *agentbox.Options) *agentbox.Sandbox {
 	return box
 }
 
-func raised(t *testing.T, cell agentbox.Cell, name, part string) {
+func raised(t *testing.T, cell agentbox.CellResult, name, part string) {
 	t.Helper()
-	if cell.Error == nil {
+	if cell.Raised == nil {
 		t.Fatalf("no %s: %s", name, cell.Summary(0))
 	}
-	equal(t, cell.Error.Name, name)
-	contains(t, cell.Error.Value, part)
+	equal(t, cell.Raised.Name, name)
+	contains(t, cell.Raised.Value, part)
 }
 
 func TestCellsShareState(t *testing.T) {
 	atEachLevel(t, func(t *testing.T, level agentbox.Isolation) {
 		box := newBox(t, &agentbox.Options{Isolation: level})
 		cell := runCode(t, box, "x = 21", nil)
-		equal(t, cell.OK && !cell.HasValue && cell.Results == nil && cell.Error == nil, true)
+		equal(t, cell.OK && !cell.HasValue && cell.Results == nil && cell.Raised == nil, true)
 
 		cell = runCode(t, box, "import sys; print('out\\0'); print('err', file=sys.stderr); x * 2", nil)
 		equal(t, cell.OK && cell.HasValue && !cell.StateLost, true)
@@ -78,8 +78,8 @@ func TestACellsFailureIsAResult(t *testing.T) {
 	cell := runCode(t, box, "x = 1\nx / 0", nil)
 	raised(t, cell, "ZeroDivisionError", "by zero")
 	equal(t, !cell.OK && cell.ExitCode == 1 && !cell.StateLost, true)
-	contains(t, cell.Error.Traceback, "x / 0")
-	contains(t, cell.Summary(0), "[error]\n"+cell.Error.Traceback)
+	contains(t, cell.Raised.Traceback, "x / 0")
+	contains(t, cell.Summary(0), "[error]\n"+cell.Raised.Traceback)
 
 	cell = runCode(t, box, "import os; os._exit(0)", nil)
 	equal(t, !cell.OK && cell.StateLost, true)
@@ -186,7 +186,7 @@ func TestWhichTimeoutAppliesToACell(t *testing.T) {
 
 func TestCancellingACell(t *testing.T) {
 	box := newInterpreter(t, nil)
-	cancelled := func(source string) agentbox.Cell {
+	cancelled := func(source string) agentbox.CellResult {
 		ctx, cancel := context.WithCancel(background)
 		defer cancel()
 		cell, err := box.RunCode(ctx, source, &agentbox.CodeOptions{Stdout: onWrite(cancel)})
@@ -226,7 +226,7 @@ func TestABlockedWriterDoesntKeepACellRunning(t *testing.T) {
 	box := newInterpreter(t, nil)
 	for _, size := range []int{10, 5 << 20} {
 		var out bytes.Buffer
-		var next agentbox.Cell
+		var next agentbox.CellResult
 		block := sync.OnceFunc(func() { next, _ = box.RunCode(background, "kept", nil) }) // until the cell is over
 		cell := runCode(t, box, fmt.Sprintf(`
 import signal

@@ -10,6 +10,13 @@ import (
 	"agentbox.invalid/agentbox"
 )
 
+// ended returns a context that is cancelled already.
+func ended() context.Context {
+	ctx, cancel := context.WithCancel(background)
+	cancel()
+	return ctx
+}
+
 func TestCancellationKillsTheWholeCommand(t *testing.T) {
 	box := newBox(t, nil)
 	ctx, cancel := context.WithCancel(background)

@@ -152,8 +152,8 @@ func ExampleSandbox_RunCode() {
 		switch {
 		case err != nil:
 			log.Fatal(err)
-		case cell.Error != nil:
-			fmt.Println(cell.Error.Name)
+		case cell.Raised != nil:
+			fmt.Println(cell.Raised.Name)
 		case cell.HasValue:
 			fmt.Println(cell.Text)
 		}
@@ -247,6 +247,6 @@ func ExampleStore() {
 	}
 	store := agentbox.Store{Tenant: "acme", DataFolder: data, StateFolder: state}
 	spent, err := store.ResetTenant()
-	fmt.Println(spent.Execs, err, store.RemoveVolume("notes")) // 1 <nil> <nil>
+	fmt.Println(spent.Execs, err, store.RemoveVolume(ctx, "notes")) // 1 <nil> <nil>
 	// Output: 1 <nil> <nil>
 }

@@ -158,7 +158,12 @@ func (s Store) ListImages() ([]Image, error) {
 
 // RemoveImage takes a name or an id. A sandbox that has the image keeps its files until it ends. If
 // it isn't stored, the error matches fs.ErrNotExist.
-func (s Store) RemoveImage(name string) error {
+//
+// It holds a thread, and the end of ctx is noticed only before the removal begins.
+func (s Store) RemoveImage(ctx context.Context, name string) error {
+	if err := ctx.Err(); err != nil {
+		return err
+	}
 	var a arena
 	store, cName := s.toC(&a), a.text("image", name)
 	return a.call(func(failure *C.sandbox_error) C.int { return C.sandbox_image_remove(store, cName, failure) })

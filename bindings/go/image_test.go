@@ -114,10 +114,11 @@ func TestAnImageIsImportedUsedAndRemoved(t *testing.T) {
 
 	options := &agentbox.Options{Image: image.Name, DataFolder: data}
 	box := newBox(t, options)
-	must(t, in(data).RemoveImage(image.ID))
+	is(t, in(data).RemoveImage(ended(), image.ID), context.Canceled)
+	must(t, in(data).RemoveImage(background, image.ID))
 	equal(t, len(storedImages(t, data)), 0)
 	hasGreeting(t, box)
-	is(t, in(data).RemoveImage(image.Name), fs.ErrNotExist)
+	is(t, in(data).RemoveImage(background, image.Name), fs.ErrNotExist)
 
 	options.Python = "/usr/bin/python3"
 	is(t, errorOf(agentbox.New(background, options)), agentbox.ErrPolicy)

@@ -110,10 +110,10 @@ func (p *Pool) Run(ctx context.Context, lease *Lease, name string, args ...strin
 }
 
 // RunCode is like [Pool.Run], for [Sandbox.RunCode]. lease and options may be nil.
-func (p *Pool) RunCode(ctx context.Context, lease *Lease, source string, options *CodeOptions) (Cell, error) {
+func (p *Pool) RunCode(ctx context.Context, lease *Lease, source string, options *CodeOptions) (CellResult, error) {
 	s, err := p.Acquire(ctx, lease.quick())
 	if err != nil {
-		return Cell{}, err
+		return CellResult{}, err
 	}
 	cell, err := s.RunCode(ctx, source, options)
 	return cell, firstError(err, s.Close())

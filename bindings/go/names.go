@@ -22,7 +22,7 @@ const (
 	IsolationLandlock   Isolation = C.SANDBOX_ISOLATION_LANDLOCK   // for places with no user namespaces
 	IsolationAuto       Isolation = C.SANDBOX_ISOLATION_AUTO       // the stronger of those two that starts
 	IsolationGVisor     Isolation = C.SANDBOX_ISOLATION_GVISOR     // a second kernel in user space; needs runsc
-	IsolationMicroVM    Isolation = C.SANDBOX_ISOLATION_MICROVM    // a virtual machine; needs QEMU, KVM and `agentbox kernel`
+	IsolationMicroVM    Isolation = C.SANDBOX_ISOLATION_MICROVM    // a virtual machine; needs QEMU, KVM and `agentbox kernel prepare`
 	IsolationEmulated   Isolation = C.SANDBOX_ISOLATION_EMULATED   // the same without KVM, for tests: it adds no boundary
 	IsolationWasm       Isolation = C.SANDBOX_ISOLATION_WASM       // WASI modules and Pyodide, and no native programs
 )

@@ -36,7 +36,7 @@ type Options struct {
 
 	Isolation    Isolation
 	Require      Layers // without which creation fails
-	CgroupParent string // a cgroup v2 folder to work beneath; default: the caller's own
+	CgroupParent string // a cgroup v2 folder to work beneath; default: found by itself; see docs/limits.md
 
 	// Python is an interpreter, or a virtual or conda environment's folder, to be the guest's
 	// python3. What it needs is mounted read-only.

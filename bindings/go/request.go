@@ -34,7 +34,8 @@ func WithMode(mode fs.FileMode) FileOption {
 	return func(r *request) { r.mode, r.hasMode = mode, true }
 }
 
-// WithModTime gives the time to stamp on a written file.
+// WithModTime gives the time to stamp on a written file. A write can't stamp the Unix time 0, so
+// that gives 1 ns.
 func WithModTime(when time.Time) FileOption { return func(r *request) { r.modTime = when } }
 
 // WithAppend makes a write add to the file instead of replacing it.

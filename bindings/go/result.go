@@ -93,9 +93,9 @@ func (r Result) summary(limit int, value, traceback string) string {
 		err:       outputToC(&a, r.Stderr, r.StderrTotal, r.StderrCut),
 		message:   a.text("message", r.Message),
 		text:      a.optionalText("text", value),
-		error:     &allocate[C.sandbox_raised](&a, 1)[0],
+		raised:    &allocate[C.sandbox_raised](&a, 1)[0],
 	}
-	result.error.traceback = a.text("traceback", traceback)
+	result.raised.traceback = a.text("traceback", traceback)
 	text := make([]byte, limit+1)
 	length := C.sandbox_summary(&result, (*C.char)(unsafe.Pointer(&text[0])), C.size_t(len(text)))
 	return string(text[:length])

@@ -3,7 +3,10 @@ package agentbox
 // #include <agentbox.h>
 import "C"
 
-import "time"
+import (
+	"context"
+	"time"
+)
 
 // A Volume is a folder that keeps its files from one sandbox to the next.
 type Volume struct {
@@ -32,7 +35,12 @@ func (s Store) ListVolumes() ([]Volume, error) {
 
 // RemoveVolume removes a volume and its files. The error matches fs.ErrNotExist if it is missing,
 // and syscall.EBUSY if a sandbox has it.
-func (s Store) RemoveVolume(name string) error {
+//
+// It holds a thread, and the end of ctx is noticed only before the removal begins.
+func (s Store) RemoveVolume(ctx context.Context, name string) error {
+	if err := ctx.Err(); err != nil {
+		return err
+	}
 	var a arena
 	store, cName := s.toC(&a), a.text("volume", name)
 	return a.call(func(failure *C.sandbox_error) C.int { return C.sandbox_volume_remove(store, cName, failure) })

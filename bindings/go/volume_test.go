@@ -1,6 +1,7 @@
 package agentbox_test
 
 import (
+	"context"
 	"io/fs"
 	"path/filepath"
 	"syscall"
@@ -24,12 +25,13 @@ func TestVolumes(t *testing.T) {
 
 	box := newBox(t, &agentbox.Options{Volumes: []string{"notes"}, Tenant: "acme", DataFolder: data, StateFolder: filepath.Join(t.TempDir(), "state")})
 	shell(t, box, "echo text >kept")
-	is(t, store.RemoveVolume("notes"), syscall.EBUSY)
+	is(t, store.RemoveVolume(background, "notes"), syscall.EBUSY)
 	must(t, box.Close())
 	equal(t, project(volumes[0].Path).files(t), "kept=text")
 
-	must(t, store.RemoveVolume("notes"))
-	is(t, store.RemoveVolume("notes"), fs.ErrNotExist)
+	is(t, store.RemoveVolume(ended(), "notes"), context.Canceled)
+	must(t, store.RemoveVolume(background, "notes"))
+	is(t, store.RemoveVolume(background, "notes"), fs.ErrNotExist)
 	is(t, store.CreateVolume("../notes"), agentbox.ErrPolicy)
 	is(t, store.CreateVolume("notes\x00"), agentbox.ErrPolicy)
 }

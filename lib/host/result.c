@@ -84,7 +84,7 @@ static void take_answers(struct shared_result *shared, sandbox_job *job)
         return;
     result->results = answers->displays ? (const sandbox_display *const *)answers->displays : none;
     result->text = answers->text;
-    result->error = answers->error.name ? &answers->error : NULL;
+    result->raised = answers->raised.name ? &answers->raised : NULL;
     result->state_lost = answers->state_lost;
     result->ok &= answers->done;
     result->truncated |= answers->truncated;

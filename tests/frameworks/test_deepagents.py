@@ -164,7 +164,7 @@ def test_a_given_sandbox_stays_its_owners():
         assert backend.execute("echo alive").output == "alive\n"
         with pytest.raises(agentbox.PolicyError, match="not both"):
             AgentboxBackend(box, memory="1g")
-    with pytest.raises(agentbox.SandboxLostError):
+    with pytest.raises(agentbox.LostError):
         backend.execute("true")
     with pytest.raises(TypeError, match="AsyncSandbox"):
         AgentboxBackend(agentbox.AsyncSandbox())

@@ -19,7 +19,7 @@ import ray
 from ray.cluster_utils import Cluster
 
 import agentbox
-from agentbox import PolicyError, SandboxLostError
+from agentbox import LostError, PolicyError
 from agentbox.ray import Pool, Sandbox
 from agentbox.ray._worker import Worker
 
@@ -283,10 +283,10 @@ class TestSandbox:
             gate.await_guests(1)
             box.close()
             assert not gate.guests()
-            with contextlib.suppress(SandboxLostError):  # if the worker's end overtakes the reply
+            with contextlib.suppress(LostError):  # if the worker's end overtakes the reply
                 assert call.result().reason == "cancelled"
             assert waiting.result() is None
-        with pytest.raises(SandboxLostError, match="closed"):
+        with pytest.raises(LostError, match="closed"):
             box.shell("true")
 
 
@@ -301,7 +301,7 @@ class TestPool:
         batch = [pool.submit(["ls"], files={f"file{n}": ""}) for n in range(5)]
         assert [item.result().stdout_text for item in batch] == [f"file{n}\n" for n in range(5)]
         assert pool.run_code("import sys; x = 1; 'decimal' in sys.modules").text == "True"
-        assert pool.run_code("x").error.name == "NameError"
+        assert pool.run_code("x").raised.name == "NameError"
         until(lambda: declared() == (0.5, 128 * MIB))
 
     def test_an_item_is_as_it_was_submitted(self, pool, gate):
@@ -358,9 +358,9 @@ class TestPool:
             pool.close()
             assert not gate.guests()
             for item in (running, waiting):
-                with pytest.raises(SandboxLostError, match="closed"):
+                with pytest.raises(LostError, match="closed"):
                     item.result(0)
-            with pytest.raises(SandboxLostError, match="closed"):
+            with pytest.raises(LostError, match="closed"):
                 pool.submit(["true"])
             assert box.read_file("note") == b"kept"
         until(lambda: declared() == (0, 0))
@@ -408,7 +408,7 @@ def test_an_item_is_given_up_after_three_losses(cluster, shared, gate, monkeypat
             given[-1].kill()
             until(lambda: not alive([guest]))  # noqa: B023
         until(lambda: item.done() or gate.guests())
-        with pytest.raises(SandboxLostError, match="lost 3 times"):
+        with pytest.raises(LostError, match="lost 3 times"):
             item.result(0)
         assert pool.run(["printenv", "N"]).stdout == b"1\n"  # New workers have the old options.
 
@@ -428,8 +428,8 @@ def test_a_node_is_killed_midway(cluster, shared, gate):
         cluster.remove_node(node, allow_graceful=False)
 
         until(lambda: len(alive(before)) == 2)
-        assert type(in_flight.exception()) is SandboxLostError
-        with pytest.raises(SandboxLostError, match="lost with its Ray worker") as caught:
+        assert type(in_flight.exception()) is LostError
+        with pytest.raises(LostError, match="lost with its Ray worker") as caught:
             box.run_code("1")
         assert (caught.value.sandbox_id, caught.value.labels) == (box.id, {"user": "u1"})
         gate.open()
@@ -447,11 +447,11 @@ def test_shutting_ray_down_loses_the_items(cluster, shared, gate):
         ray.shutdown()
         try:
             for item in (running, waiting):
-                with pytest.raises(SandboxLostError, match="shut down"):
+                with pytest.raises(LostError, match="shut down"):
                     item.result(PATIENCE)
             assert not ray.is_initialized()
         finally:
             ray.init(address=cluster.address, log_to_driver=False)
-        with pytest.raises(SandboxLostError, match="shut down"):
+        with pytest.raises(LostError, match="shut down"):
             pool.run(["true"])
     until(lambda: not gate.guests())

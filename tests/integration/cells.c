@@ -25,8 +25,8 @@ static const sandbox_raised *raised(sandbox *box, const char *source, const char
     const sandbox_result *result = run_code(box, source, NULL);
     ENDED(result, SANDBOX_REASON_EXITED, 1);
     cr_assert(!result->ok && !result->state_lost);
-    SAME(result->error->name, name);
-    return result->error;
+    SAME(result->raised->name, name);
+    return result->raised;
 }
 
 static sandbox_cell *start(sandbox *box, const char *source, const sandbox_code_options *code)
@@ -209,7 +209,7 @@ Test(cells, figures_and_tables)
         "import matplotlib.pyplot as plt, pandas\nplt.plot([1, 2]); plt.show()\nplt.bar([1], [2])\n"
         "pandas.DataFrame({'col': [7]})",
         NULL);
-    cr_assert(result->ok, "%s", result->error ? result->error->traceback : result->message);
+    cr_assert(result->ok, "%s", result->raised ? result->raised->traceback : result->message);
     cr_assert_eq(memcmp(format_of(result->results[0], "image/png")->data, "\x89PNG", 4), 0);
     HAS(format_of(result->results[1], "text/html")->data, "<td>7</td>");
     SAME(result->text, "   col\n0    7");

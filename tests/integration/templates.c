@@ -83,7 +83,7 @@ Test(templates, a_fork_has_limits_of_its_own)
     const sandbox_result *result = run_code(
         box, "import subprocess\nkids = [subprocess.Popen(['sleep', '99']) for _ in range(20)]",
         NULL);
-    SAME(result->error->name, "BlockingIOError");
+    SAME(result->raised->name, "BlockingIOError");
     const char *hog = "import time; x = [b'x' * 2**20 for _ in range(300)]; time.sleep(20)";
     ENDED(run_code(box, hog, NULL), SANDBOX_REASON_MEMORY, 137);
     /* An orphan stays beneath the runner, and is counted. */

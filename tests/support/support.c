@@ -320,7 +320,7 @@ const char *value_of(sandbox *box, const char *source)
 {
     const sandbox_result *result = run_code(box, source, NULL);
     cr_assert(result->ok, "%s: %s\n%s%s", source, result->message, result->err.data,
-              result->error ? result->error->traceback : "");
+              result->raised ? result->raised->traceback : "");
     return result->text ?: "";
 }
 

@@ -67,7 +67,7 @@ def test_state_and_output(box):
 )
 def test_a_cell_ends_as_it_does_natively(box, code):
     def outcome(cell):
-        error = cell.error and (cell.error.name, cell.error.value.partition(" (<cell")[0])
+        error = cell.raised and (cell.raised.name, cell.raised.value.partition(" (<cell")[0])
         shown = [result.formats for result in cell.results]
         return cell.reason, cell.exit_code, cell.stdout, shown, error, cell.state_lost
 
@@ -76,7 +76,7 @@ def test_a_cell_ends_as_it_does_natively(box, code):
 
 
 def test_a_traceback_has_only_the_cells_lines(box):
-    traceback = box.run_code("def f():\n    1 / 0\nf()").error.traceback
+    traceback = box.run_code("def f():\n    1 / 0\nf()").raised.traceback
     assert "1 / 0" in traceback
     assert traceback.count("File ") == traceback.count('File "<cell ') == 2
 
@@ -84,7 +84,7 @@ def test_a_traceback_has_only_the_cells_lines(box):
 def test_deep_recursion_in_c_leaves_it_alive(box):
     cell = box.run_code("import json; json.loads('[' * 15_000)")
     assert not cell.state_lost
-    assert cell.error.name in ("JSONDecodeError", "RecursionError")
+    assert cell.raised.name in ("JSONDecodeError", "RecursionError")
 
 
 @pytest.mark.parametrize(
@@ -98,7 +98,7 @@ def test_deep_recursion_in_c_leaves_it_alive(box):
 )
 def test_a_timeout_keeps_the_state(box, code):
     cell = box.run_code(f"kept = {len(code)}\n{code}", timeout=0.3)
-    assert (cell.reason, cell.error.name, cell.state_lost) == ("timeout", "KeyboardInterrupt", 0)
+    assert (cell.reason, cell.raised.name, cell.state_lost) == ("timeout", "KeyboardInterrupt", 0)
     assert value(box, "kept") == str(len(code))
 
 
@@ -112,7 +112,7 @@ def test_mounts(box, host):
     assert value(box, "import note; note.word") == "'canary'"
     value(box, "open('/rw/new', 'w').close()")
     assert (host / "rw/new").exists()
-    assert "Read-only" in box.run_code("open('/ro/new', 'w')").error.value
+    assert "Read-only" in box.run_code("open('/ro/new', 'w')").raised.value
 
 
 def test_the_environment_is_pythons_and_not_nodes(box):
@@ -123,7 +123,7 @@ def test_the_environment_is_pythons_and_not_nodes(box):
 @pytest.mark.parametrize("call", ["os.system('true')", "subprocess.run(['true'])"])
 def test_python_starts_no_process(box, call):
     code = f"import os, subprocess; {call}"
-    assert "does not support processes" in box.run_code(code).error.value
+    assert "does not support processes" in box.run_code(code).raised.value
     assert agentbox.run_code(code).ok
 
 
@@ -168,7 +168,7 @@ def test_a_pool_has_fresh_interpreters_ready():
         code += "x = open('a').read(); random.random()"
         with pool.acquire(files={"a": "1"}) as box:
             first = value(box, code)
-            assert box.run_code("import csv").error.name == "ImportError"
+            assert box.run_code("import csv").raised.name == "ImportError"
         assert value(pool, code, files={"a": "1"}) != first
 
 

@@ -4,8 +4,8 @@
 >>> agentbox.run(["python3", "-c", "print(6 * 7)"]).stdout_text.strip()
 '42'
 
-A command's failure is a `Result`, and a cell's is a `Cell`. Only the sandbox's own failure is a
-`SandboxError`.
+A command's failure is a `Result`, and a cell's is a `CellResult`. Only the sandbox's own failure
+is a `SandboxError`.
 """
 
 from ._async import AsyncChanges, AsyncPool, AsyncProcess, AsyncReader, AsyncSandbox, AsyncWriter
@@ -15,15 +15,15 @@ from ._errors import (
     BudgetError,
     CapacityError,
     ConflictError,
+    LostError,
     PolicyError,
     SandboxError,
-    SandboxLostError,
     UnavailableError,
 )
 from ._library import lib as _lib
 from ._options import CodeOptions, CommandOptions, Host, Mount, SandboxOptions
 from ._policy import Policy
-from ._results import Cell, Display, Raised, Refusal, Result
+from ._results import CellResult, Display, Raised, Refusal, Result
 from ._store import (
     Image,
     Volume,
@@ -50,7 +50,7 @@ __all__ = [
     "AsyncWriter",
     "BudgetError",
     "CapacityError",
-    "Cell",
+    "CellResult",
     "Change",
     "Changes",
     "CodeOptions",
@@ -64,6 +64,7 @@ __all__ = [
     "Host",
     "Image",
     "Info",
+    "LostError",
     "Mount",
     "Policy",
     "PolicyError",
@@ -75,7 +76,6 @@ __all__ = [
     "Result",
     "Sandbox",
     "SandboxError",
-    "SandboxLostError",
     "SandboxOptions",
     "TenantUsage",
     "UnavailableError",

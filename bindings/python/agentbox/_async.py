@@ -210,7 +210,10 @@ class AsyncSandbox(BaseSandbox):
         mtime_ns: int | None = None,
         timeout: Duration = None,
     ) -> AsyncReader | AsyncWriter:
-        """Stream a file of any size. A write is complete, or raises, when the file is closed."""
+        """Stream a file of any size. A write is complete, or raises, when the file is closed.
+
+        A write can't stamp the time 0, so `mtime_ns=0` gives 1 ns.
+        """
         stream = await suspend(self._open(path, mode, max_size, permissions, mtime_ns, timeout))
         return AsyncReader._make(stream) if mode == "rb" else AsyncWriter._make(stream)
 

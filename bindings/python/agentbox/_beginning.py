@@ -10,7 +10,7 @@ from typing import Generic, TypeVar
 
 from . import _structs as c
 from ._channel import Descriptor
-from ._errors import CapacityError, PolicyError, SandboxLostError, call
+from ._errors import CapacityError, LostError, PolicyError, call
 from ._handles import BoxHandle, PoolHandle
 from ._settings import Settings
 from ._waiting import Steps, Wait
@@ -41,7 +41,7 @@ class Beginning(Generic[HandleT]):
         options.audit_fd = self._log.fd if self._log else 0
         # The first one counts, so no lock is needed.
         self._outcomes: list[BaseException | None] = []
-        self._abandonment: SandboxLostError | None = None
+        self._abandonment: LostError | None = None
         try:
             self._bell = Descriptor(os.eventfd(0))  # never read, so it wakes every waiter
             threading.Thread(target=self._work, args=[function, *more], daemon=True).start()
@@ -68,7 +68,7 @@ class Beginning(Generic[HandleT]):
     def wait(self) -> Steps[None]:
         """Wait until `handle` is filled in, or raise why it isn't."""
         if self._pid != os.getpid():
-            raise SandboxLostError("the sandbox belongs to another process", "sandbox")
+            raise LostError("the sandbox belongs to another process", "sandbox")
         while not self._outcomes:
             yield Wait([self._bell.fd])
         if (failure := self._outcomes[0]) is not None:
@@ -79,7 +79,7 @@ class Beginning(Generic[HandleT]):
 
         Nothing can stop a pull, so it goes on, and what it was for is stopped as soon as it exists.
         """
-        self._abandonment = self._abandonment or SandboxLostError(f"the {what} is closed", what)
+        self._abandonment = self._abandonment or LostError(f"the {what} is closed", what)
         self._conclude(self._abandonment)
         return self._outcomes[0] is self._abandonment
 

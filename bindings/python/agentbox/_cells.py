@@ -14,7 +14,7 @@ from ._errors import PolicyError, call
 from ._handles import BoxHandle, CellHandle
 from ._library import lib
 from ._options import CODE_ONLY, CodeOptions
-from ._results import Cell, from_cell
+from ._results import CellResult, from_cell
 from ._tools import Tool, answer, invoke, refuse, to_tools
 from ._waiting import Steps, Wait, discard, start_task
 
@@ -81,7 +81,7 @@ class CellRun:
         if self._blocks and inspect.iscoroutinefunction(function):
             raise TypeError(f"{name} {_NEEDS_A_LOOP}")
 
-    def run(self, box: BoxHandle, exec_timeout: float, keep_state: bool) -> Steps[Cell]:
+    def run(self, box: BoxHandle, exec_timeout: float, keep_state: bool) -> Steps[CellResult]:
         """Run it to its end. Without `keep_state`, an interruption kills the interpreter."""
         cell = CellHandle()
         try:

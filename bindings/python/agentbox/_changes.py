@@ -16,7 +16,7 @@ from typing import TYPE_CHECKING, Any, NoReturn, TypeVar, overload
 from . import _structs as c
 from ._arguments import to_selection
 from ._convert import PathLike, to_string
-from ._errors import ConflictError, SandboxLostError, call
+from ._errors import ConflictError, LostError, call
 from ._handles import ChangesHandle
 from ._library import lib
 from ._made import Made
@@ -140,10 +140,10 @@ class BaseChanges(Made, Sequence[Change]):
 
     def _call(self, function: Callable[..., int], *arguments: object) -> None:
         if self._pid != os.getpid():  # A fork may copy a lock that is held, here or in C.
-            raise SandboxLostError("the changes belong to another process", "changes")
+            raise LostError("the changes belong to another process", "changes")
         with self._turn:
             if (handle := self._handle) is None:
-                raise SandboxLostError("the changes are closed", "changes")
+                raise LostError("the changes are closed", "changes")
             try:
                 call(function, handle.pointer, *arguments)
             finally:

@@ -59,7 +59,7 @@ class BudgetError(SandboxError):
     """An allowance is spent: the sandbox's lifetime, or a tenant's budget."""
 
 
-class SandboxLostError(SandboxError):
+class LostError(SandboxError):
     """The sandbox is closed, was killed, or belongs to another process. Make a new one."""
 
 
@@ -71,6 +71,12 @@ class ConflictError(OSError):
 
     paths: tuple[str, ...] = ()
     """Of the chosen changes that were left, relative to their `root`."""
+    step: str
+    """The step that failed. Every `OSError` from the library has this and the next two."""
+    sandbox_id: str | None
+    """The sandbox that made the changes, if it is known."""
+    labels: dict[str, str]
+    """That sandbox's labels."""
 
 
 _KINDS = {
@@ -78,7 +84,7 @@ _KINDS = {
     b"unavailable": UnavailableError,
     b"capacity": CapacityError,
     b"budget": BudgetError,
-    b"lost": SandboxLostError,
+    b"lost": LostError,
 }
 
 
@@ -90,7 +96,7 @@ def _from_error(status: int, error: c.sandbox_error, filename: str | None) -> Ex
         return kind(message, error.step.decode(), error.errnum or None, sandbox_id, labels)
     # No subclass of ours, since OSError picks FileNotFoundError and the rest only for itself.
     failure = OSError(error.errnum, _with_owner(message, sandbox_id, labels), filename)
-    vars(failure).update(sandbox_id=sandbox_id, labels=labels)
+    vars(failure).update(step=error.step.decode(), sandbox_id=sandbox_id, labels=labels)
     return failure
 
 

@@ -87,7 +87,10 @@ class FileCalls(ABC):
         mtime_ns: int | None = None,
         timeout: Duration = None,
     ) -> Steps[None]:
-        """Write a file, making missing parents. A str is written as UTF-8."""
+        """Write a file, making missing parents. A str is written as UTF-8.
+
+        A write can't stamp the time 0, so `mtime_ns=0` gives 1 ns.
+        """
         request = to_request(
             c.ACTION_WRITE,
             path,

@@ -78,7 +78,7 @@ class SandboxOptions(_SharedOptions, total=False):
     upstream_proxy: str | None
     upstream_resolves: bool | str | None
     trace_network: bool | str | None
-    audit: "PathLike | int | _HasFileno | logging.Logger | Handler | None"
+    audit: "PathLike | _HasFileno | logging.Logger | Handler | None"
     audit_fd: int | None
     labels: Mapping[str, str] | None
     tenant: str | None

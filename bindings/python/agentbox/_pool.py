@@ -16,11 +16,11 @@ from ._arguments import to_files, to_lease, to_pool_options
 from ._beginning import begin
 from ._channel import Channel, Share
 from ._convert import Argv, Files
-from ._errors import SandboxError, SandboxLostError, call
+from ._errors import LostError, SandboxError, call
 from ._handles import BoxHandle, PoolHandle
 from ._library import lib
 from ._options import CodeOptions, CommandOptions
-from ._results import Cell, Result
+from ._results import CellResult, Result
 from ._sandbox import SECOND_LOOK, BaseSandbox, await_answer
 from ._settings import Settings
 from ._values import PoolInfo
@@ -132,7 +132,7 @@ class BasePool:
 
     def _check_open(self) -> None:
         if self._closed:
-            raise SandboxLostError("the pool is closed", "pool")
+            raise LostError("the pool is closed", "pool")
         if not self._started:
             raise RuntimeError("the pool isn't started; await it, or use 'async with'")
 
@@ -142,7 +142,7 @@ class BasePool:
             return 0
         try:
             return int(stock.describe().ready)
-        except SandboxLostError:
+        except LostError:
             if self._closed:
                 return 0
             raise
@@ -189,7 +189,7 @@ class BasePool:
         try:
             try:
                 yield from self._await_stock()
-            except SandboxLostError:
+            except LostError:
                 # As for a sandbox: a spawner that was being killed took the request with it.
                 yield from self._await_stock()
         except GeneratorExit:
@@ -251,7 +251,7 @@ class BasePool:
         files: Files | None = None,
         labels: Mapping[str, str] | None = None,
         **options: Unpack[CodeOptions],
-    ) -> Steps[Cell]:
+    ) -> Steps[CellResult]:
         """Run Python code in a fresh sandbox's interpreter. `files` are written there first."""
         box = self._lease(self._kind, labels, files, quick_destroy=True)
         return _use_once(box, box._run_last_cell(box._prepare_cell(source, options)))

@@ -81,7 +81,7 @@ class Result:
             raise PolicyError(f"limit can't be {limit}", "limit")
         result = self._to_summarise()
         texts = [self.stdout, self.stderr, result.message, result.text or b""]
-        texts += [result.error.contents.traceback] if result.error else []
+        texts += [result.raised.contents.traceback] if result.raised else []
         # A huge limit mustn't cost a huge buffer, and no byte's escape is this long.
         ample = 8 * sum(map(len, texts)) + 4096
         text = create_string_buffer(min(limit, ample) + 1)
@@ -189,14 +189,14 @@ class Raised:
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
-class Cell(Result):
+class CellResult(Result):
     """How a cell ended. One that ran to its end has exited with 0, and one that raised, with 1."""
 
     text: str | None = None
     """The repr of the last expression, unless that is None."""
     results: tuple[Display, ...] = ()
     """In the order shown, the last expression included."""
-    error: Raised | None = None
+    raised: Raised | None = None
     state_lost: bool = False
     """The interpreter ended during this cell, which is then never `ok`, or since the last one."""
 
@@ -204,8 +204,8 @@ class Cell(Result):
         result = super()._to_summarise()
         if self.text is not None:
             result.text = self.text.encode()
-        if self.error is not None:
-            result.error = pointer(c.sandbox_raised(b"", b"", self.error.traceback.encode()))
+        if self.raised is not None:
+            result.raised = pointer(c.sandbox_raised(b"", b"", self.raised.traceback.encode()))
         return result
 
     def _describe(self) -> list[str]:
@@ -216,8 +216,8 @@ class Cell(Result):
             list(shown.formats) != ["text/plain"] or not shown.is_value for shown in self.results
         ):
             parts.append(f"results=<{len(self.results)} shown>")
-        if self.error is not None:
-            parts.append(f"error={_abridge(f'{self.error.name}: {self.error.value}')}")
+        if self.raised is not None:
+            parts.append(f"raised={_abridge(f'{self.raised.name}: {self.raised.value}')}")
         if self.state_lost:
             parts.append("state_lost=True")
         return parts
@@ -293,19 +293,19 @@ def _from_display(display: c.sandbox_display) -> Display:
     return Display(formats=formats, is_value=bool(display.is_value))
 
 
-def _from_raised(error: c.sandbox_raised) -> Raised:
-    texts = error.name, error.value, error.traceback
+def _from_raised(raised: c.sandbox_raised) -> Raised:
+    texts = raised.name, raised.value, raised.traceback
     name, value, traceback = (text.decode(errors="replace") for text in texts)
     return Raised(name=name, value=value, traceback=traceback)
 
 
-def from_cell(result: c.sandbox_result) -> Cell:
+def from_cell(result: c.sandbox_result) -> CellResult:
     """Copy a cell's result."""
-    cell, text, error = _copy_result(Cell, result), result.text, result.error
+    cell, text, raised = _copy_result(CellResult, result), result.text, result.raised
     vars(cell).update(
         text=None if text is None else text.decode(errors="replace"),
         results=tuple([_from_display(p.contents) for p in c.until_null(result.results)]),
-        error=_from_raised(error.contents) if error else None,
+        raised=_from_raised(raised.contents) if raised else None,
         state_lost=bool(result.state_lost),
     )
     return cell

@@ -18,13 +18,13 @@ from ._cells import CellRun
 from ._changes import ChangesT, load_changes
 from ._channel import Channel, Share
 from ._convert import Argv, Duration, PathLike, to_string, to_wait
-from ._errors import PolicyError, SandboxError, SandboxLostError, call
+from ._errors import LostError, PolicyError, SandboxError, call
 from ._files import FileCalls
 from ._handles import BoxHandle, JobHandle
 from ._jobs import BaseProcess, is_running, take_result
 from ._library import lib
 from ._options import CodeOptions, CommandOptions
-from ._results import Cell, Result
+from ._results import CellResult, Result
 from ._settings import Settings
 from ._values import Info, Usage, from_info, from_usage
 from ._waiting import Steps, Wait
@@ -126,7 +126,7 @@ class BaseSandbox(FileCalls):
         if self._closed:
             labels = self._settings.labels | self._own_labels
             known = (self._info.id, labels) if self._info else (None, None)
-            raise SandboxLostError("the sandbox is closed", "sandbox", None, *known)
+            raise LostError("the sandbox is closed", "sandbox", None, *known)
         if handle is None:
             raise RuntimeError("the sandbox isn't started; await it, or use 'async with'")
         return handle
@@ -155,7 +155,7 @@ class BaseSandbox(FileCalls):
     def _create(self) -> Steps[None]:
         try:
             yield from self._begin()
-        except SandboxLostError:
+        except LostError:
             if self._closed:
                 raise
             # As in sandbox_create: a spawner that was being killed took the request with it.
@@ -282,7 +282,7 @@ class BaseSandbox(FileCalls):
         """Run a command line with /bin/sh, and otherwise as `exec` does."""
         return self._exec(["/bin/sh", "-c", to_string("script", script)], **options)
 
-    def _run_code(self, source: str, **options: Unpack[CodeOptions]) -> Steps[Cell]:
+    def _run_code(self, source: str, **options: Unpack[CodeOptions]) -> Steps[CellResult]:
         """Run Python code in the sandbox's interpreter, which keeps its state between calls.
 
         The keywords are those of `CodeOptions`. Ctrl-C, cancellation or an exception from a
@@ -295,7 +295,7 @@ class BaseSandbox(FileCalls):
     def _prepare_cell(self, source: str, options: Mapping[str, Any]) -> CellRun:
         return CellRun(source, options, self._wait_in_c)
 
-    def _run_last_cell(self, run: CellRun) -> Steps[Cell]:
+    def _run_last_cell(self, run: CellRun) -> Steps[CellResult]:
         """For a sandbox that is about to be destroyed, and so has no state worth waiting for."""
         return (yield from run.run(self._live(), self._exec_timeout(), keep_state=False))
 

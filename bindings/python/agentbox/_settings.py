@@ -226,11 +226,11 @@ class Settings:
     def _apply_audit(self, name: str, value: Any) -> None:
         if name == "audit_fd" or isinstance(value, str | bytes | os.PathLike):
             set_from_text(lib.sandbox_options_set, self.options, name, value)
-        elif isinstance(value, int):
-            set_from_text(lib.sandbox_options_set, self.options, "audit_fd", value)
         elif hasattr(value, "fileno"):
             self._log = value  # Dropping it would close the descriptor before C has its copy.
             set_from_text(lib.sandbox_options_set, self.options, "audit_fd", value.fileno())
         else:
-            wanted = "audit must be a path, a descriptor, a file, a Logger or a callable"
+            wanted = (
+                "audit must be a path, a file, a Logger or a callable (audit_fd takes a descriptor)"
+            )
             self._handler, self._context = to_handler(value, wanted), contextvars.copy_context()

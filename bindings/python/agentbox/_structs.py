@@ -241,7 +241,7 @@ class sandbox_result(Structure):
         ("refused_hosts", POINTER(POINTER(sandbox_refusal))),
         ("text", c_char_p),
         ("results", POINTER(POINTER(sandbox_display))),
-        ("error", POINTER(sandbox_raised)),
+        ("raised", POINTER(sandbox_raised)),
         ("state_lost", c_uint32),
     )
 

@@ -22,7 +22,7 @@ from ._options import (
     SandboxOptions,
 )
 from ._pool import BasePool
-from ._results import Cell, Result
+from ._results import CellResult, Result
 from ._sandbox import BaseSandbox
 from ._settings import Settings
 from ._waiting import block, blocking
@@ -198,7 +198,10 @@ class Sandbox(BaseSandbox):
         mtime_ns: int | None = None,
         timeout: Duration = None,
     ) -> io.BufferedReader | io.RawIOBase:
-        """Stream a file of any size. A write is complete, or raises, when the file is closed."""
+        """Stream a file of any size. A write is complete, or raises, when the file is closed.
+
+        A write can't stamp the time 0, so `mtime_ns=0` gives 1 ns.
+        """
         stream = block(self._open(path, mode, max_size, permissions, mtime_ns, timeout))
         return _Reader(stream) if mode == "rb" else _Writer(stream)
 
@@ -278,7 +281,9 @@ def run(argv: Argv, *, files: Files | None = None, **options: Unpack[RunOptions]
         return box.exec(argv, **for_command)
 
 
-def run_code(source: str, *, files: Files | None = None, **options: Unpack[RunCodeOptions]) -> Cell:
+def run_code(
+    source: str, *, files: Files | None = None, **options: Unpack[RunCodeOptions]
+) -> CellResult:
     """Run Python code in a fresh sandbox, which is gone when this returns.
 
     `files` are written there first. It takes the keywords of `SandboxOptions` and `CodeOptions`.

@@ -18,11 +18,11 @@ from . import (
     AsyncSandbox,
     BudgetError,
     Host,
+    LostError,
     Mount,
     Policy,
     PolicyError,
     Result,
-    SandboxLostError,
     SandboxOptions,
 )
 from ._extras import needs
@@ -99,9 +99,8 @@ class AgentboxConfig(BaseModel):
         if given.get("max_output") is not None:
             advice = "set INSPECT_SANDBOX_MAX_EXEC_OUTPUT_SIZE"
             raise PolicyError(f"max_output is Inspect's to choose; {advice}", "max_output")
-        for name in ("audit", "audit_fd"):
-            if isinstance(given.get(name), int):  # In a retry it would be some other file's.
-                raise PolicyError(f"{name}: Inspect's log can't hold a descriptor", name)
+        if given.get("audit_fd") is not None:  # In a retry it would be some other file's.
+            raise PolicyError("audit_fd: Inspect's log can't hold a descriptor", "audit_fd")
         super().__init__(options={name: _to_json(name, value) for name, value in given.items()})
 
     def __hash__(self) -> int:
@@ -132,7 +131,7 @@ def _as_inspect_errors(*arguments: str) -> Iterator[None]:
         raise ValueError("embedded null byte")
     try:
         yield
-    except (SandboxLostError, BudgetError) as error:
+    except (LostError, BudgetError) as error:
         raise SandboxUnavailableError(str(error)) from error
     except OSError as error:
         if error.errno == errno.EROFS:

@@ -1,13 +1,14 @@
 #!/usr/bin/env python3
 """Compares what programs can import and call with a file of pins.
 
-A break fails. An addition passes, and is protected once --write has pinned it.
+A break fails. So does an addition, until --write has pinned it.
 """
 
 import abc
 import argparse
 import ast
 import enum
+import functools
 import importlib
 import inspect
 import pkgutil
@@ -18,11 +19,14 @@ from pathlib import Path
 
 import agentbox
 from agentbox._made import Made
+from agentbox._waiting import Wait
+from agentbox.e2b import _commands, _files, _handles
+from python_types import evaluate, keeps_type, spell_type
 
 HERE = Path(__file__).resolve().parent
 PINS = HERE / "surface.txt"
 ADAPTER_PINS = HERE.parents[2] / "tests/frameworks/surface.txt"
-PREAMBLE = "# The public Python surface. To pin additions too, rewrite it with:\n#   {}\n"
+PREAMBLE = "# The public Python surface. After an addition, rewrite it with:\n#   {}\n"
 
 # These can be imported only beside their frameworks.
 ADAPTERS = {"deepagents", "inspect_ai", "mcp", "openai_agents", "ray", "smolagents"}
@@ -30,8 +34,20 @@ PROTOCOLS = {
     f"__{name}__"
     for name in (
         *("init", "call", "enter", "exit", "aenter", "aexit", "await"),
-        *("iter", "aiter", "anext", "len", "getitem"),
+        *("iter", "next", "aiter", "anext", "len", "getitem"),
     )
+}
+# Programs get these from calls and can't import them, so only their members are promised.
+UNEXPORTED = {
+    "agentbox.e2b": (
+        *(_commands.Commands, _commands.AsyncCommands, _files.Filesystem, _files.AsyncFilesystem),
+        *(_files.FileStreamReader, _files.AsyncFileStreamReader),
+    )
+}
+NEVER_CONSTRUCTED = {
+    _handles.CommandHandle,
+    _handles.AsyncCommandHandle,
+    *UNEXPORTED["agentbox.e2b"],
 }
 KEYWORD_SETS = agentbox.SandboxOptions, agentbox.CommandOptions, agentbox.CodeOptions
 LITERALS = type(None), bool, int, float, str, bytes
@@ -66,6 +82,17 @@ def as_literal(default):
     return default if plain else re.sub(r" at 0x\w+", "", repr(default))
 
 
+def spell_return(function):
+    """A method that is made from Steps[T] returns T."""
+    function = inspect.unwrap(function)
+    if function.__name__ == "__init__" or "return" not in function.__annotations__:
+        return ""
+    kind = evaluate(function.__annotations__["return"], function.__globals__)
+    if typing.get_args(kind)[:1] == (Wait,):
+        kind = typing.get_args(kind)[-1]
+    return f" -> {spell_type(kind, function.__globals__)}"
+
+
 def spell_function(function, skip=0):
     parameters = []
     for each in list(inspect.signature(function).parameters.values())[skip:]:
@@ -74,13 +101,23 @@ def spell_function(function, skip=0):
         else:
             parameters.append(each.replace(default=as_literal(each.default)))
     bare = inspect.Signature([each.replace(annotation=Parameter.empty) for each in parameters])
-    return f"{'async' if inspect.iscoroutinefunction(function) else 'def'} {bare}"
+    form = "async" if inspect.iscoroutinefunction(function) else "def"
+    return f"{form} {bare}{spell_return(function)}"
 
 
 def spell_member(member):
     if isinstance(member, classmethod | staticmethod):
         return "class " + spell_function(member.__func__, isinstance(member, classmethod))
+    if isinstance(member, property | functools.cached_property):
+        return "attribute" + spell_return(getattr(member, "fget", None) or member.func)
     return spell_function(member, skip=1) if inspect.isfunction(member) else "attribute"
+
+
+def spell_field(kind, name):
+    """A TypedDict has its bases' keys as its own, and a quoted one remembers its module."""
+    annotation = inspect.get_annotations(kind)[name]
+    module = getattr(annotation, "__forward_module__", None) or kind.__module__
+    return spell_type(annotation, vars(sys.modules[module]))
 
 
 def only_refuses(member):
@@ -88,18 +125,30 @@ def only_refuses(member):
     return member is Made.__init__ or type(member).__module__ == "agentbox.e2b._unsupported"
 
 
+def read_keys(kind):
+    return {
+        key: f"{'required ' * (key in kind.__required_keys__)}key -> {spell_field(kind, key)}"
+        for key in kind.__annotations__
+    }
+
+
 def read_members(kind):
     if typing.is_typeddict(kind):
-        required = kind.__required_keys__
-        return {key: "required key" if key in required else "key" for key in kind.__annotations__}
-    members = {}
+        return read_keys(kind)
+    members, declarers = {}, {}
     for base in filter(is_ours, reversed(kind.__mro__)):
-        members |= dict.fromkeys(vars(base).get("__annotations__", ())) | dict(vars(base))
+        declarers |= dict.fromkeys(inspect.get_annotations(base), base)
+        members |= dict.fromkeys(inspect.get_annotations(base)) | dict(vars(base))
+    if kind in NEVER_CONSTRUCTED:
+        del members["__init__"]
     spelt = {
         name: spell_member(member)
         for name, member in members.items()
         if (name[0] != "_" or name in PROTOCOLS) and not only_refuses(member)
     }
+    for name in declarers:
+        if spelt.get(name) == "attribute":
+            spelt[name] += f" -> {spell_field(declarers[name], name)}"
     if issubclass(kind, enum.Enum):
         spelt |= {name: f"member {member.value!r}" for name, member in kind.__members__.items()}
     return spelt
@@ -118,8 +167,10 @@ def read_bases(kind, module):
 def read_surface(modules):
     surface = {}
     for module in modules:
-        for name in module.__all__:
-            value, key = getattr(module, name), f"{module.__name__}.{name}"
+        values = {name: getattr(module, name) for name in module.__all__}
+        values |= {kind.__name__: kind for kind in UNEXPORTED.get(module.__name__, ())}
+        for name, value in values.items():
+            key = f"{module.__name__}.{name}"
             if not inspect.isclass(value):
                 surface[key] = spell_function(value) if callable(value) else "attribute"
                 continue
@@ -167,9 +218,13 @@ def objection(key, old, new):
     if key not in new:
         return "is gone"
     if key not in old:
-        is_needed = new[key] == "required key" and key.rpartition(".")[0] in old
+        is_needed = new[key].startswith("required key") and key.rpartition(".")[0] in old
         return "is new, and required" if is_needed else None
-    was, now = old[key], new[key]
+    (was, _, old_type), (now, _, new_type) = (each[key].partition(" -> ") for each in (old, new))
+    if not keeps_type(old_type, new_type, is_given=was.endswith("key")):
+        return f"had the type '{old_type}' and has '{new_type}'"
+    if was == now:
+        return None
     if "(" not in was or was.partition("(")[0] != now.partition("(")[0]:
         return f"was '{was}' and is '{now}'"
     return objection_to_signature(parse_parameters(was), parse_parameters(now))
@@ -192,26 +247,29 @@ def read_pins(path):
     return dict(line.split(": ", 1) for line in lines if not line.startswith("#"))
 
 
-def write_pins(path, surface, adapters):
+def rewrite_command(adapters):
     python = "build/frameworks/bin/python" if adapters else "build/venv/bin/python"
-    rewrite = (
+    return (
         "PYTHONPATH=bindings/python AGENTBOX_LIBRARY=build/stage/lib/libagentbox.so "
         f"{python} bindings/python/tests/python_surface.py --write{' --adapters' * adapters}"
     )
+
+
+def write_pins(path, surface, adapters):
     lines = "".join(f"{key}: {text}\n" for key, text in surface.items())
-    path.write_text(PREAMBLE.format(rewrite) + lines)
+    path.write_text(PREAMBLE.format(rewrite_command(adapters)) + lines)
 
 
 def check(path, adapters=False, write=False):
-    """Give the breaks, or None. Additions are only printed, and writing pins them too."""
+    """Give what differs from the pins, or None. Writing takes in additions, never a break."""
     surface = read_surface(public_modules(adapters))
     additions, breaks = compare(read_pins(path), surface)
-    for line in additions:
-        print(line)
     if breaks:
         return "\n".join([*breaks, "Programs that work today would break. Undo it."])
     if write:
         write_pins(path, surface, adapters)
+    elif additions:
+        return "\n".join([*additions, f"If these are meant, run: {rewrite_command(adapters)}"])
     return None
 
 

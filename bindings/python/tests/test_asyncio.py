@@ -128,7 +128,7 @@ async def test_it_must_be_started_and_cannot_be_restarted():
         await box.exec(["true"])
     async with await box:
         assert (await box.exec(["true"])).ok
-    with pytest.raises(agentbox.SandboxLostError):
+    with pytest.raises(agentbox.LostError):
         await box
 
 

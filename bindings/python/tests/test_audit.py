@@ -38,10 +38,10 @@ def count_descriptors_at_rest():
 
 def test_a_path_a_descriptor_and_a_file(tmp_path):
     with open(path := tmp_path / "log", "ab") as file:
-        for audit in path, str(path), file, file.fileno():
+        for audit in path, str(path), file:
             agentbox.run(["true"], audit=audit)
         agentbox.run(["true"], audit_fd=file.fileno())
-    assert events_in(path) == ONE_COMMAND * 5
+    assert events_in(path) == ONE_COMMAND * 4
 
 
 def test_the_keyword_replaces_a_policy_files_log(tmp_path):
@@ -223,7 +223,8 @@ def test_a_bad_destination_is_refused():
         for options, error, message in [
             ({"audit": []}, TypeError, "audit must be a path"),
             ({"audit": coroutine}, TypeError, "call_soon_threadsafe"),
-            ({"audit": True}, agentbox.PolicyError, "audit"),
+            ({"audit": 2}, TypeError, "audit_fd takes a descriptor"),
+            ({"audit_fd": True}, agentbox.PolicyError, "audit"),
             ({"audit": unwritable}, agentbox.PolicyError, "isn't open for writing"),
             ({"audit": print, "audit_fd": 1}, agentbox.PolicyError, "not both"),
         ]:

@@ -30,7 +30,7 @@ class Shown:
 def test_state_output_and_value(make, level):
     box = make(isolation=level)
     first = box.run_code("x = 21")
-    assert (first.ok, first.text, first.results, first.error) == (True, None, (), None)
+    assert (first.ok, first.text, first.results, first.raised) == (True, None, (), None)
     cell = box.run_code("import sys; print('é'); print('b', file=sys.stderr); x * 2")
     assert (cell.reason, cell.exit_code, cell.state_lost) == ("exited", 0, False)
     assert (cell.stdout_text, cell.stderr, cell.text) == ("é\n", b"b\n", "42")
@@ -43,13 +43,13 @@ def test_state_output_and_value(make, level):
 def test_an_error_is_a_result(box):
     cell = box.run_code("x = 1\ndisplay(x)\nx / 0")
     assert (cell.ok, cell.reason, cell.exit_code, cell.text) == (False, "exited", 1, None)
-    assert (cell.error.name, cell.error.value) == ("ZeroDivisionError", "division by zero")
-    assert "x / 0" in cell.error.traceback
-    assert cell.error.traceback in cell.summary()
-    assert "error='ZeroDivisionError: division by zero'" in repr(cell)
+    assert (cell.raised.name, cell.raised.value) == ("ZeroDivisionError", "division by zero")
+    assert "x / 0" in cell.raised.traceback
+    assert cell.raised.traceback in cell.summary()
+    assert "raised='ZeroDivisionError: division by zero'" in repr(cell)
     copy = pickle.loads(pickle.dumps(cell))
     assert (copy, hash(copy), copy.summary()) == (cell, hash(cell), cell.summary())
-    assert copy == agentbox.Cell(**vars(cell))
+    assert copy == agentbox.CellResult(**vars(cell))
 
 
 def test_limits(make):
@@ -69,7 +69,7 @@ def test_limits(make):
     gone = box.run_code("import os; os._exit(0)")
     assert (gone.ok, gone.exit_code, gone.state_lost) == (False, 0, True)
     assert "state_lost=True" in repr(gone)
-    assert box.run_code("x").error.name == "NameError"
+    assert box.run_code("x").raised.name == "NameError"
 
 
 def test_a_fresh_sandbox_for_one_cell():
@@ -168,12 +168,12 @@ def test_a_callbacks_exception_stops_the_cell_and_keeps_the_state(box):
 
 def test_import_options(make):
     def refused(box, *modules):
-        return [name for name in modules if box.run_code(f"import {name}").error]
+        return [name for name in modules if box.run_code(f"import {name}").raised]
 
     assert refused(make(allow_imports=iter(["json", "re"])), "json", "re", "os") == ["os"]
     assert refused(make(allow_imports=[]), "json") == ["json"]
     assert refused(make(block_imports=["@system", "re"]), "json", "re", "os") == ["re", "os"]
-    assert make(restrict_builtins=True).run_code("eval('1')").error.name == "PermissionError"
+    assert make(restrict_builtins=True).run_code("eval('1')").raised.name == "PermissionError"
     assert make(restrict_builtins=False, block_imports=[]).run_code("eval('1')").text == "1"
     with pytest.raises(agentbox.PolicyError, match="a-b"):
         make(block_imports=["a-b"])
@@ -183,12 +183,12 @@ def test_import_options(make):
 
 def test_import_options_in_a_policy_file(tmp_path):
     (path := tmp_path / "policy").write_text("block_imports = re\nrestrict_builtins = yes\n")
-    assert agentbox.run_code("import re", policy=path).error.name == "ImportError"
+    assert agentbox.run_code("import re", policy=path).raised.name == "ImportError"
     with agentbox.Sandbox(policy=path, block_imports=["json"]) as box:
         assert box.run_code("import csv").ok
         for module in "re", "json":
-            assert box.run_code(f"import {module}").error.name == "ImportError"
-        assert box.run_code("eval('1')").error.name == "PermissionError"
+            assert box.run_code(f"import {module}").raised.name == "ImportError"
+        assert box.run_code("eval('1')").raised.name == "PermissionError"
 
 
 def test_threads_take_turns_and_leak_nothing():
@@ -209,7 +209,7 @@ def test_close_from_another_thread_cancels_a_cell():
         assert asleep.wait(PATIENCE)
         box.close()
         assert waiting.result(PATIENCE).reason == "cancelled"
-    with pytest.raises(agentbox.SandboxLostError, match="closed"):
+    with pytest.raises(agentbox.LostError, match="closed"):
         box.run_code("1")
 
 

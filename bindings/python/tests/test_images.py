@@ -15,7 +15,7 @@ from pathlib import Path
 import pytest
 
 import agentbox
-from agentbox import PolicyError, SandboxLostError
+from agentbox import LostError, PolicyError
 from images import GREETING, Skopeo, write_archive
 from support import PATIENCE, count_settled_descriptors, run_script, start_script
 
@@ -199,7 +199,7 @@ def test_giving_up_waits_for_no_pull(kind, how, skopeo, data_folder):
         else:
             await asyncio.wait_for(made.close(), PATIENCE)
         await asyncio.wait([start], timeout=PATIENCE)
-        assert start.cancelled() or isinstance(start.exception(), SandboxLostError)
+        assert start.cancelled() or isinstance(start.exception(), LostError)
         assert made.closed
 
     others = set(threading.enumerate())
@@ -222,7 +222,7 @@ def test_an_abandoned_sandbox_is_ended(skopeo, data_folder):
         return await asyncio.gather(*starts, return_exceptions=True)
 
     kept = asyncio.run(main())
-    assert [type(failure) for failure in kept] == [SandboxLostError] * 2
+    assert [type(failure) for failure in kept] == [LostError] * 2
     skopeo.release()
     while events.get(timeout=PATIENCE)["event"] not in ("error", "destroy"):  # ready or not
         pass

@@ -29,13 +29,14 @@ def test_errors_carry_them_through_pickling(make):
     with pytest.raises(agentbox.BudgetError) as spent:
         box.exec(["true"])
     box.close()
-    with pytest.raises(agentbox.SandboxLostError) as closed:
+    with pytest.raises(agentbox.LostError) as closed:
         box.exec(["true"])
     for caught in missing, streamed, spent, closed:
         copy = pickle.loads(pickle.dumps(caught.value))
         assert (type(copy), str(copy)) == (caught.type, str(caught.value))
         assert (copy.sandbox_id, copy.labels) == (box.id, LABELS)
         assert str(copy).count(f'sandbox {box.id}, labels {{"user": "ü=1"') == 1
+        assert copy.step == caught.value.step != ""
     assert missing.value.filename == "absent"
 
 
@@ -58,7 +59,7 @@ def test_labels_merge_with_a_policy_files_and_the_tenant(make, tmp_path):
     with pytest.raises(FileNotFoundError) as from_c:
         box.stat("absent")
     box.close()
-    with pytest.raises(agentbox.SandboxLostError) as closed:
+    with pytest.raises(agentbox.LostError) as closed:
         box.stat("absent")
     assert from_c.value.labels == closed.value.labels == {"tenant": "acme", "a": "file", "b": "own"}
 

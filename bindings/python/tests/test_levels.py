@@ -81,7 +81,7 @@ def test_guest_path_leads_to_the_hosts_file(make, level, tmp_path, monkeypatch):
         with pytest.raises(agentbox.PolicyError):
             box.guest_path(bad)
     box.close()
-    with pytest.raises(agentbox.SandboxLostError):
+    with pytest.raises(agentbox.LostError):
         box.guest_path(shared)
 
 

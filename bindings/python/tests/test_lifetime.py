@@ -49,7 +49,7 @@ def test_use_after_close_raises(make, canary, tmp_path):
         lambda: box.copy_out(".", tmp_path / "out"),
         box.usage,
     ):
-        with pytest.raises(agentbox.SandboxLostError, match="closed"):
+        with pytest.raises(agentbox.LostError, match="closed"):
             attempt()
 
 
@@ -88,7 +88,7 @@ def test_close_races_with_every_kind_of_call(tmp_path):
         try:
             for _ in range(10_000):
                 action(box)
-        except (agentbox.SandboxLostError, OSError) as error:
+        except (agentbox.LostError, OSError) as error:
             return error
 
     actions = [
@@ -107,9 +107,7 @@ def test_close_races_with_every_kind_of_call(tmp_path):
             box.close()
             second.result(PATIENCE)
             for error in (call.result(PATIENCE) for call in calls):
-                assert isinstance(error, agentbox.SandboxLostError) or (
-                    error.errno == errno.ECANCELED
-                )
+                assert isinstance(error, agentbox.LostError) or (error.errno == errno.ECANCELED)
 
 
 @pytest.mark.parametrize(
@@ -167,7 +165,7 @@ with box, box.spawn(canary.argv) as process, box.open("file", "wb") as file:
     if os.fork() == 0:
         try:
             box.exec(["true"])
-        except agentbox.SandboxLostError as error:
+        except agentbox.LostError as error:
             print("forked child" in str(error), agentbox.run(["true"]).ok)
         {leave}
     print(os.wait()[1], canary.is_alive(), process.poll(), file.write(b"abc"))

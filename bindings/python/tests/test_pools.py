@@ -25,7 +25,7 @@ def test_each_run_has_a_fresh_sandbox(make_pool, level):
     result = pool.run(["sh", "d/run"], files={"d/run": "cat; echo $A$B"}, input="-", env={"B": "b"})
     assert result.stdout == b"-ab\n"
     assert pool.run_code("import m; x = m.n; x", files={"m.py": b"n = 42"}).text == "42"
-    assert pool.run_code("x").error.name == "NameError"
+    assert pool.run_code("x").raised.name == "NameError"
     assert pool.run(["ls"]).stdout == b""
     assert pool.run_code("one() + 1", tools={"one": lambda: 1}).text == "2"
     assert pool.run(["sleep", "60"], timeout=0.01).reason == "timeout"
@@ -60,11 +60,11 @@ def test_an_acquired_sandbox_is_ordinary_and_outlives_its_pool(make_pool):
         assert box.run_code("x * 2").text == "42"
         with pytest.raises(FileNotFoundError) as missing:
             box.read_file("absent")
-    with pytest.raises(agentbox.SandboxLostError) as closed:
+    with pytest.raises(agentbox.LostError) as closed:
         box.exec(["true"])
     assert missing.value.labels == closed.value.labels == {"app": "a", "user": "u1"}
     for attempt in pool.acquire, lambda: pool.run(["true"]), lambda: pool.run_code("1"):
-        with pytest.raises(agentbox.SandboxLostError, match="pool is closed"):
+        with pytest.raises(agentbox.LostError, match="pool is closed"):
             attempt()
 
 
@@ -98,7 +98,7 @@ def test_a_policy_file(make_pool, tmp_path):
     (path := tmp_path / "policy").write_text("cwd = /tmp\nblock_imports = re\nenv = A=a\n")
     pool = make_pool(size=1, policy=path, preload=[])
     assert pool.run(["sh", "-c", "echo $PWD $A"]).stdout == b"/tmp a\n"
-    assert pool.run_code("import re").error.name == "ImportError"
+    assert pool.run_code("import re").raised.name == "ImportError"
 
 
 def test_records_have_come_when_a_run_returns(make_pool, caplog):
@@ -148,7 +148,7 @@ def test_threads_share_a_pool_and_records_keep_each_callers_context():
 def test_close_races_with_runs():
     def repeat(pool, barrier):
         barrier.wait(PATIENCE)
-        with pytest.raises(agentbox.SandboxLostError):  # noqa: PT012
+        with pytest.raises(agentbox.LostError):  # noqa: PT012
             for _ in range(10_000):
                 assert pool.run(["true"]).ok
 
@@ -168,7 +168,7 @@ def test_a_dropped_pool_is_destroyed_and_leaves_what_it_handed_out():
     agentbox.run(["true"])
     before = count_descriptors()
     outlet, entrance = os.pipe()
-    pool = agentbox.Pool(2, audit=entrance)
+    pool = agentbox.Pool(2, audit_fd=entrance)
     os.close(entrance)
     with pytest.raises(TypeError, match="make its own"):
         copy.copy(pool)

@@ -27,7 +27,7 @@ def test_by_name_or_by_mapping(box):
     value = {"é": [1.5, None, True, "\0\ud800"], "brackets": "[" * 500}
     cell = box.run_code(f"echo({value!a}) == {value!a}", tools={"echo": lambda given: given})
     assert cell.text == "True"
-    assert box.run_code("add(1)").error.name == "ToolError"
+    assert box.run_code("add(1)").raised.name == "ToolError"
 
 
 def test_a_failure_reaches_the_code_without_a_traceback(box):
@@ -56,9 +56,9 @@ def test_a_failure_reaches_the_code_without_a_traceback(box):
         (lambda: "a" * (17 << 20), "ValueError: the answer is longer than 16 MiB"),
     ]:
         cell = box.run_code("tool()", tools={"tool": tool})
-        assert (cell.error.name, cell.state_lost) == ("ToolError", False)
-        assert cell.error.value.startswith(expected)
-        assert __file__ not in cell.error.traceback
+        assert (cell.raised.name, cell.state_lost) == ("ToolError", False)
+        assert cell.raised.value.startswith(expected)
+        assert __file__ not in cell.raised.traceback
 
 
 def test_a_malformed_call_is_refused(box):
@@ -117,8 +117,8 @@ def test_coroutine_tools():
             await box.write_file("a", "text")
             assert (await box.run_code("read('a') * 2", tools=[read])).text == "'texttext'"
             missing = await box.run_code("read('b')", tools=[read])
-            assert missing.error.value.startswith("FileNotFoundError: ")
-            assert "cancelled" in (await box.run_code("give_up()", tools=[give_up])).error.value
+            assert missing.raised.value.startswith("FileNotFoundError: ")
+            assert "cancelled" in (await box.run_code("give_up()", tools=[give_up])).raised.value
 
     asyncio.run(main(agentbox.AsyncSandbox()))
 

@@ -14,7 +14,7 @@ from pathlib import Path
 import pytest
 
 import agentbox
-from agentbox import Change, Changes, ConflictError, Mount, PolicyError, SandboxLostError
+from agentbox import Change, Changes, ConflictError, LostError, Mount, PolicyError
 from support import PATIENCE, count_settled_descriptors, run_script
 
 FILE = stat.S_IFREG
@@ -136,6 +136,8 @@ def test_a_conflict_names_the_chosen_paths(changed, project):
             changes.apply(paths)
         conflict = pickle.loads(pickle.dumps(caught.value))
         assert (conflict.errno, conflict.paths) == (errno.ESTALE, left)
+        assert conflict.step
+        assert conflict.labels == {}
     assert states(changes) == {"a": "conflict", "b": "applied", "sub/c": "conflict"}
     assert (changes.diff(), b"-ours" in changes.diff(force=True)) == (b"", True)
     changes.apply(["a"], force=True)
@@ -156,7 +158,7 @@ def test_closing_frees_the_descriptors_even_under_a_kept_error(changed, project)
     assert (conflict.value.paths, refusal.value.step) == (("a",), "changes")
     assert states(changes) == {"a": "conflict"}
     for use in changes.diff, changes.apply:
-        with pytest.raises(SandboxLostError, match="closed"):
+        with pytest.raises(LostError, match="closed"):
             use()
     changes.close()
 
@@ -165,7 +167,7 @@ def test_changes_need_a_live_sandbox_with_a_cow_mount(box):
     with pytest.raises(PolicyError, match="cow"):
         box.changes()
     box.close()
-    with pytest.raises(SandboxLostError):
+    with pytest.raises(LostError):
         box.changes()
 
 
@@ -234,7 +236,7 @@ def test_a_forked_child_can_only_read_and_close(saved):
         if os.fork() == 0:
             try:
                 changes.apply()
-            except agentbox.SandboxLostError:
+            except agentbox.LostError:
                 print(len(changes))
             changes.close()
             sys.exit()

@@ -34,7 +34,7 @@ bool abx_answers_expect(const struct abx_answers *answers, struct abx_frame head
         return latest(answers) && latest(answers)->count < ABX_MAX_FORMATS &&
                header.length <= answers->room + LONGEST_NAME;
     case ABX_FRAME_ERROR:
-        return !answers->error.name && header.length <= LARGEST_ERROR;
+        return !answers->raised.name && header.length <= LARGEST_ERROR;
     case ABX_FRAME_CALL:
         return header.length <= ABX_LARGEST_MESSAGE + LONGEST_NAME;
     case ABX_FRAME_DONE:
@@ -106,7 +106,7 @@ static int add_error(struct abx_answers *answers, const char *body, size_t lengt
     const char *copy = copy_of(body, length, 0);
     if (!copy)
         return ENOMEM;
-    answers->error = (sandbox_raised){copy, copy + (first + 1 - body), copy + (second + 1 - body)};
+    answers->raised = (sandbox_raised){copy, copy + (first + 1 - body), copy + (second + 1 - body)};
     return 0;
 }
 
@@ -154,6 +154,6 @@ void abx_answers_free(struct abx_answers *answers)
         free(display);
     }
     free(answers->displays);
-    free((char *)answers->error.name);
+    free((char *)answers->raised.name);
     free(answers);
 }

@@ -39,7 +39,7 @@ struct abx_answers {
     sandbox_display **displays; /* ends with NULL, or is NULL */
     size_t count;
     const char *text;
-    sandbox_raised error;
+    sandbox_raised raised;
     int64_t cpu_time;
     bool greeted, done, truncated;
     bool garbled, died, state_lost; /* the host's own findings */

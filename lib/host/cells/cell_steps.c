@@ -77,7 +77,7 @@ static void conclude(sandbox_cell *cell)
         abx_drop_interpreter(interpreter);
     } else {
         outcome->reason = SANDBOX_REASON_EXITED;
-        outcome->exit_status = answers->error.name != NULL;
+        outcome->exit_status = answers->raised.name != NULL;
         outcome->cpu_time =
             ABX_MAX(outcome->cpu_time, ABX_MIN(answers->cpu_time, outcome->wall_time));
     }
@@ -335,13 +335,13 @@ static void drain(sandbox_cell *cell)
     if (cell->died && !(cell->ended[SANDBOX_STDOUT] && cell->ended[SANDBOX_STDERR]) &&
         abx_now() < cell->drain_deadline)
         return;
-    if (cell->died || (!cell->known && !answers->error.name && !cell->verdict)) {
+    if (cell->died || (!cell->known && !answers->raised.name && !cell->verdict)) {
         conclude(cell);
         return;
     }
     cell->phase = ABX_SETTLING;
     cell->order.reason = cell->verdict;
-    cell->order.raised = answers->error.name != NULL;
+    cell->order.raised = answers->raised.name != NULL;
     for (int i = SANDBOX_STDOUT; i <= SANDBOX_STDERR; i++)
         cell->order.written[i - SANDBOX_STDOUT] = cell->account->streams[i].capture.total;
     if (!cell->known)

@@ -47,8 +47,8 @@ void abx_say_end_of_cell(struct abx_sentence *sentence, const sandbox_job *job,
     if (answers->garbled && by_itself) {
         abx_say(sentence, "the interpreter's answer made no sense, so it was killed");
     } else if (answers->done && result->reason == SANDBOX_REASON_EXITED) {
-        abx_say(sentence, "%s%.100s", result->error ? "raised " : "finished",
-                result->error ? result->error->name : "");
+        abx_say(sentence, "%s%.100s", result->raised ? "raised " : "finished",
+                result->raised ? result->raised->name : "");
     } else {
         abx_say(sentence, "%s",
                 !by_itself       ? ""
@@ -68,7 +68,7 @@ static bool complains_of(const sandbox_result *result, int errnum)
 {
     const char *sign = abx_errno_text(errnum);
     return !result->ok && (strstr(result->err.data, sign) || strstr(result->out.data, sign) ||
-                           (result->error && strstr(result->error->value, sign)));
+                           (result->raised && strstr(result->raised->value, sign)));
 }
 
 void abx_say_foreign_files(struct abx_sentence *sentence, const sandbox_result *result)

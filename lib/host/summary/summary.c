@@ -115,7 +115,7 @@ size_t sandbox_summary(const sandbox_result *result, char *text, size_t size)
         {"", result->out},
         {"[stderr]\n", result->err},
         {"[value]\n", output_of(result->text)},
-        {"[error]\n", output_of(result->error ? result->error->traceback : NULL)},
+        {"[error]\n", output_of(result->raised ? result->raised->traceback : NULL)},
     };
     /* The ending always has its place, and comes last, where the guest's output can't follow it. */
     size_t fixed = strlen(result->message) + strlen("[]") + 1;

@@ -63,7 +63,7 @@ class CommandExitException(SandboxException, CommandResult):
 _BY_CLASS: dict[type, type[Exception]] = {
     agentbox.PolicyError: InvalidArgumentException,
     agentbox.CapacityError: ServiceBusyException,
-    agentbox.SandboxLostError: SandboxNotRunningException,
+    agentbox.LostError: SandboxNotRunningException,
 }
 _BY_ERRNO: dict[int | None, type[Exception]] = {
     errno.ENOENT: FileNotFoundException,

@@ -210,20 +210,20 @@ def _from_display(display: agentbox.Display) -> Result:
     return Result(**known, is_main_result=display.is_value, extra=values or None)
 
 
-def notes_on(cell: agentbox.Cell) -> str:
+def notes_on(cell: agentbox.CellResult) -> str:
     """Say, for stderr, what E2B's types have no field for."""
     return (CUT if cell.truncated else "") + (_FRESH if cell.state_lost and not _died(cell) else "")
 
 
-def _died(cell: agentbox.Cell) -> bool:
-    return not cell.ok and cell.error is None
+def _died(cell: agentbox.CellResult) -> bool:
+    return not cell.ok and cell.raised is None
 
 
-def from_cell(cell: agentbox.Cell, count: int) -> Execution:
+def from_cell(cell: agentbox.CellResult, count: int) -> Execution:
     """Describe a cell that wasn't timed out or cancelled."""
     error = None
-    if cell.error is not None:
-        error = ExecutionError(cell.error.name, cell.error.value, cell.error.traceback)
+    if cell.raised is not None:
+        error = ExecutionError(cell.raised.name, cell.raised.value, cell.raised.traceback)
     elif _died(cell):
         error = ExecutionError("InterpreterLost", cell.message, "")
     stdout, stderr = [cell.stdout_text], [cell.stderr_text, notes_on(cell)]

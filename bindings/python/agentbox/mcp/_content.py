@@ -4,7 +4,7 @@ import base64
 import json
 from collections.abc import Sequence
 
-from .. import Cell, Entry, Result
+from .. import CellResult, Entry, Result
 from .._extras import needs
 
 with needs("mcp"):
@@ -44,7 +44,7 @@ def from_result(result: Result) -> CallToolResult:
     return from_text(result.summary(_PAGE), failed=not result.ok)
 
 
-def from_cell(cell: Cell) -> CallToolResult:
+def from_cell(cell: CellResult) -> CallToolResult:
     """Tell how a cell ended, and add what it showed."""
     answer = from_result(cell)
     shown: list[ContentBlock] = []

@@ -15,7 +15,7 @@ from agents.sandbox.session.workspace_payloads import coerce_write_payload
 from agents.sandbox.snapshot import NoopSnapshot
 from agents.sandbox.types import ExecResult
 
-from .. import AsyncSandbox, PolicyError, SandboxError, SandboxLostError, SandboxOptions
+from .. import AsyncSandbox, LostError, PolicyError, SandboxError, SandboxOptions
 from .._output import streams_of
 from . import _snapshots
 from ._commands import NOT_RUN, Command, refusal_of
@@ -92,7 +92,7 @@ class AgentboxSession(BaseSandboxSession):
     @property
     def _box(self) -> AsyncSandbox:
         if self._sandbox is None:
-            raise SandboxLostError("the session isn't started, or has been shut down", "sandbox")
+            raise LostError("the session isn't started, or has been shut down", "sandbox")
         return self._sandbox
 
     async def start(self) -> None:

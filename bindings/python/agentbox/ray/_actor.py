@@ -10,7 +10,7 @@ from collections.abc import AsyncIterator
 from typing import Any
 
 from .._async import AsyncPool, AsyncSandbox
-from .._errors import SandboxLostError
+from .._errors import LostError
 from .._values import Info
 
 
@@ -67,7 +67,7 @@ class SandboxActor:
                 self._pool = await self._make_pool()
             try:
                 yield self._pool
-            except SandboxLostError:
+            except LostError:
                 # A pool whose helper was killed raises the same, and would fail every later item.
                 await self._close_pool()
                 raise
@@ -75,5 +75,5 @@ class SandboxActor:
     async def _close_pool(self) -> None:
         pool, self._pool = self._pool, None
         if pool is not None:
-            with contextlib.suppress(SandboxLostError):
+            with contextlib.suppress(LostError):
                 await pool.close()

@@ -16,7 +16,7 @@ from collections.abc import Coroutine
 from concurrent.futures import Future
 from typing import Any, TypeVar
 
-from .._errors import SandboxLostError
+from .._errors import LostError
 from ._plan import Plan
 from ._worker import Connection, Worker, WorkerLostError
 
@@ -55,7 +55,7 @@ class Crew:
         """Run `work` on the loop. Cancelling the future cancels it, even once it has begun."""
         if self._pid != os.getpid():
             work.close()
-            raise SandboxLostError("the pool belongs to another process", "pool")
+            raise LostError("the pool belongs to another process", "pool")
         with self._lock:
             if self._ending is None:
                 return asyncio.run_coroutine_threadsafe(work, self._loop)
@@ -68,7 +68,7 @@ class Crew:
             return
         with self._lock:
             if self._ending is None:
-                self._ending = cause or SandboxLostError("the pool is closed", "pool")
+                self._ending = cause or LostError("the pool is closed", "pool")
                 self._loop.call_soon_threadsafe(self._stop.set)
 
     def join(self) -> None:
@@ -99,11 +99,11 @@ class Crew:
                 continue
             try:
                 return worker, await self._attempt(worker, method, arguments, keep)
-            except (WorkerLostError, SandboxLostError) as error:
+            except (WorkerLostError, LostError) as error:
                 losses += 1
                 if losses == _ATTEMPTS:
                     message = f"the item's sandbox was lost {losses} times; the last: {error}"
-                    raise SandboxLostError(message, "ray") from error
+                    raise LostError(message, "ray") from error
 
     async def _answers(self, worker: Worker) -> bool:
         try:
@@ -150,7 +150,7 @@ class Crew:
                 self._idle.put_nowait(await self._start_worker())
                 return
             except WorkerLostError as error:
-                cause: Exception = SandboxLostError(f"a Ray worker didn't start: {error}", "ray")
+                cause: Exception = LostError(f"a Ray worker didn't start: {error}", "ray")
             except Exception as error:
                 cause = error
                 break
@@ -180,7 +180,7 @@ class Crew:
         if self._connection.open:
             self._loop.call_later(_WATCH_PERIOD, self._watch)
         else:
-            self.end(SandboxLostError("Ray was shut down", "ray"))
+            self.end(LostError("Ray was shut down", "ray"))
 
     async def _live(self) -> None:
         for _ in range(self._size):

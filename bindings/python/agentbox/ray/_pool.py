@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, NoReturn, TypeVar
 from .._arguments import to_pool_options
 from .._convert import Argv, Files
 from .._options import CodeOptions, CommandOptions, SandboxOptions
-from .._results import Cell, Result
+from .._results import CellResult, Result
 from ._crew import Crew
 from ._plan import Plan, check_call, copy_keywords
 from ._sandbox import Sandbox
@@ -85,7 +85,7 @@ class Pool:
         files: Files | None = None,
         labels: Mapping[str, str] | None = None,
         **options: Unpack[CodeOptions],
-    ) -> Future[Cell]:
+    ) -> Future[CellResult]:
         """Queue a `run_code`, and return at once. Cancelling the future kills the code."""
         check_call(options)
         keywords = copy_keywords(files=files, labels=labels, **options)
@@ -109,7 +109,7 @@ class Pool:
         files: Files | None = None,
         labels: Mapping[str, str] | None = None,
         **options: Unpack[CodeOptions],
-    ) -> Cell:
+    ) -> CellResult:
         """Run Python code in a fresh sandbox's interpreter. `files` are written there first."""
         return _wait(self.submit_code(source, files=files, labels=labels, **options))
 
@@ -130,7 +130,7 @@ class Pool:
     def close(self) -> None:
         """End the workers, and leave the sandboxes that were acquired.
 
-        Items that haven't finished are killed, and raise `SandboxLostError`.
+        Items that haven't finished are killed, and raise `LostError`.
         """
         self._crew.end()
         self._crew.join()

@@ -9,7 +9,7 @@ from pathlib import PurePosixPath
 from typing import TYPE_CHECKING, Any, Concatenate, NoReturn, ParamSpec, TypeVar
 
 from .._convert import Duration
-from .._errors import SandboxLostError
+from .._errors import LostError
 from .._options import SandboxOptions
 from .._sync import Sandbox as Local
 from .._values import Info
@@ -38,7 +38,7 @@ class Sandbox:
 
     Making one waits until the cluster has room. `ray_options` may hold Ray's `resources`,
     `label_selector`, `scheduling_strategy` and `runtime_env`. If the node or the actor dies, every
-    call raises `SandboxLostError`. It lasts until it is closed or dropped, or the program exits.
+    call raises `LostError`. It lasts until it is closed or dropped, or the program exits.
     Threads may share it.
     """
 
@@ -53,7 +53,7 @@ class Sandbox:
             worker.kill()
             if isinstance(error, WorkerLostError):
                 message = f"the sandbox's Ray worker didn't start: {error}"
-                raise SandboxLostError(message, "ray") from error.__cause__
+                raise LostError(message, "ray") from error.__cause__
             raise
 
     def _adopt(self, worker: Worker, info: Info, labels: Mapping[str, str]) -> None:
@@ -109,7 +109,7 @@ class Sandbox:
         """Wait until the sandbox ends by itself, and raise why. If it is closed, this returns."""
         try:
             self._call("call", "wait", (timeout,), {})
-        except SandboxLostError:
+        except LostError:
             if not self._closed:
                 raise
 
@@ -121,7 +121,7 @@ class Sandbox:
         self._closed = True
         try:
             if self._loss is None:
-                with contextlib.suppress(WorkerLostError, SandboxLostError):
+                with contextlib.suppress(WorkerLostError, LostError):
                     self._worker.call("close")
         finally:
             self._worker.kill()
@@ -136,11 +136,11 @@ class Sandbox:
             self._worker.kill()  # It may only be out of reach, with the command still running.
             raise self._lost() from error.__cause__
 
-    def _lost(self) -> SandboxLostError:
+    def _lost(self) -> LostError:
         if self._closed:
-            return SandboxLostError("the sandbox is closed", "sandbox", None, self.id, self._labels)
+            return LostError("the sandbox is closed", "sandbox", None, self.id, self._labels)
         message = f"the sandbox and its state were lost with its Ray worker: {self._loss}"
-        return SandboxLostError(message, "ray", None, self.id, self._labels)
+        return LostError(message, "ray", None, self.id, self._labels)
 
     if not TYPE_CHECKING:  # or a checker would take any name
 

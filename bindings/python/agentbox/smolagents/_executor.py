@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from typing import TYPE_CHECKING, Any
 
-from .. import Cell, PolicyError, Sandbox, SandboxOptions
+from .. import CellResult, PolicyError, Sandbox, SandboxOptions
 from .._extras import needs
 from ._packing import Packer, Unpacker, installer
 
@@ -95,16 +95,16 @@ def _may_assign(code: str, name: str) -> bool:
     return re.search(rf"\b{word}\b(?!\()|\b(def|class) {word}\b", code) is not None
 
 
-def _logs_of(cell: Cell) -> str:
+def _logs_of(cell: CellResult) -> str:
     logs: str = truncate_content(cell.stdout_text + cell.stderr_text, DEFAULT_MAX_LEN_OUTPUT)
     notes = ["Some output was left out, past max_output."] if cell.truncated else []
     notes += [_STATE_LOST] if cell.state_lost else []
     return logs + "".join(f"\n[{note}]\n" for note in notes)
 
 
-def _failure_of(cell: Cell) -> str:
-    traceback = cell.error.traceback if cell.error else ""
-    unusual = not cell.error or cell.reason != "exited" or cell.limits_hit or cell.refused_hosts
+def _failure_of(cell: CellResult) -> str:
+    traceback = cell.raised.traceback if cell.raised else ""
+    unusual = not cell.raised or cell.reason != "exited" or cell.limits_hit or cell.refused_hosts
     return traceback + cell.message if unusual else traceback
 
 
@@ -153,7 +153,7 @@ class AgentboxExecutor(PythonExecutor):  # type: ignore[misc]
         cell = self.sandbox.run_code(installer(), tools=fetch)
         self._restarted |= cell.state_lost
         if not cell.ok:
-            cause = f"{cell.error.name}: {cell.error.value!r}" if cell.error else cell.message
+            cause = f"{cell.raised.name}: {cell.raised.value!r}" if cell.raised else cell.message
             raise InterpreterError(f"the sandbox didn't take the variables and tools: {cause}")
 
     def __call__(self, code_action: str) -> CodeOutput:
