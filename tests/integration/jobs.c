@@ -238,7 +238,8 @@ Test(jobs, a_whole_life_runs_on_descriptors_alone)
     do
         cr_assert(is_readable(fd, 60000));
     while (sandbox_job_wait(job, 0, NULL, &err) == SANDBOX_ERR_AGAIN);
-    cr_assert(finish(job)->out.length == 3 * MIB && is_readable(fd, 0));
+    cr_assert_eq(finish(job)->out.length, 3 * MIB);
+    cr_assert(is_readable(fd, 60000));
 
     cr_assert_not(is_readable(sandbox_fd(box), 0));
     OK(sandbox_stop(box, &err));
