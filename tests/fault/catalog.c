@@ -8,7 +8,8 @@
 
 static const struct feature life = {{"life", NULL, EVERYONE}};
 static const struct feature second = {{"second", make_another, ROLE(HOST)}};
-static const struct feature timeouts = {{"timeouts", time_out, WORKERS}};
+/* Init has a part in a timeout only by the luck of timing. */
+static const struct feature timeouts = {{"timeouts", time_out, WORKERS & ~ROLE(INIT)}};
 static const struct feature files = {{"files", use_files, WORKERS}};
 static const struct feature copies = {{"copies", copy_trees, WORKERS}, .killed = true};
 static const struct feature spares = {{"spares", use_a_spare, MAKERS}};

@@ -101,11 +101,11 @@ Test(templates, a_template_larger_than_the_limit_costs_the_state_and_not_the_san
     sandbox_pool *pool = NULL;
     sandbox_mount mount = {sizeof mount, host_file("module.py", "ballast = b'x' * 2**27"),
                            "/lib9/module.py"};
+    need(layers_of(new_box(NULL, NULL)) & SANDBOX_LAYER_CGROUP_MEMORY, "cgroup");
     OK(try_pool(OPTIONS(.mounts = &mount, .mount_count = 1, .env = ARGV("PYTHONPATH=/lib9"),
                         .memory = 32 * MIB),
                 POOLING(.pool_size = 1, .preload = ARGV("module")), &pool));
     sandbox *box = acquire(pool, NULL);
-    need(layers_of(box) & SANDBOX_LAYER_CGROUP_MEMORY, "cgroup");
     value_of(box, "open('kept', 'w').close()");
     ENDED(sh(box, "exec dd if=/dev/zero of=/dev/null bs=64M count=1"), SANDBOX_REASON_MEMORY, 137);
     SAME(inside(box, "ls"), "kept\n");

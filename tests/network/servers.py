@@ -12,6 +12,7 @@ import subprocess
 import threading
 import time
 
+SO_RCVBUFFORCE = 33
 PUBLIC = "11.0.0.1"
 # A list is gone through once, and its last answer then stays.
 ZONE = {
@@ -142,8 +143,11 @@ def start(folder):
     web = functools.partial(Web, directory=folder / "site")
     secure = SecureServer(("::", 443), web)
     secure.context = make_certificate(folder)
+    resolver = socketserver.UDPServer(("127.0.0.53", 53), Resolver)
+    # The usual buffer drops some of the 512 lookups that a burst of connections makes.
+    resolver.socket.setsockopt(socket.SOL_SOCKET, SO_RCVBUFFORCE, 4 << 20)
     for server in (
-        socketserver.UDPServer(("127.0.0.53", 53), Resolver),
+        resolver,
         secure,
         Server(("::", 80), web),
         Server(("::", 8080), web),

@@ -155,7 +155,7 @@ def test_open_connections_are_capped_and_recorded_at_the_end(python):
         if os.fork() == 0:
             time.sleep(60)"""
     done = python(code, "a.test:7")
-    assert done.out == "256 []\nb'hello '\n"
+    assert done.out == "256 []\nb'hello '\n", done.err
     assert [r["bytes_received"] for r in done.attempts] == [6] * 257
 
 
