@@ -21,6 +21,7 @@ CANNOT_RUN = {
     "mounts/a_project_under_usr_*": "mounts",
     "hosts/that_drops_root_*": "asks for the namespaces level",
     "hosts/without_landlock_*": "asks for the namespaces level",
+    "kernel/a_tracer_cannot_change_*": "the container's filter refuses the control",
     "explain/names_each_refused_call_*": "the container's filter answers first",
 }
 CANNOT_RUN_AS_ROOT = {

@@ -85,6 +85,15 @@ void expect_number(sandbox *box, size_t number)
     expect_output(box, ARGV("cat", "number"), text);
 }
 
+#ifdef __SANITIZE_THREAD__
+/* A control ends the process from one of these threads, with the others unjoined. */
+const char *__tsan_default_options(void);
+const char *__tsan_default_options(void)
+{
+    return "report_thread_leaks=0";
+}
+#endif
+
 struct queue {
     atomic_size_t next;
     size_t count;

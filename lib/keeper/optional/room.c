@@ -10,8 +10,8 @@
 static bool lend_device(const struct abx_runtime *runtime)
 {
     struct stat device;
-    return runtime->device && stat(runtime->device, &device) == 0 && device.st_gid != 0 &&
-           setgroups(1, &device.st_gid) == 0;
+    return runtime && runtime->device && stat(runtime->device, &device) == 0 &&
+           device.st_gid != 0 && setgroups(1, &device.st_gid) == 0;
 }
 
 int abx_bear_room(struct abx_guest *guest, struct abx_blueprint *blueprint,
