@@ -34,11 +34,18 @@ foreach(program fault witness)
   target_link_options(${program} PRIVATE -static-pie)
 endforeach()
 
-foreach(part controls life second timeouts files copies kills)
+foreach(part controls life second kills)
   foreach(who caller user)
     add_checked_test(fault.${part}.${who}
       ${CMAKE_CURRENT_SOURCE_DIR}/run-apart ${CMAKE_RUNTIME_OUTPUT_DIRECTORY} ${who} fault ${part})
   endforeach()
+endforeach()
+# In a live sandbox an ordinary user's code is the caller's, but for the limits.
+foreach(part timeouts files copies)
+  add_checked_test(fault.${part}.caller
+    ${CMAKE_CURRENT_SOURCE_DIR}/run-apart ${CMAKE_RUNTIME_OUTPUT_DIRECTORY} caller fault ${part})
+  add_checked_test(fault.${part}.user ${CMAKE_CURRENT_SOURCE_DIR}/run-apart
+    ${CMAKE_RUNTIME_OUTPUT_DIRECTORY} user fault --every 5 ${part})
 endforeach()
 add_checked_test(fault.spares.caller
   ${CMAKE_CURRENT_SOURCE_DIR}/run-apart ${CMAKE_RUNTIME_OUTPUT_DIRECTORY} caller fault spares)

@@ -139,7 +139,7 @@ def declared():
 
 def workers():
     ours = psutil.Process().children(recursive=True)
-    return having(lambda p: p in ours and p.cmdline()[0].startswith("ray::SandboxActor"))
+    return having(lambda p: p in ours and "".join(p.cmdline()).startswith("ray::SandboxActor"))
 
 
 def await_workers(pool, gate, count):
