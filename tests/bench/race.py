@@ -110,7 +110,7 @@ def layers_at(level):
     command = [KIT / "agentbox", "run", f"--isolation={level}", "--data-folder=data"]
     command += ["--result=/dev/stdout", "true"]
     report = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True).stdout
-    return " ".join(json.loads(report)["layers"]) if report else None
+    return " ".join(json.loads(report).get("layers", []))
 
 
 def bubblewrap():
