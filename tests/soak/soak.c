@@ -87,7 +87,7 @@ void expect_number(sandbox *box, size_t number)
 
 #ifdef __SANITIZE_THREAD__
 /* A control ends the process from one of these threads, with the others unjoined. */
-const char *__tsan_default_options(void);
+__attribute__((visibility("default"))) const char *__tsan_default_options(void);
 const char *__tsan_default_options(void)
 {
     return "report_thread_leaks=0";
