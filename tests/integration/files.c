@@ -1,4 +1,5 @@
 #include <stdlib.h>
+#include <sys/statvfs.h>
 
 #include "support.h"
 
@@ -87,7 +88,10 @@ Test(files, errors_are_the_guests_own)
     FAILS_WITH(sandbox_read_file(box, "loop", NULL, &err), ELOOP);
     FAILS_WITH(sandbox_read_file(box, ".", NULL, &err), EISDIR);
     FAILS_WITH(sandbox_list(box, "locked", NULL, &err), ENOTDIR);
-    FAILS_WITH(sandbox_write_file(box, "/etc/new", "x", 1, &err), in_place() ? EACCES : EROFS);
+    struct statvfs etc;
+    cr_assert_eq(statvfs("/etc", &etc), 0);
+    FAILS_WITH(sandbox_write_file(box, "/etc/new", "x", 1, &err),
+               in_place() && !(etc.f_flag & ST_RDONLY) ? EACCES : EROFS);
     differs_in_place("scratch space");
     FAILS_WITH(sandbox_write_file(box, "big", pattern(4 * MIB), 4 * MIB, &err), ENOSPC);
     FAILS(sandbox_read_file(box, NULL, NULL, &err), SANDBOX_ERR_POLICY, "NULL");
