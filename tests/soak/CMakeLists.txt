@@ -15,3 +15,5 @@ foreach(part cycles crowd neighbours features)
       ${CMAKE_RUNTIME_OUTPUT_DIRECTORY} ${who} soak 1000 ${part})
   endforeach()
 endforeach()
+# The hogs use up what the kernel counts for each user, and the other tests run as the same users.
+set_tests_properties(soak.neighbours.caller soak.neighbours.user PROPERTIES RUN_SERIAL ON)
