@@ -25,7 +25,7 @@ void abx_restore_tag(const struct abx_tag **outer)
 const char *abx_errno_text(int errnum)
 {
     if (errnum == ETOOMANYREFS)
-        return "this user has more descriptors in flight than ulimit -n allows; raise that";
+        return "this user has more descriptors in flight than ulimit -Hn allows; raise that";
     return (errnum > 0 ? strerrordesc_np(errnum) : NULL) ?: "Unknown error";
 }
 

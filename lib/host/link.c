@@ -45,21 +45,31 @@ static int renew_link(const struct abx_identity *identity, sandbox_error *err)
     return 0;
 }
 
+/* The spawner wants the host's own credentials, which a courier lacks: see post.h. */
+static int post_request(int control, struct abx_create request)
+{
+    struct ucred host = {.pid = getpid(), .uid = geteuid(), .gid = getegid()};
+    if (abx_post(link_fd, &request, sizeof request, &(struct abx_fds){1, {control}, host}) == 0)
+        return 0;
+    if (errno != ETOOMANYREFS || !(request.announced = abx_socket_cookie(control)))
+        return -1;
+    ABX_TRY(abx_post(link_fd, &request, sizeof request, &(struct abx_fds){.sender = host}));
+    return abx_post(link_fd, &request, sizeof request, &(struct abx_fds){1, {control}});
+}
+
 static int send_request(int control, const struct abx_create *request,
                         const struct abx_identity *identity, sandbox_error *err)
 {
-    struct abx_fds fds = {.sender = {.pid = getpid(), .uid = geteuid(), .gid = getegid()}};
-    abx_fds_add(&fds, control);
     if (forget_link_if_lost() < 0)
         return abx_fail_errno(err, "spawner", "examine the link to the spawner");
     if (link_fd >= 0 && memcmp(identity, &link_identity, sizeof *identity) == 0) {
-        if (abx_post(link_fd, request, sizeof *request, &fds) == 0)
+        if (post_request(control, *request) == 0)
             return 0;
         if (errno != EPIPE)
             return abx_fail_errno(err, "spawner", "ask the spawner for a sandbox");
     }
     ABX_TRY(renew_link(identity, err));
-    if (abx_post(link_fd, request, sizeof *request, &fds) < 0)
+    if (post_request(control, *request) < 0)
         return abx_fail_errno(err, "spawner", "ask the spawner for a sandbox");
     return 0;
 }

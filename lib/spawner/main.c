@@ -30,6 +30,7 @@ struct spawner {
     int link, signals;
     int children;
     struct ucred host;
+    uint64_t announced; /* the cookie of a socket that the host has vouched for */
     struct abx_heritage heritage;
     struct abx_create last; /* and so the kind of the spare */
     int spare, molder;      /* sockets, or -1 */
@@ -124,6 +125,17 @@ static void give_keeper(struct spawner *spawner, int control)
     }
 }
 
+/* A forked child of the host, or a host that has dropped its rights, may hold the link too. */
+static bool admit(struct spawner *spawner, const struct abx_create *request,
+                  const struct abx_fds *fds)
+{
+    bool from_host = memcmp(&fds->sender, &spawner->host, sizeof fds->sender) == 0;
+    uint64_t announced = spawner->announced;
+    spawner->announced = from_host && fds->count == 0 ? request->announced : 0;
+    return fds->count == 1 &&
+           (from_host || (announced != 0 && announced == abx_socket_cookie(fds->fd[0])));
+}
+
 static void serve_host(struct spawner *spawner)
 {
     struct abx_create request;
@@ -133,8 +145,7 @@ static void serve_host(struct spawner *spawner)
             abx_close(&spawner->link);
         return;
     }
-    /* A forked child of the host, or a host that has dropped its rights, may hold the link too. */
-    if (fds.count != 1 || memcmp(&fds.sender, &spawner->host, sizeof fds.sender) != 0)
+    if (!admit(spawner, &request, &fds))
         return;
 
     bool first = spawner->last.type == 0;

@@ -31,6 +31,13 @@ int abx_socket_pair(int type, int *ours, int *theirs)
     return 0;
 }
 
+uint64_t abx_socket_cookie(int socket)
+{
+    uint64_t cookie = 0;
+    socklen_t size = sizeof cookie;
+    return getsockopt(socket, SOL_SOCKET, SO_COOKIE, &cookie, &size) == 0 ? cookie : 0;
+}
+
 static void attach(struct msghdr *header, int type, const void *data, size_t length)
 {
     struct cmsghdr *part = (void *)((char *)header->msg_control + header->msg_controllen);

@@ -24,6 +24,9 @@ void abx_fds_close(struct abx_fds *fds);
 /* `type` is SOCK_SEQPACKET or SOCK_STREAM. */
 int abx_socket_pair(int type, int *ours, int *theirs);
 
+/* A number that no other socket has had since boot, or 0. */
+uint64_t abx_socket_cookie(int socket);
+
 /* `fds` may be NULL. `flags` may be MSG_DONTWAIT. Never raises SIGPIPE. */
 int abx_send(int channel, const void *message, size_t length, const struct abx_fds *fds, int flags);
 

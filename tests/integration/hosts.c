@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <sys/mount.h>
 #include <sys/resource.h>
+#include <sys/socket.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 
@@ -113,6 +114,43 @@ Test(hosts, that_is_showered_with_signals)
     bool lived = !live_twice(NULL);
     timer_delete(timer);
     cr_assert(lived, "%s", err.message);
+}
+
+/* As a guest of the same user could. Returns whether the kernel refused one. */
+static bool leave_descriptors_in_flight(int most)
+{
+    int ends[2];
+    union {
+        struct cmsghdr head;
+        char bytes[CMSG_SPACE(sizeof(int))];
+    } rights = {.bytes = {0}}; /* stdin */
+    rights.head = (struct cmsghdr){CMSG_LEN(sizeof(int)), SOL_SOCKET, SCM_RIGHTS};
+    struct msghdr message = {.msg_control = &rights, .msg_controllen = sizeof rights};
+    cr_assert_eq(socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends), 0);
+    for (int sent = 0; sent < most; sent++)
+        if (sendmsg(ends[0], &message, MSG_DONTWAIT) < 0)
+            return errno == ETOOMANYREFS;
+    return false;
+}
+
+Test(hosts, whose_user_has_too_many_descriptors_in_flight)
+{
+    struct rlimit files;
+    sigset_t child;
+    cr_assert_eq(getrlimit(RLIMIT_NOFILE, &files), 0);
+    if (geteuid() == 0)
+        cr_skip_test("the kernel holds only an ordinary user to this");
+    cr_assert_not(leave_descriptors_in_flight(100));
+    cr_assert_eq(setrlimit(RLIMIT_NOFILE, &(struct rlimit){64, files.rlim_max}), 0);
+    cr_assert(leave_descriptors_in_flight(1));
+    sandbox *box = new_box(NULL, NULL);
+
+    cr_assert(sigemptyset(&child) == 0 && sigaddset(&child, SIGCHLD) == 0 &&
+              pthread_sigmask(SIG_BLOCK, &child, NULL) == 0);
+    cr_assert(answers(box) && lives_a_life(), "%s", err.message);
+    cr_assert(sigpending(&child) == 0 && !sigismember(&child, SIGCHLD));
+    cr_assert(waitpid(-1, NULL, WNOHANG | __WALL) < 0 && errno == ECHILD);
+    cr_assert(getrlimit(RLIMIT_NOFILE, &files) == 0 && files.rlim_cur == 64);
 }
 
 static void *create_and_leave(void *box)

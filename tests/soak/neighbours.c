@@ -80,11 +80,8 @@ static void live_beside(const char *appetite, const struct plan *plan)
         fail("that is more than %.0f ms", LONGEST_DELAY * 1e3);
 }
 
-/* The limit is as docs/security.md asks: well above what a guest of the same user can keep in
- * flight. */
 void run_neighbours(const struct plan *plan)
 {
-    limit_descriptors(USUAL_DESCRIPTORS * 4);
     for (const char *const *appetite = ARGV("memory", "cpu", "tasks", "counts"); *appetite;
          appetite++)
         live_beside(*appetite, plan);
