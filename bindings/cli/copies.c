@@ -32,19 +32,36 @@ static struct paths read_paths(const struct setting *setting)
     return (struct paths){from, name};
 }
 
+/* An import has the same three limits, so its reader serves. */
+static sandbox_copy read_limits(const struct order *order)
+{
+    static const char *const names[][2] = {{"copy-max-size", "max_size"},
+                                           {"copy-max-files", "max_files"},
+                                           {"copy-timeout", "timeout"}};
+    sandbox_error err;
+    sandbox_image_options read = {.size = sizeof read};
+    for (size_t i = 0; i < sizeof names / sizeof *names; i++) {
+        const char *value = value_of(order, names[i][0]);
+        if (value && sandbox_image_options_set(&read, names[i][1], value, &err) < 0)
+            fail("--%s: %s", names[i][0], err.message);
+    }
+    return (sandbox_copy){sizeof(sandbox_copy), read.max_size, read.max_files, read.timeout};
+}
+
 void check_copies(const struct order *order)
 {
+    (void)read_limits(order);
     for (const struct setting *setting = order->settings; setting->flag; setting++)
         if (is_flag(setting, "copy-in") || is_flag(setting, "copy-out"))
             free(read_paths(setting).from);
 }
 
-static bool copy(sandbox *box, const struct setting *setting, sandbox_error *err)
+static bool copy(const struct session *session, const struct setting *setting, sandbox_error *err)
 {
-    sandbox_copy tally = {.size = sizeof tally};
+    sandbox_copy tally = read_limits(session->order);
     struct paths paths = read_paths(setting);
     int status = (is_flag(setting, "copy-in") ? sandbox_copy_in : sandbox_copy_out)(
-        box, paths.from, paths.to, &tally, err);
+        session->box, paths.from, paths.to, &tally, err);
     free(paths.from);
     if (tally.skipped)
         say("--%s %s: left out %llu special files or links that lead out", setting->flag->name,
@@ -56,7 +73,7 @@ void copy_in(const struct session *session)
 {
     sandbox_error err;
     for (const struct setting *setting = session->order->settings; setting->flag; setting++)
-        if (is_flag(setting, "copy-in") && !copy(session->box, setting, &err))
+        if (is_flag(setting, "copy-in") && !copy(session, setting, &err))
             fail_with(&err);
 }
 
@@ -65,7 +82,7 @@ void copy_out(struct session *session)
 {
     sandbox_error err;
     for (const struct setting *setting = session->order->settings; setting->flag; setting++) {
-        if (!is_flag(setting, "copy-out") || copy(session->box, setting, &err))
+        if (!is_flag(setting, "copy-out") || copy(session, setting, &err))
             continue;
         if (session->result->ok && !session->failure.kind)
             session->failure = err;

@@ -8,6 +8,7 @@ from surface import read_flags, read_surface, read_verbs
 
 MAN_PAGE = re.sub(r"\\f[BIR]|\\(?=-)", "", (HERE.parents[1] / "docs/agentbox.1").read_text())
 FLAGS_ONLY = {"result", "publish", "policy", "audit-fd", "copy-in", "copy-out", "terminal"}
+FLAGS_ONLY |= {"copy-max-size", "copy-max-files", "copy-timeout"}
 
 
 def section(title: str) -> str:

@@ -84,6 +84,19 @@ Test(cli_runs, copies_go_in_before_and_come_out_after)
          "2\n1\n");
 }
 
+Test(cli_runs, copies_keep_to_their_limits)
+{
+    const char *run = "run() { $agentbox run --copy-out d \"$@\" -- "
+                      "sh -c 'mkdir d; touch d/a; head -c 5000 /dev/zero >d/b'; echo $?; }; run";
+    HAS(shell(text("%s --copy-max-size 4k", run)), "(raise max_size)\n125\n");
+    HAS(shell(text("%s --copy-max-files 2", run)), "(raise max_files)\n125\n");
+    SAME(shell(text("%s --copy-max-size 5k --copy-max-files 3 --copy-timeout unlimited", run)),
+         "0\n");
+    HAS(shell("$agentbox run --copy-in d --copy-max-files 2 true"), "(raise max_files)");
+    HAS(shell("truncate -s 200m big; $agentbox run --copy-in big --copy-timeout 1ms true"),
+        "(raise timeout)");
+}
+
 Test(cli_runs, a_missing_copy_fails_only_a_run_that_succeeded)
 {
     HAS(shell("$agentbox run --copy-out no --copy-out f --result r -- touch f; echo $? $(ls); "
@@ -141,6 +154,7 @@ Test(cli_runs, mistakes_exit_125_and_say_what_to_do)
     static const char *const cases[][2] = {
         {"run --copy-in :a true", "write HOST[:GUEST]"},
         {"run --copy-out a:b:c true", "no colon"},
+        {"run --copy-max-size lots true", "--copy-max-size: "},
         {"run --copy-in .. true", "say where the copy goes"},
         {"run --copy-out ./ true", "say where the copy goes"},
         {"run-code a b", "leave out 'b'"},
