@@ -67,7 +67,12 @@ func OpenChanges(ctx context.Context, folder string) (*Changes, error) {
 
 // DiscardChanges removes the changes from such a folder, and the folder if it has nothing else. If
 // there are none, the error matches fs.ErrNotExist.
-func DiscardChanges(folder string) error {
+//
+// It holds a thread, and the end of ctx is noticed only before the removal begins.
+func DiscardChanges(ctx context.Context, folder string) error {
+	if err := ctx.Err(); err != nil {
+		return err
+	}
 	var a arena
 	path := a.text("changes", folder)
 	return a.call(func(failure *C.sandbox_error) C.int { return C.sandbox_changes_discard(path, failure) })

@@ -250,10 +250,11 @@ func TestASavedFolderIsOpenedAndDiscarded(t *testing.T) {
 		t.Errorf("Close left %d of %d descriptors", closed, open)
 	}
 
-	must(t, agentbox.DiscardChanges(options.Changes))
+	is(t, agentbox.DiscardChanges(ended(), options.Changes), context.Canceled)
+	must(t, agentbox.DiscardChanges(background, options.Changes))
 	equal(t, p.files(t), "a=new b=b sub/c=c")
 	is(t, errorOf(agentbox.OpenChanges(background, options.Changes)), fs.ErrNotExist)
-	is(t, agentbox.DiscardChanges(options.Changes), fs.ErrNotExist)
+	is(t, agentbox.DiscardChanges(background, options.Changes), fs.ErrNotExist)
 }
 
 func TestEachOfAPoolsSandboxesHasItsOwnChanges(t *testing.T) {
