@@ -2,11 +2,21 @@
 #include <linux/filter.h>
 #include <linux/seccomp.h>
 #include <stddef.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
 
 #include "support.h"
+
+/* Criterion runs no `fini` after a skip. */
+static void skip(const char *why, const char *what)
+{
+    char reason[128];
+    (void)snprintf(reason, sizeof reason, "%s %s", why, what);
+    tidy_up();
+    cr_skip_test("%s", reason);
+}
 
 void need(bool present, const char *facility)
 {
@@ -15,7 +25,7 @@ void need(bool present, const char *facility)
     const char *expected = getenv("AGENTBOX_TEST_ABSENT");
     const char *ci = getenv("CI");
     cr_assert(!ci || !ci[0] || (expected && strstr(expected, facility)), "CI lacks %s", facility);
-    cr_skip_test("needs %s", facility);
+    skip("needs", facility);
 }
 
 uint32_t level(void)
@@ -53,7 +63,7 @@ void differs_if(bool here, const char *difference)
     if (!here)
         return;
     HAS(read_host(kit("isolation.md")), text("\n| %s |", difference));
-    cr_skip_test("differs at this level: %s", difference);
+    skip("differs at this level:", difference);
 }
 
 void differs_in_place(const char *difference)
@@ -61,7 +71,7 @@ void differs_in_place(const char *difference)
     if (!in_place())
         return;
     HAS(read_host(kit("levels.md")), text("\n| %s |", difference));
-    cr_skip_test("differs at this level: %s", difference);
+    skip("differs at this level:", difference);
 }
 
 bool is_disposable(void)

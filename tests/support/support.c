@@ -63,6 +63,7 @@ void tidy_up(void)
 {
     if (folder_made)
         on_host(text("chmod -R u+rwx %s; rm -rf %s", folder, folder));
+    folder_made = false;
     for (struct belonging *entry; (entry = belongings); free(entry)) {
         belongings = entry->next;
         if (entry->kind == MEMORY)
