@@ -20,6 +20,13 @@ def test_pull(user, push, form):
     assert user.folders("staging") == []
 
 
+def test_a_pull_prints_what_a_listing_does(nobody, push):
+    """tests/formats pins the listing's form, and has no registry to pull from."""
+    reference = push(nobody.layout([file("a")]), "printed:1")
+    pulled = nobody.succeed("image", "pull", reference, "--insecure", "--json")
+    assert pulled == nobody.succeed("image", "list", "--json")
+
+
 def test_by_digest_from_a_list_of_platforms(nobody, push):
     layout = Layout(nobody.path())
     images = [
