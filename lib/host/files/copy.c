@@ -45,7 +45,7 @@ int abx_copier_begin(struct abx_copier *copier, const char *guest, const char *h
     return copier->chunk ? 0 : abx_no_memory(err);
 }
 
-void abx_copier_report(const struct abx_copier *copier, sandbox_copy *given)
+static void write_report(const struct abx_copier *copier, sandbox_copy *given)
 {
     sandbox_copy report;
     if (!given || abx_read_sized(&report, sizeof report, given, "sandbox_copy", NULL) < 0)
@@ -54,6 +54,16 @@ void abx_copier_report(const struct abx_copier *copier, sandbox_copy *given)
     report.bytes = copier->tally.bytes;
     report.skipped = copier->tally.skipped;
     abx_write_sized(given, &report, sizeof report, "sandbox_copy", NULL);
+}
+
+/* The time can run out inside a request, whose own message wouldn't say what to raise. */
+int abx_copier_end(const struct abx_copier *copier, int status, sandbox_copy *given,
+                   sandbox_error *err)
+{
+    write_report(copier, given);
+    if (status == SANDBOX_ERR_FILE && err && err->errnum == ETIMEDOUT)
+        ABX_TRY(abx_copier_afford(copier, 0, err));
+    return status;
 }
 
 void abx_copier_free(struct abx_copier *copier)

@@ -22,7 +22,9 @@ struct abx_copier {
 /* `usual` has the bounds for those that `given` leaves unset. */
 int abx_copier_begin(struct abx_copier *copier, const char *guest, const char *host,
                      const sandbox_copy *given, sandbox_copy usual, sandbox_error *err);
-void abx_copier_report(const struct abx_copier *copier, sandbox_copy *given);
+/* Fills in `given`, and returns the copy's status. */
+int abx_copier_end(const struct abx_copier *copier, int status, sandbox_copy *given,
+                   sandbox_error *err);
 void abx_copier_free(struct abx_copier *copier);
 
 /* Step down to one entry of the current folder, and back. */

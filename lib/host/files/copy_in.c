@@ -142,6 +142,5 @@ int sandbox_copy_in(sandbox *box, const char *host_path, const char *guest_path,
         .max_size = SANDBOX_UNLIMITED, .max_files = SANDBOX_UNLIMITED, .timeout = SANDBOX_FOREVER};
     ABX_TRY(abx_copier_begin(&copier, guest_path, host_path, copy, usual, err));
     int status = copy_entry(&copier, AT_FDCWD, host_path, err);
-    abx_copier_report(&copier, copy);
-    return status;
+    return abx_copier_end(&copier, status, copy, err);
 }

@@ -185,6 +185,5 @@ int sandbox_copy_out(sandbox *box, const char *guest_path, const char *host_path
     sandbox_copy usual = {.max_size = ABX_GIB, .max_files = 100000, .timeout = 300};
     ABX_TRY(abx_copier_begin(&copier, guest_path, host_path, copy, usual, err));
     int status = copy_top(&copier, host_path, err);
-    abx_copier_report(&copier, copy);
-    return status;
+    return abx_copier_end(&copier, status, copy, err);
 }
