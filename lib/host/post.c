@@ -7,6 +7,7 @@
 #include <sys/wait.h>
 
 #include "base/clock.h"
+#include "base/error.h"
 
 enum {
     COURIER_STACK = 64 << 10
@@ -33,8 +34,11 @@ static int deliver(void *argument)
     return 0;
 }
 
+/* glibc's other name for clone. ThreadSanitizer takes a call of the usual one for a fork. */
+int abx_clone(int (*start)(void *), void *stack, int flags, void *argument, ...) __asm__("__clone");
+
 /* With no exit signal, the child is hidden from the host's SIGCHLD handler and from its `wait`. */
-static int send_by_courier(struct parcel parcel)
+static int run_courier(struct parcel *parcel)
 {
     sigset_t all;
     sigset_t before;
@@ -46,13 +50,12 @@ static int send_by_courier(struct parcel parcel)
     pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancelling);
     pthread_sigmask(SIG_SETMASK, &all, &before);
     pid_t child =
-        clone(deliver, stack + COURIER_STACK, CLONE_VM | CLONE_FILES | CLONE_VFORK, &parcel);
+        abx_clone(deliver, stack + COURIER_STACK, CLONE_VM | CLONE_FILES | CLONE_VFORK, parcel);
     while (child > 0 && waitpid(child, NULL, __WALL) < 0 && errno == EINTR)
         continue;
     pthread_sigmask(SIG_SETMASK, &before, NULL);
     pthread_setcancelstate(cancelling, NULL);
-    errno = parcel.errnum;
-    return parcel.errnum ? -1 : 0;
+    return child < 0 ? -1 : 0;
 }
 
 int abx_post(int channel, const void *message, size_t length, const struct abx_fds *fds)
@@ -60,9 +63,12 @@ int abx_post(int channel, const void *message, size_t length, const struct abx_f
     do {
         if (abx_send(channel, message, length, fds, 0) == 0)
             return 0;
-        if (errno == ETOOMANYREFS && fds && fds->sender.pid == 0 &&
-            send_by_courier((struct parcel){channel, message, length, fds, ETOOMANYREFS}) == 0)
-            return 0;
+        if (errno == ETOOMANYREFS && fds && fds->sender.pid == 0) {
+            struct parcel parcel = {channel, message, length, fds, ETOOMANYREFS};
+            ABX_TRY(run_courier(&parcel));
+            if ((errno = parcel.errnum) == 0)
+                return 0;
+        }
     } while (errno == EAGAIN && abx_poll_one(channel, POLLOUT, ABX_NEVER) > 0);
     return -1;
 }

@@ -30,7 +30,7 @@ struct spawner {
     int link, signals;
     int children;
     struct ucred host;
-    uint64_t announced; /* the cookie of a socket that the host has vouched for */
+    struct abx_create announced; /* by the host, for a courier to bring */
     struct abx_heritage heritage;
     struct abx_create last; /* and so the kind of the spare */
     int spare, molder;      /* sockets, or -1 */
@@ -130,10 +130,11 @@ static bool admit(struct spawner *spawner, const struct abx_create *request,
                   const struct abx_fds *fds)
 {
     bool from_host = memcmp(&fds->sender, &spawner->host, sizeof fds->sender) == 0;
-    uint64_t announced = spawner->announced;
-    spawner->announced = from_host && fds->count == 0 ? request->announced : 0;
-    return fds->count == 1 &&
-           (from_host || (announced != 0 && announced == abx_socket_cookie(fds->fd[0])));
+    bool expected = request->announced != 0 && fds->count == 1 &&
+                    request->announced == abx_socket_cookie(fds->fd[0]) &&
+                    memcmp(request, &spawner->announced, sizeof *request) == 0;
+    spawner->announced = from_host && fds->count == 0 ? *request : (struct abx_create){0};
+    return fds->count == 1 && (from_host || expected);
 }
 
 static void serve_host(struct spawner *spawner)

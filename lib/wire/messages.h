@@ -122,6 +122,7 @@ struct abx_create {
     struct abx_hint { /* the next request, of the same kind or not, will likely have it too */
         uint32_t lent, uid, gid; /* root mounts something of this owner's */
     } hint;
+    uint32_t unused;
     /* With credentials and no socket: the cookie of one that a courier will bring. */
     uint64_t announced;
 };
