@@ -9,6 +9,15 @@ struct paths {
     const char *to;
 };
 
+static const struct limit {
+    const char *flag, *field, *advice;
+} limits[] = {
+    {"copy-max-size", "max_size", "(raise max_size)"},
+    {"copy-max-files", "max_files", "(raise max_files)"},
+    {"copy-timeout", "timeout", "(raise timeout)"},
+    {0},
+};
+
 /* With no second path, the copy gets the first's last name. */
 static struct paths read_paths(const struct setting *setting)
 {
@@ -35,15 +44,12 @@ static struct paths read_paths(const struct setting *setting)
 /* An import has the same three limits, so its reader serves. */
 static sandbox_copy read_limits(const struct order *order)
 {
-    static const char *const names[][2] = {{"copy-max-size", "max_size"},
-                                           {"copy-max-files", "max_files"},
-                                           {"copy-timeout", "timeout"}};
     sandbox_error err;
     sandbox_image_options read = {.size = sizeof read};
-    for (size_t i = 0; i < sizeof names / sizeof *names; i++) {
-        const char *value = value_of(order, names[i][0]);
-        if (value && sandbox_image_options_set(&read, names[i][1], value, &err) < 0)
-            fail("--%s: %s", names[i][0], err.message);
+    for (const struct limit *limit = limits; limit->flag; limit++) {
+        const char *value = value_of(order, limit->flag);
+        if (value && sandbox_image_options_set(&read, limit->field, value, &err) < 0)
+            fail("--%s: %s", limit->flag, err.message);
     }
     return (sandbox_copy){sizeof(sandbox_copy), read.max_size, read.max_files, read.timeout};
 }
@@ -56,6 +62,16 @@ void check_copies(const struct order *order)
             free(read_paths(setting).from);
 }
 
+/* The library's advice names a field, and --timeout is another limit. */
+static void advise_a_flag(sandbox_error *err)
+{
+    char *advice = strrchr(err->message, '(');
+    for (const struct limit *limit = limits; advice && limit->flag; limit++)
+        if (strcmp(advice, limit->advice) == 0)
+            (void)snprintf(advice, sizeof err->message - (size_t)(advice - err->message),
+                           "(raise --%s)", limit->flag);
+}
+
 static bool copy(const struct session *session, const struct setting *setting, sandbox_error *err)
 {
     sandbox_copy tally = read_limits(session->order);
@@ -63,6 +79,8 @@ static bool copy(const struct session *session, const struct setting *setting, s
     int status = (is_flag(setting, "copy-in") ? sandbox_copy_in : sandbox_copy_out)(
         session->box, paths.from, paths.to, &tally, err);
     free(paths.from);
+    if (status < 0)
+        advise_a_flag(err);
     if (tally.skipped)
         say("--%s %s: left out %llu special files or links that lead out", setting->flag->name,
             setting->value, (unsigned long long)tally.skipped);

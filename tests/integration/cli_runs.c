@@ -88,13 +88,13 @@ Test(cli_runs, copies_keep_to_their_limits)
 {
     const char *run = "run() { $agentbox run --copy-out d \"$@\" -- "
                       "sh -c 'mkdir d; touch d/a; head -c 5000 /dev/zero >d/b'; echo $?; }; run";
-    HAS(shell(text("%s --copy-max-size 4k", run)), "(raise max_size)\n125\n");
-    HAS(shell(text("%s --copy-max-files 2", run)), "(raise max_files)\n125\n");
+    HAS(shell(text("%s --copy-max-size 4k", run)), "(raise --copy-max-size)\n125\n");
+    HAS(shell(text("%s --copy-max-files 2", run)), "(raise --copy-max-files)\n125\n");
     SAME(shell(text("%s --copy-max-size 5k --copy-max-files 3 --copy-timeout unlimited", run)),
          "0\n");
-    HAS(shell("$agentbox run --copy-in d --copy-max-files 2 true"), "(raise max_files)");
+    HAS(shell("$agentbox run --copy-in d --copy-max-files 2 true"), "(raise --copy-max-files)");
     HAS(shell("truncate -s 200m big; $agentbox run --copy-in big --copy-timeout 1ms true"),
-        "(raise timeout)");
+        "(raise --copy-timeout)");
 }
 
 Test(cli_runs, a_missing_copy_fails_only_a_run_that_succeeded)
