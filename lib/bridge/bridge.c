@@ -31,7 +31,8 @@ static void write_trunk(struct abx_bridge *bridge)
         return;
     ssize_t length = write(bridge->trunk, outgoing->data, outgoing->length);
     bridge->broken |= outgoing->length > LARGEST_BACKLOG;
-    if (length < 0 && errno != EAGAIN) /* a read tells of the end, after all that came before it */
+    /* A read tells of the end, after all that came before it. */
+    if (length < 0 && abx_socket_has_ended(bridge))
         outgoing->length = 0;
     if (length > 0)
         memmove(outgoing->data, outgoing->data + length, outgoing->length -= (size_t)length);

@@ -107,7 +107,7 @@ void abx_lane_deliver(struct abx_bridge *bridge, struct abx_lane *lane)
             lane->kind == ABX_LANE_MESSAGES
                 ? pass_message(lane, lane->socket)
                 : send(lane->socket, head_of(lane), backlog_of(lane), MSG_DONTWAIT | MSG_NOSIGNAL);
-        if (length < 0 && errno != EAGAIN)
+        if (length < 0 && abx_socket_has_ended(bridge))
             abx_lane_go_deaf(bridge, lane);
         if (length < 0)
             break;

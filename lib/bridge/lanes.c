@@ -3,6 +3,7 @@
 #include <netinet/tcp.h>
 
 #include "base/clock.h"
+#include "base/error.h"
 #include "bridge/lane.h"
 #include "wire/sentry.h"
 
@@ -10,6 +11,12 @@ void abx_put_frame(struct abx_bridge *bridge, struct abx_frame frame, const void
 {
     bridge->broken |= !abx_buffer_add(&bridge->outgoing, &frame, sizeof frame) ||
                       (payload && !abx_buffer_add(&bridge->outgoing, payload, frame.value));
+}
+
+bool abx_socket_has_ended(struct abx_bridge *bridge)
+{
+    bridge->broken |= errno != EAGAIN && abx_is_shortage(errno);
+    return !abx_is_shortage(errno);
 }
 
 struct abx_lane *abx_lane_add(struct abx_bridge *bridge, uint32_t id, uint32_t kind, int socket)

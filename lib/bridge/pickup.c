@@ -107,7 +107,7 @@ void abx_lane_pick_up(struct abx_bridge *bridge, struct abx_lane *lane)
         lane->taken += (uint64_t)length;
         abx_put_frame(bridge, (struct abx_frame){ABX_FRAME_DATA, lane->id, (uint32_t)length},
                       &piece);
-    } else if (length == 0 || errno != EAGAIN) {
+    } else if (length == 0 || abx_socket_has_ended(bridge)) {
         lane->drained = true;
         abx_put_frame(bridge, (struct abx_frame){ABX_FRAME_END, lane->id, length < 0}, NULL);
         if (length < 0 || lane->kind == ABX_LANE_MESSAGES)
