@@ -59,9 +59,13 @@ endforeach()
 set(stride_for_caller 19)
 set(stride_for_user 37)
 foreach(part molds proxy audit tenants cells pools templates cow changes shields volumes images
-             roots policies)
+             roots policies pulls)
   foreach(who caller user)
     add_checked_test(fault.${part}.${who} ${CMAKE_CURRENT_SOURCE_DIR}/run-apart
       ${CMAKE_RUNTIME_OUTPUT_DIRECTORY} ${who} fault --every ${stride_for_${who}} ${part})
   endforeach()
 endforeach()
+# It takes root.
+add_checked_test(fault.traces.caller ${CMAKE_CURRENT_SOURCE_DIR}/run-apart
+  ${CMAKE_RUNTIME_OUTPUT_DIRECTORY} caller fault --every ${stride_for_caller} traces)
+set_tests_properties(fault.traces.caller PROPERTIES SKIP_REGULAR_EXPRESSION "isn't tried")

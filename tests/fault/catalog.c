@@ -14,9 +14,9 @@ static const struct feature files = {{"files", use_files, WORKERS}};
 static const struct feature copies = {{"copies", copy_trees, WORKERS}, .killed = true};
 static const struct feature spares = {{"spares", use_a_spare, MAKERS}};
 
-const struct feature *const catalog[] = {&life,      &second,     &timeouts,        &files,
-                                         &copies,    &spares,     &molds,           &proxies,
-                                         &audits,    &tenants,    &cells,           &pools,
-                                         &templates, &cow_mounts, &applied_changes, &shields,
-                                         &volumes,   &imports,    &roots,           &policy_files,
-                                         NULL};
+const struct feature *const catalog[] = {
+    &life,      &second,       &timeouts,        &files,   &copies,  &spares,
+    &molds,     &proxies,      &audits,          &tenants, &cells,   &pools,
+    &templates, &cow_mounts,   &applied_changes, &shields, &volumes, &imports,
+    &roots,     &policy_files, &pulls,           &traces,  &gvisor,  &emulated,
+    &wasm,      NULL};

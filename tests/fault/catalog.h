@@ -17,11 +17,13 @@ struct feature {
     struct scenario scenario;
     bool killed; /* each of its roles is also killed at random */
     struct damage controls[3];
+    const char *(*obstacle)(void); /* returns why it can't be tried here, or NULL */
 };
 
 /* In features/. */
 extern const struct feature molds, proxies, audits, tenants, cells, pools, templates, cow_mounts,
-    applied_changes, shields, volumes, imports, roots, policy_files;
+    applied_changes, shields, volumes, imports, roots, policy_files, pulls, traces, gvisor,
+    emulated, wasm;
 
 /* It starts with the plainest life, and ends with NULL. */
 extern const struct feature *const catalog[];

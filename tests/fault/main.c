@@ -165,7 +165,11 @@ static void sweep_named(const char *name, int count, char **only)
         if (strcmp(name, "all") != 0 && strcmp(name, (*feature)->scenario.name) != 0)
             continue;
         found = true;
-        if (count > 0)
+        const char *obstacle = (*feature)->obstacle ? (*feature)->obstacle() : NULL;
+        if (obstacle) {
+            printf("%s isn't tried: %s\n", (*feature)->scenario.name, obstacle);
+            failures += strcmp(name, "all") != 0;
+        } else if (count > 0)
             sweep_one_role(&(*feature)->scenario, count, only);
         else
             sweep(*feature);

@@ -53,6 +53,8 @@ struct part part_by_name(pid_t pid, struct part before)
 
 struct part part_after_exec(pid_t pid, struct part before)
 {
+    if (is_named(pid, "runsc") || is_named(pid, "qemu-system-x86") || is_named(pid, "skopeo"))
+        return (struct part){OUTSIDER, true};
     switch (before.role) {
     case RUNNER:
         return (struct part){is_named(pid, "agentbox-unpack") ? UNPACKER : GUEST, true};

@@ -4,7 +4,8 @@
 #include <stdbool.h>
 #include <sys/types.h>
 
-/* The keeper's share includes the spawner's other children, and init's the keeper's. */
+/* The keeper's share includes the spawner's other children, and init's the keeper's. The proxy's
+ * includes the BPF tracer. */
 enum role {
     HOST,
     SPAWNER,
@@ -19,7 +20,8 @@ enum role {
     UNPACKER,
     ROLES,
     GUEST = ROLES,
-    PRELOADER /* Python, until it becomes the template */
+    PRELOADER, /* Python, until it becomes the template */
+    OUTSIDER   /* a runtime or skopeo, which isn't followed */
 };
 
 #define ROLE(role) (1U << (role))

@@ -28,9 +28,10 @@ struct scenario {
     const char *name;
     /* If there is work, only that is exposed. It gets a name that no earlier try has used. */
     int (*work)(sandbox *box, const char *name);
-    unsigned roles;  /* those that do something here that they do in no other */
-    bool whole_life; /* is exposed even so */
-    bool logged;     /* each command must be in the audit log before it runs */
+    unsigned roles;   /* those that do something here that they do in no other */
+    bool whole_life;  /* is exposed even so */
+    bool logged;      /* each command must be in the audit log before it runs */
+    bool guests_vary; /* in their limits, so they aren't compared from outside */
 
     /* In the host: */
     void (*configure)(void);                     /* changes `options` */

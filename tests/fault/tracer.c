@@ -106,8 +106,10 @@ static void inspect_guest(pid_t guest)
 {
     char limits[sizeof now.run->outside_view];
     siginfo_t unused;
-    int used = snprintf(limits, sizeof limits, "user %#lx\ngroup %#lx\n",
-                        range_of(status_of(guest, "Uid:")), range_of(status_of(guest, "Gid:")));
+    int used =
+        snprintf(limits, sizeof limits, "user %#lx\ngroup %#lx\nno_new_privs %ld\nseccomp %ld\n",
+                 range_of(status_of(guest, "Uid:")), range_of(status_of(guest, "Gid:")),
+                 status_of(guest, "NoNewPrivs:"), status_of(guest, "Seccomp:"));
     read_cgroup_limits(guest, limits + used, sizeof limits - (size_t)used);
     if (ptrace(PTRACE_GETSIGINFO, guest, 0, &unused) < 0) /* killed, so it never runs */
         return;
@@ -118,7 +120,8 @@ static void inspect_guest(pid_t guest)
 
 static void recast(struct process *process, struct part part)
 {
-    if (part.role == GUEST && process->part.role == RUNNER)
+    if ((part.role == GUEST || part.role == OUTSIDER) && process->part.role == RUNNER &&
+        !now.scenario->guests_vary)
         inspect_guest(process->pid);
     process->part = part;
 }
@@ -185,7 +188,10 @@ static void on_stop(pid_t pid, int status)
         signal = WSTOPSIG(status);
     if (signal == SIGSEGV || signal == SIGBUS || signal == SIGABRT || signal == SIGILL)
         now.run->crash = (int)signal;
-    ptrace(needs_watching(process) ? PTRACE_SYSCALL : PTRACE_CONT, pid, 0, signal);
+    if (process->part.role == OUTSIDER) /* gVisor may trace its own children */
+        process->alive = ptrace(PTRACE_DETACH, pid, 0, signal) < 0;
+    else
+        ptrace(needs_watching(process) ? PTRACE_SYSCALL : PTRACE_CONT, pid, 0, signal);
 }
 
 static void kill_all(void)

@@ -24,12 +24,25 @@ static void show_lines(const char *path, const char *const *beginnings)
 {
     char line[4096];
     FILE *file = fopen(path, "re");
-    while (file && fgets(line, sizeof line, file))
+    while (file && fgets(line, sizeof line, file)) {
+        char *traced = strstr(line, "0::/agentbox-"); /* beside v1, the tracer's cgroup shows */
+        if (traced)
+            memcpy(traced, "0::/agentbox\n", sizeof "0::/agentbox\n");
         for (const char *const *beginning = beginnings; *beginning; beginning++)
             if (strncmp(line, *beginning, strlen(*beginning)) == 0)
                 printf("%s: %s", path, line);
+    }
     if (file)
         (void)fclose(file);
+}
+
+/* Under gVisor, one from 100000 on marks the runner. */
+static void show_groups(void)
+{
+    gid_t groups[64];
+    int count = getgroups(COUNT(groups), groups);
+    for (int i = 0; i < count; i++)
+        printf("group %u\n", groups[i] < 100000 ? groups[i] : 100000);
 }
 
 static void show_namespaces(const char *hosts)
@@ -139,8 +152,9 @@ int main(int argc, char **argv)
         return fork() < 0 || sleep(60);
     if (setvbuf(stdout, buffer, _IOFBF, sizeof buffer) != 0)
         return 2;
+    show_groups();
     show_lines("/proc/self/status",
-               ARGV("Uid", "Gid", "Groups", "Cap", "NoNewPrivs", "Seccomp", "SigBlk", "SigIgn"));
+               ARGV("Uid", "Gid", "Cap", "NoNewPrivs", "Seccomp", "SigBlk", "SigIgn"));
     for (size_t i = 0; i < COUNT(files); i++)
         show_lines(files[i], ARGV(""));
     show_namespaces(argv[1]);

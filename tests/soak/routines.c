@@ -6,6 +6,7 @@
 
 #include "archive.h"
 #include "logs.h"
+#include "module.h"
 #include "servers.h"
 #include "soak.h"
 
@@ -304,22 +305,14 @@ static void use_gvisor(size_t number)
     use_and_destroy(box, number);
 }
 
-/* A module whose _start calls proc_exit(42), a section to a line. */
-static const char module[] = "\0asm\1\0\0\0"
-                             "\1\x08\2\x60\1\x7f\0\x60\0\0"
-                             "\2\x24\1\x16wasi_snapshot_preview1\x09proc_exit\0\0"
-                             "\3\2\1\1"
-                             "\5\3\1\0\1"
-                             "\7\x13\2\6_start\0\1\6memory\2\0"
-                             "\x0a\x08\1\6\0\x41\x2a\x10\0\x0b";
-
 static void run_module(size_t number)
 {
     sandbox_result *result = NULL;
     sandbox *box = new_box(
         (sandbox_options){.isolation = SANDBOX_ISOLATION_WASM, .data_folder = store.data_folder});
     (void)number;
-    OK(sandbox_write_file(box, "exit.wasm", module, sizeof module - 1 - is_control(), &err));
+    OK(sandbox_write_file(box, "exit.wasm", exiting_module,
+                          sizeof exiting_module - 1 - is_control(), &err));
     OK(sandbox_exec(box, ARGV("exit.wasm"), NULL, &result, &err));
     if (result->exit_code != 42)
         fail("the module %s: %s", result->message, result->err.data);

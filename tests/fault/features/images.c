@@ -1,7 +1,9 @@
-/* An archive is imported, run and removed, and a plain folder serves as the root. */
+/* An image is imported or pulled, run and removed, and a plain folder serves as the root. */
 #include <limits.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "archive.h"
@@ -39,6 +41,36 @@ static int import(void)
 static int import_and_create(sandbox **box)
 {
     return import() ?: create_sandbox(box);
+}
+
+/* A stand-in, so that no pull can reach a registry. */
+static void stage_skopeo(void)
+{
+    store.data_folder = quick_folder();
+    if (access("puppet", F_OK) == 0)
+        return;
+    make_layout("puppet/layout", CONTENT);
+    write_text("puppet/skopeo", "#!/bin/sh\necho Copying blob\n"
+                                "exec /bin/cp -R \"${0%/*}/layout/.\" /proc/self/fd/3/\n");
+    if (chmod("puppet/skopeo", 0755) < 0)
+        give_up("make a stand-in for skopeo");
+}
+
+static void configure_skopeo(void)
+{
+    char folder[PATH_MAX];
+    configure_store();
+    if (!realpath("puppet", folder) || setenv("PATH", folder, 1) < 0)
+        give_up("find the stand-in for skopeo");
+}
+
+static int pull_and_create(sandbox **box)
+{
+    const sandbox_image_options how = {sizeof how, "tiny", .timeout = 10};
+    CATALOG *image = NULL;
+    CALL(sandbox_image_pull(&store, "localhost:1/tiny", &how, &image, &err));
+    EXPECT(image->count == 1 && image->list[0]->size == strlen(CONTENT));
+    return create_sandbox(box);
 }
 
 static int read_motto(sandbox *box, const char *name)
@@ -129,6 +161,14 @@ const struct feature imports = {
     .killed = true,
     {{"a staged file", "leaked a file", .work = litter_store},
      {"another image", "motto", .work = change_image}},
+};
+
+const struct feature pulls = {
+    {"pulls", read_motto, ROLE(HOST), .whole_life = true, .configure = configure_skopeo,
+     .create = pull_and_create, .finish = remove_image, .stage = stage_skopeo,
+     .examine = examine_store},
+    .killed = true,
+    {{"a staged file", "leaked a file", .work = litter_store}},
 };
 
 const struct feature roots = {
