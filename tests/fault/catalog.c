@@ -4,12 +4,12 @@
 
 #define MAKERS (ROLE(SPAWNER) | ROLE(KEEPER) | ROLE(INIT))
 #define EVERYONE (ROLE(HOST) | MAKERS | ROLE(RUNNER))
-#define WORKERS (EVERYONE & ~ROLE(SPAWNER))
+/* Init has a part in a live sandbox's work only by the luck of timing. */
+#define WORKERS (ROLE(HOST) | ROLE(KEEPER) | ROLE(RUNNER))
 
 static const struct feature life = {{"life", NULL, EVERYONE}};
 static const struct feature second = {{"second", make_another, ROLE(HOST)}};
-/* Init has a part in a timeout only by the luck of timing. */
-static const struct feature timeouts = {{"timeouts", time_out, WORKERS & ~ROLE(INIT)}};
+static const struct feature timeouts = {{"timeouts", time_out, WORKERS}};
 static const struct feature files = {{"files", use_files, WORKERS}};
 static const struct feature copies = {{"copies", copy_trees, WORKERS}, .killed = true};
 static const struct feature spares = {{"spares", use_a_spare, MAKERS}};
