@@ -16,6 +16,9 @@ run_fault() {
     tests/fault/run-apart build/tests/fault/kit "$1" fault "${@:2}"
 }
 
+build_sanitized() { compile_tests build/sanitized -DAGENTBOX_SANITIZE=ON; }
+build_threads() { compile_tests build/threads -DAGENTBOX_TSAN=ON; }
+
 test_c() {
     need_node
     compile_tests build
@@ -23,7 +26,7 @@ test_c() {
 }
 
 test_sanitized() {
-    compile_tests build/sanitized -DAGENTBOX_SANITIZE=ON
+    build_sanitized
     # An ordinary user's code differs only in its limits and its ids, and the other level's in little more.
     run_ctest build/sanitized --exclude-regex '^(soak|guest_kernel)|(bulk|limits|cells|tenants|pools|audit).landlock' \
         --tests-regex '^(unit|fuzz|example)|caller$|takeover|^(limits|mounts|changes).namespaces.user'
@@ -88,7 +91,7 @@ test_emulated() { at_levels emulated; }
 test_microvm() { at_levels microvm; }
 
 test_threads() {
-    compile_tests build/threads -DAGENTBOX_TSAN=ON
+    build_threads
     run_ctest build/threads --tests-regex '^(soak\..*|(hosts|jobs|files|audit|cells|pools)\.namespaces)\.caller'
 }
 

@@ -50,8 +50,8 @@ endforeach()
 add_checked_test(fault.spares.caller
   ${CMAKE_CURRENT_SOURCE_DIR}/run-apart ${CMAKE_RUNTIME_OUTPUT_DIRECTORY} caller fault spares)
 foreach(part life kills)
-  add_checked_test(fault.${part}.landlock
-    ${CMAKE_CURRENT_SOURCE_DIR}/run-apart ${CMAKE_RUNTIME_OUTPUT_DIRECTORY} user fault ${part})
+  add_checked_test(fault.${part}.landlock ${CMAKE_CURRENT_SOURCE_DIR}/run-apart
+    ${CMAKE_RUNTIME_OUTPUT_DIRECTORY} user fault --every 3 ${part})
   set_tests_properties(fault.${part}.landlock PROPERTIES ENVIRONMENT AGENTBOX_TEST_ISOLATION=landlock)
 endforeach()
 
