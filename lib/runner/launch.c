@@ -153,7 +153,7 @@ static pid_t fork_supervised(struct launch *launch, int *listener)
     } else {
         launch->errnum = errno;
         launch->stage = ABX_STAGE_PREPARE;
-        kill(pid, SIGKILL);
+        kill(-pid, SIGKILL); /* it leads a group, and may have forked already */
     }
     return pid;
 }
