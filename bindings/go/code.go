@@ -156,10 +156,10 @@ func (r *cellRun) next() (*C.sandbox_event, error) {
 		if err != errAgain {
 			return event, err
 		}
-		fd := C.sandbox_cell_fd(r.handle, &failure)
-		if err = check(fd, &failure); err == nil {
-			r.poller, err = newPoller(int(fd), readable)
-		}
+		r.poller, err = openPoller(readable, func() (int, error) {
+			fd := C.sandbox_cell_fd(r.handle, &failure)
+			return int(fd), check(fd, &failure)
+		})
 		if err != nil {
 			return nil, err
 		}

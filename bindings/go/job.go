@@ -76,12 +76,11 @@ func (h *jobHandle) watch(events C.short, find jobCall) (*poller, error) {
 	if h.handle == nil {
 		return nil, fs.ErrClosed
 	}
-	var failure C.sandbox_error
-	fd := find(h.handle, &failure)
-	if err := check(fd, &failure); err != nil {
-		return nil, err
-	}
-	p, err := newPoller(int(fd), events)
+	p, err := openPoller(events, func() (int, error) {
+		var failure C.sandbox_error
+		fd := find(h.handle, &failure)
+		return int(fd), check(fd, &failure)
+	})
 	if err == nil {
 		h.pollers = append(h.pollers, p)
 	}

@@ -21,6 +21,21 @@ const (
 	writable = C.POLLOUT
 )
 
+// While the kernel grows a process's table of descriptors, which takes milliseconds, every thread
+// that asks for one sleeps. The runtime would answer a burst of those with a thread each.
+var pollerGate = make(gate, 4)
+
+// openPoller makes a poller for the descriptor that find returns, and may make.
+func openPoller(events C.short, find func() (int, error)) (*poller, error) {
+	pollerGate <- struct{}{}
+	defer func() { <-pollerGate }()
+	fd, err := find()
+	if err != nil {
+		return nil, err
+	}
+	return newPoller(fd, events)
+}
+
 // newPoller must run while no other call is using fd. os.NewFile registers only a non-blocking
 // descriptor, a duplicate shares that flag with its original, and the library's sends need to
 // block. So the flag is set for that moment alone.

@@ -1,6 +1,7 @@
 package agentbox
 
 import (
+	"sync/atomic"
 	"syscall"
 	"testing"
 	"time"
@@ -37,5 +38,29 @@ func TestAPollerFinishesWorkThatRaisesNoNewEvent(t *testing.T) {
 	})
 	if err != nil || left != 0 {
 		t.Errorf("%d bytes were left unread: %v", left, err)
+	}
+}
+
+func TestABurstOfPollersSleepsOnFewThreads(t *testing.T) {
+	const callers, few = 50, 4
+	var asleep atomic.Int32
+	ended := make(chan error)
+	for i := 0; i < callers; i++ {
+		go func() {
+			_, err := openPoller(readable, func() (int, error) {
+				defer asleep.Add(-1)
+				if count := asleep.Add(1); count > few {
+					t.Errorf("%d calls are in the kernel at once", count)
+				}
+				time.Sleep(5 * time.Millisecond)
+				return -1, syscall.EMFILE
+			})
+			ended <- err
+		}()
+	}
+	for i := 0; i < callers; i++ {
+		if err := <-ended; err != syscall.EMFILE {
+			t.Errorf("got %v, want the finder's error", err)
+		}
 	}
 }
