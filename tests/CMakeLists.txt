@@ -28,7 +28,8 @@ set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
 file(GLOB unit_sources CONFIGURE_DEPENDS unit/*.c)
 set(proxy_parsers http.c inspect.c tls.c upstream.c)
 list(TRANSFORM proxy_parsers PREPEND ${PROJECT_SOURCE_DIR}/lib/proxy/)
-add_executable(unit ${unit_sources} ${proxy_parsers} ${PROJECT_SOURCE_DIR}/bindings/cli/screen.c)
+add_executable(unit ${unit_sources} ${proxy_parsers} ${PROJECT_SOURCE_DIR}/bindings/cli/screen.c
+               ${PROJECT_SOURCE_DIR}/lib/bridge/lanes.c)
 target_include_directories(unit PRIVATE ${PROJECT_SOURCE_DIR}/lib ${PROJECT_SOURCE_DIR}/bindings/cli)
 target_link_libraries(unit PRIVATE agentbox_static ${CRITERION})
 

@@ -13,10 +13,23 @@ void abx_put_frame(struct abx_bridge *bridge, struct abx_frame frame, const void
                       (payload && !abx_buffer_add(&bridge->outgoing, payload, frame.value));
 }
 
+/* What was cut short mustn't look whole. */
+static void reset_on_close(const struct abx_lane *lane)
+{
+    if (lane->kind == ABX_LANE_TCP)
+        setsockopt(lane->socket, SOL_SOCKET, SO_LINGER, &(struct linger){1, 0},
+                   sizeof(struct linger));
+}
+
 bool abx_socket_has_ended(struct abx_bridge *bridge)
 {
-    bridge->broken |= errno != EAGAIN && abx_is_shortage(errno);
-    return !abx_is_shortage(errno);
+    if (errno == EAGAIN || !abx_is_shortage(errno))
+        return errno != EAGAIN;
+    bridge->broken = true;
+    for (const struct abx_lane *lane = bridge->lanes; lane; lane = lane->next)
+        if (!lane->deaf)
+            reset_on_close(lane);
+    return false;
 }
 
 struct abx_lane *abx_lane_add(struct abx_bridge *bridge, uint32_t id, uint32_t kind, int socket)
@@ -59,9 +72,8 @@ void abx_lanes_sweep(struct abx_bridge *bridge)
             link = &lane->next;
             continue;
         }
-        if (lane->reset && lane->kind == ABX_LANE_TCP) /* what was cut short mustn't look whole */
-            setsockopt(lane->socket, SOL_SOCKET, SO_LINGER, &(struct linger){1, 0},
-                       sizeof(struct linger));
+        if (lane->reset)
+            reset_on_close(lane);
         *link = lane->next;
         bridge->lane_count--;
         bridge->inner_lane_count -= lane->id % 2 == 0;
