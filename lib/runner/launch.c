@@ -137,8 +137,7 @@ static pid_t fork_interpreter(const struct launch *launch)
     _exit(126);
 }
 
-/* A command whose listener is lost is killed, since its calls would fail for no reason of its own.
- */
+/* A command whose listener is lost has failed, since its calls would for no reason of its own. */
 static pid_t fork_supervised(struct launch *launch, int *listener)
 {
     ABX_AUTO_FD ours = -1;
@@ -153,7 +152,7 @@ static pid_t fork_supervised(struct launch *launch, int *listener)
     } else {
         launch->errnum = errno;
         launch->stage = ABX_STAGE_PREPARE;
-        kill(-pid, SIGKILL); /* it leads a group, and may have forked already */
+        kill(-pid, SIGKILL); /* at once; what has left its group takes a search */
     }
     return pid;
 }
