@@ -11,7 +11,8 @@ static const struct feature life = {{"life", NULL, EVERYONE}};
 static const struct feature second = {{"second", make_another, ROLE(HOST)}};
 static const struct feature timeouts = {{"timeouts", time_out, WORKERS}};
 static const struct feature files = {{"files", use_files, WORKERS}};
-static const struct feature copies = {{"copies", copy_trees, WORKERS}, .killed = true};
+static const struct feature copies = {
+    {"copies", copy_trees, WORKERS}, .killed = true, .bystanders = ROLE(INIT)};
 static const struct feature spares = {{"spares", use_a_spare, MAKERS}};
 
 const struct feature *const catalog[] = {

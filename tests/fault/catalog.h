@@ -18,6 +18,7 @@ struct feature {
     bool killed; /* each of its roles is also killed at random */
     struct damage controls[3];
     const char *(*obstacle)(void); /* returns why it can't be tried here, or NULL */
+    unsigned bystanders;           /* roles that may make no call here, but are killed too */
 };
 
 /* In features/. */

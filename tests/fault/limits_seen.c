@@ -9,6 +9,7 @@
 
 struct inspection {
     pid_t guest;
+    bool roughly;
     char *limits;
     size_t size;
 };
@@ -39,9 +40,11 @@ static void add_limits(const char *cgroup, const struct inspection *inspection)
         size_t used = strlen(inspection->limits);
         (void)snprintf(path, sizeof path, "%s/%s", cgroup, files[i]);
         read_text(path, text, sizeof text);
+        long long limit = strtoll(text, NULL, 10);
         if (text[0]) /* rounded, since each runner adds one to the tasks */
-            (void)snprintf(inspection->limits + used, inspection->size - used, "%s %lld\n",
-                           files[i], strtoll(text, NULL, 10) / 16 * 16);
+            (void)snprintf(
+                inspection->limits + used, inspection->size - used, "%s %lld\n", files[i],
+                inspection->roughly ? limit > 0 && limit < LLONG_MAX / 2 : limit / 16 * 16);
     }
 }
 
@@ -57,8 +60,8 @@ static void inspect_cgroup(const char *cgroup, void *context)
         add_limits(parent, inspection);
 }
 
-void read_cgroup_limits(pid_t guest, char *limits, size_t size)
+void read_cgroup_limits(pid_t guest, bool roughly, char *limits, size_t size)
 {
     limits[0] = '\0';
-    visit_cgroups(inspect_cgroup, &(struct inspection){guest, limits, size});
+    visit_cgroups(inspect_cgroup, &(struct inspection){guest, roughly, limits, size});
 }

@@ -31,7 +31,7 @@ struct tally {
 };
 
 static struct run sound, run;
-static unsigned failures;
+static unsigned failures, all_struck;
 static unsigned long stride = 1;
 static bool verbose;
 
@@ -64,6 +64,7 @@ static void try_fault(const struct scenario *scenario, struct fault fault, struc
     trace(scenario, fault, &run);
     const char *wrong = judge(&run, &sound, fault);
     tally->struck += run.record.struck;
+    all_struck += run.record.struck;
     tally->unreached += !run.record.struck;
     tally->errors += run.record.errors > 0;
     if (wrong || verbose)
@@ -136,12 +137,12 @@ static void sweep_one_role(const struct scenario *scenario, int count, char **on
         sweep_role(scenario, role, count > 1 ? only[1] : NULL, nth);
 }
 
-static void kill_at_random(const struct scenario *scenario, unsigned long seed)
+static void kill_at_random(const struct feature *feature, unsigned long seed)
 {
     printf("seed %lu\n", seed);
     for (enum role role = HOST; role < ROLES; role++)
-        if (scenario->roles & ROLE(role))
-            kill_role(scenario, role, seed);
+        if ((feature->scenario.roles | feature->bystanders) & ROLE(role))
+            kill_role(&feature->scenario, role, seed);
 }
 
 /* A sample is the same each time, and so are its kills. */
@@ -155,7 +156,7 @@ static void sweep(const struct feature *feature)
         if (scenario->roles & ROLE(role))
             sweep_role(scenario, role, NULL, 0);
     if (feature->killed)
-        kill_at_random(scenario, stride > 1 ? stride : (unsigned long)time(NULL));
+        kill_at_random(feature, stride > 1 ? stride : (unsigned long)time(NULL));
 }
 
 static void sweep_named(const char *name, int count, char **only)
@@ -167,7 +168,9 @@ static void sweep_named(const char *name, int count, char **only)
         found = true;
         const char *obstacle = (*feature)->obstacle ? (*feature)->obstacle() : NULL;
         if (obstacle) {
-            printf("%s isn't tried: %s\n", (*feature)->scenario.name, obstacle);
+            bool in_ci = (getenv("CI") ?: "")[0]; /* where ctest mustn't take it for a skip */
+            printf("%s %s: %s\n", (*feature)->scenario.name,
+                   in_ci ? "can't be tried" : "isn't tried", obstacle);
             failures += strcmp(name, "all") != 0;
         } else if (count > 0)
             sweep_one_role(&(*feature)->scenario, count, only);
@@ -193,10 +196,12 @@ int main(int argc, char **argv)
         return run_controls() > 0;
     if (strcmp(argv[1], "kills") == 0) {
         survey(&catalog[0]->scenario);
-        kill_at_random(&catalog[0]->scenario,
+        kill_at_random(catalog[0],
                        argc > 2 ? strtoul(argv[2], NULL, 10) : (unsigned long)time(NULL));
     } else {
         sweep_named(argv[1], argc - 2, argv + 2);
     }
+    if (stride > 1 && all_struck == 0 && failures++ == 0) /* one role's sample may well miss */
+        printf("FAILED: no fault struck\n");
     return failures > 0;
 }

@@ -31,7 +31,7 @@ struct scenario {
     unsigned roles;   /* those that do something here that they do in no other */
     bool whole_life;  /* is exposed even so */
     bool logged;      /* each command must be in the audit log before it runs */
-    bool guests_vary; /* in their limits, so they aren't compared from outside */
+    bool guests_vary; /* in their limits, so only which ones they have is compared */
 
     /* In the host: */
     void (*configure)(void);                     /* changes `options` */

@@ -110,7 +110,8 @@ static void inspect_guest(pid_t guest)
         snprintf(limits, sizeof limits, "user %#lx\ngroup %#lx\nno_new_privs %ld\nseccomp %ld\n",
                  range_of(status_of(guest, "Uid:")), range_of(status_of(guest, "Gid:")),
                  status_of(guest, "NoNewPrivs:"), status_of(guest, "Seccomp:"));
-    read_cgroup_limits(guest, limits + used, sizeof limits - (size_t)used);
+    read_cgroup_limits(guest, now.scenario->guests_vary, limits + used,
+                       sizeof limits - (size_t)used);
     if (ptrace(PTRACE_GETSIGINFO, guest, 0, &unused) < 0) /* killed, so it never runs */
         return;
     now.run->guests_differ |= now.saw_guest && strcmp(limits, now.run->outside_view) != 0;
@@ -120,8 +121,7 @@ static void inspect_guest(pid_t guest)
 
 static void recast(struct process *process, struct part part)
 {
-    if ((part.role == GUEST || part.role == OUTSIDER) && process->part.role == RUNNER &&
-        !now.scenario->guests_vary)
+    if ((part.role == GUEST || part.role == OUTSIDER) && process->part.role == RUNNER)
         inspect_guest(process->pid);
     process->part = part;
 }
@@ -194,13 +194,16 @@ static void on_stop(pid_t pid, int status)
         ptrace(needs_watching(process) ? PTRACE_SYSCALL : PTRACE_CONT, pid, 0, signal);
 }
 
-static void kill_all(void)
+/* Returns whether there was any. An outsider isn't traced, so its id may be another's by now. */
+static bool kill_all(void)
 {
+    bool any = false;
     if (now.run->ending == ENDED)
         now.run->ending = now.processes[0].alive ? HOST_HUNG : HELPER_LINGERED;
     for (size_t i = 0; i < now.count; i++)
         if (now.processes[i].alive)
-            kill(now.processes[i].pid, SIGKILL);
+            any |= kill(now.processes[i].pid, SIGKILL) == 0;
+    return any;
 }
 
 static void on_end(struct process *process)
@@ -218,8 +221,8 @@ static void follow(void)
             on_stop(pid, status);
         else if (pid > 0)
             on_end(find(pid) ?: enrol(pid, NULL));
-        if (out_of_time)
-            kill_all();
+        if (out_of_time && !kill_all() && pid < 0)
+            return;
     }
 }
 

@@ -71,7 +71,7 @@ void make_sound_run(const struct scenario *scenario, struct run *sound)
     trace(scenario, none, sound);
     const char *wrong = judge(sound, sound, none);
     if (!wrong && (sound->record.info.layers & SANDBOX_LAYER_CGROUP_MEMORY) &&
-        !scenario->guests_vary && !strstr(sound->outside_view, "memory"))
+        !strstr(sound->outside_view, "memory"))
         wrong = "the guest's cgroup isn't under AGENTBOX_TEST_CGROUPS; see run-apart";
     if (!wrong && sound->record.blocks != 0)
         wrong = "leaked memory";

@@ -87,6 +87,7 @@ const struct feature wasm = {
     {"wasm", run_module, ROLE(HOST) | ROLE(KEEPER) | ROLE(RUNNER), .whole_life = true,
      .guests_vary = true, .configure = use_wasm, .hear = run_module},
     .killed = true,
-    {{"another exit code", "wrong result", want_another_code}},
+    {{"another exit code", "wrong result", want_another_code},
+     {"Wasmtime with no filter", "seccomp", .role = INIT, .call = "seccomp"}},
     without_wasmtime,
 };
