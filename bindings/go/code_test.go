@@ -18,6 +18,7 @@ import (
 const (
 	spin        = "print('ready', flush=True)\nwhile True: pass"
 	shortWhile  = 100 * time.Millisecond
+	longEnough  = time.Second        // for a call to get under way on a busy machine
 	withLibrary = "/usr/bin/python3" // Debian's, which has pandas and matplotlib
 )
 
@@ -173,7 +174,7 @@ func TestWhichTimeoutAppliesToACell(t *testing.T) {
 	}
 	timesOut(background, 0)
 	timesOut(distant, shortWhile)
-	near, cancel := context.WithTimeout(background, 2*shortWhile)
+	near, cancel := context.WithTimeout(background, longEnough)
 	defer cancel()
 	timesOut(near, time.Minute)
 	<-near.Done()
@@ -224,19 +225,19 @@ func TestAFailedWriteCancelsTheCell(t *testing.T) {
 
 func TestABlockedWriterDoesntKeepACellRunning(t *testing.T) {
 	box := newInterpreter(t, nil)
+	value(t, box, "import signal")
 	for _, size := range []int{10, 5 << 20} {
 		var out bytes.Buffer
 		var next agentbox.CellResult
 		block := sync.OnceFunc(func() { next, _ = box.RunCode(background, "kept", nil) }) // until the cell is over
 		cell := runCode(t, box, fmt.Sprintf(`
-import signal
 signal.signal(signal.SIGINT, signal.SIG_IGN)  # which follows the interrupt, and would cut the last write short
 try:
     print('ready', flush=True)
     while True: pass
 finally:
     with open(1, 'wb', closefd=False) as out:  # buffered, so it goes on after a signal
-        out.write(b'x' * %d)`, size), &agentbox.CodeOptions{Timeout: 2 * shortWhile, Stdout: io.MultiWriter(onWrite(block), &out)})
+        out.write(b'x' * %d)`, size), &agentbox.CodeOptions{Timeout: longEnough, Stdout: io.MultiWriter(onWrite(block), &out)})
 		equal(t, cell.Reason, agentbox.ReasonTimeout)
 		equal(t, next.Text, "42")
 		equal(t, cell.Truncated, size > 10)

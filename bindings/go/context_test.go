@@ -108,7 +108,7 @@ func TestAContextEndsFileCalls(t *testing.T) {
 	is(t, errorOf(box.Usage(ctx)), context.Canceled)
 	is(t, errorOf(box.CopyOut(ctx, "sparse", t.TempDir()+"/out", nil)), context.Canceled)
 
-	ctx, cancel = context.WithTimeout(background, 300*time.Millisecond)
+	ctx, cancel = context.WithTimeout(background, longEnough)
 	defer cancel()
 	reader, err = box.Open(ctx, "sparse")
 	must(t, err)

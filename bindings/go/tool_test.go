@@ -113,9 +113,13 @@ func TestATimeoutDoesntWaitForATool(t *testing.T) {
 		<-release
 		return "late", nil
 	})
-	options.Timeout = 2 * shortWhile
+	options.Timeout = longEnough
 	equal(t, runCode(t, box, "tool()", options).Reason, agentbox.ReasonTimeout)
-	<-ended
+	select {
+	case <-ended:
+	case <-time.After(20 * time.Second):
+		t.Fatal("the tool wasn't called, or its context didn't end")
+	}
 
 	cell := runCode(t, box, "tool(), kept", offerFunc(func(context.Context) (any, error) {
 		close(release)

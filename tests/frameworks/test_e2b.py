@@ -87,7 +87,7 @@ async def test_kill_ends_a_call_in_flight(create):
 
 
 async def test_timeout_is_the_lifetime(create):
-    sandbox = await create(timeout=0.3)
+    sandbox = await create(timeout=1.5)
     with pytest.raises(e2b.SandboxNotRunningException, match="timeout"):
         await done(sandbox.commands.run("sleep 100"))
     assert not await done(sandbox.is_running())

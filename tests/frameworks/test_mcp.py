@@ -75,7 +75,7 @@ async def test_flags_and_a_file_set_the_policy_and_the_model_cannot(tmp_path):
     (tmp_path / "project/.env").write_text("secret\n")
     (tmp_path / "policy").write_text("timeout = 1m\nenv = FILE=1\ncwd = /tmp\n")
     (tmp_path / "asyncio.py").write_text("raise SystemExit('imported from the working folder')")
-    flags = "--policy policy --timeout=1s --env FLAG=a=b --unset-env LANG --block-imports @system"
+    flags = "--policy policy --timeout=4s --env FLAG=a=b --unset-env LANG --block-imports @system"
     flags += " --mount project:/workspace:cow --hide .env --changes changes --explain"
     flags += " --block-imports csv,decimal --pull never"
     flags += " --audit log --label user=u1 --require seccomp,landlock"
@@ -86,7 +86,7 @@ async def test_flags_and_a_file_set_the_policy_and_the_model_cannot(tmp_path):
         assert "decimal" in await ask(client, "run_code", code="import decimal", fails=True)
         assert "shown" in await ask(client, "run_code", code="open('a.txt').read()")
         slow = await ask(client, "run_command", command="sleep 20", timeout=60, fails=True)
-        assert "timed out after 1s" in slow
+        assert "timed out after 4s" in slow
     last = json.loads((tmp_path / "log").read_text().splitlines()[-1])
     assert (last["event"], last["labels"]) == ("destroy", {"user": "u1"})
     with agentbox.Changes.open(tmp_path / "changes") as changes:

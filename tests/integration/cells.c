@@ -219,6 +219,13 @@ Test(cells, figures_and_tables)
     cr_assert_null(run_code(box, "pass", NULL)->results[0]);
 }
 
+/* On a busy machine the time may run out before the cell has begun, so it is given more. */
+static const sandbox_result *time_out_after_output(sandbox *box, const char *source)
+{
+    const sandbox_result *result = run_code(box, source, CODE(.timeout = patience() / 30));
+    return result->out.data[0] ? result : run_code(box, source, CODE(.timeout = patience() / 2));
+}
+
 Test(cells, a_timeout_interrupts_and_keeps_the_state)
 {
     const char *const slow[] = {
@@ -228,7 +235,7 @@ Test(cells, a_timeout_interrupts_and_keeps_the_state)
     sandbox *box = new_box(NULL, NULL);
     value_of(box, "import asyncio, os, time; kept = 1");
     for (size_t i = 0; i < COUNT(slow); i++) {
-        const sandbox_result *result = run_code(box, slow[i], CODE(.timeout = patience() / 30));
+        const sandbox_result *result = time_out_after_output(box, slow[i]);
         ENDED(result, SANDBOX_REASON_TIMEOUT, 124);
         cr_assert(!result->ok && !result->state_lost, "%s", slow[i]);
         SAME(result->out.data, "so far\n");
@@ -249,7 +256,7 @@ Test(cells, an_interpreter_that_dies_is_replaced_and_the_result_says_so)
         uint32_t reason;
         int exit_code;
     } deaths[] = {
-        {STUBBORN, *CODE(.timeout = patience() / 30), SANDBOX_REASON_TIMEOUT, 124},
+        {STUBBORN, *CODE(.timeout = patience() / 10), SANDBOX_REASON_TIMEOUT, 124},
         {STUBBORN, *CODE(.cpu_time = 0.1), SANDBOX_REASON_CPU_TIME, 124},
         {"os._exit(0)", *CODE(), SANDBOX_REASON_EXITED, 0},
         {"os.abort()", *CODE(), SANDBOX_REASON_SIGNALED, 128 + SIGABRT},

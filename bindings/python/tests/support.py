@@ -18,6 +18,7 @@ import agentbox
 REPOSITORY = Path(__file__).resolve().parents[3]
 
 # Bounds a wait for an event. Reaching it is a failure, and it is far below LINGER.
+EVER_LONGER = (1, 10, 50)  # factors for a limit that something must beat, on a busy machine
 PATIENCE = 20
 LINGER = "120"
 

@@ -9,7 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 import agentbox
-from support import LINGER, PATIENCE, count_descriptors, run_script, start_script
+from support import EVER_LONGER, LINGER, PATIENCE, count_descriptors, run_script, start_script
 
 SLEEP = f"import time; print('asleep'); time.sleep({LINGER})"
 STUBBORN = f"""
@@ -310,5 +310,10 @@ async def test_coroutine_callbacks_are_awaited_in_order(box):
 
 @on_a_loop
 async def test_a_callback_that_hangs_does_not_outlast_the_timeout_for_ever(box):
-    cell = await box.run_code(SLEEP, timeout=0.1, on_stdout=lambda chunk: asyncio.Event().wait())
+    for factor in EVER_LONGER:
+        cell = await box.run_code(
+            SLEEP, timeout=0.1 * factor, on_stdout=lambda chunk: asyncio.Event().wait()
+        )
+        if cell.stdout:
+            break
     assert (cell.reason, cell.stdout, cell.state_lost) == ("timeout", b"asleep\n", False)

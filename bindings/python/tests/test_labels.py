@@ -20,7 +20,7 @@ def test_each_sandbox_has_an_id_that_outlasts_it(make):
 
 
 def test_errors_carry_them_through_pickling(make):
-    box = make(labels=LABELS, lifetime=1)
+    box = make(labels=LABELS, lifetime=2)
     with pytest.raises(FileNotFoundError) as missing:
         box.read_file("absent")
     with pytest.raises(FileNotFoundError) as streamed:

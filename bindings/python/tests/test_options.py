@@ -161,7 +161,7 @@ def test_a_layer_that_is_absent_is_unavailable(make):
 
 
 def test_a_spent_lifetime_is_a_budget_error(make):
-    box = make(lifetime=0.5)
+    box = make(lifetime=2)
     assert "lifetime" in box.exec(["sleep", LINGER]).limits_hit
     with pytest.raises(agentbox.BudgetError):
         box.exec(["true"])

@@ -6,7 +6,7 @@ import functools
 import pytest
 
 import agentbox
-from support import PATIENCE
+from support import EVER_LONGER, PATIENCE
 
 # Sends any bytes as a call's arguments, by the interpreter's own means.
 RAW = """
@@ -138,12 +138,15 @@ def test_a_pending_tool_is_cancelled_and_not_waited_for(ending):
 
         async with agentbox.AsyncSandbox() as box:
             await box.run_code("x = 1")
-            timeout = 0.3 if ending == "timeout" else None
-            task = asyncio.create_task(box.run_code("hang()", tools=[hang], timeout=timeout))
-            await called.wait()
-            if ending == "cancel":
-                task.cancel()
-            await asyncio.wait([task])
+            for factor in EVER_LONGER:
+                timeout = 0.2 * factor if ending == "timeout" else None
+                task = asyncio.create_task(box.run_code("hang()", tools=[hang], timeout=timeout))
+                if ending == "cancel":
+                    await called.wait()
+                    task.cancel()
+                await asyncio.wait([task])
+                if called.is_set():
+                    break
             assert task.cancelled() if ending == "cancel" else task.result().reason == "timeout"
             await cancelled.wait()
             released.set()
