@@ -102,14 +102,9 @@ Test(processes, tampering_with_a_runner_spoils_no_later_command)
 
 Test(processes, nothing_survives_destroy)
 {
-    static const char *const escapes[] = {
-        "(setsid $probe lock $lock &); sleep 60",
-        "exec $probe hop $lock",
-        "$probe lock $lock & while kill -STOP $PPID; do :; done; wait",
-    };
     for (size_t i = 0; i < COUNT(escapes); i++) {
         sandbox *box = watched_box(NULL);
-        read_until(spawn(box, escapes[i], NULL), "ok\n");
+        start_escape(box, i);
         cr_assert(is_locked(host_path("lock")));
         OK(destroy(box));
         cr_assert_not(is_locked(host_path("lock")), "BREACH by: %s", escapes[i]);

@@ -94,17 +94,11 @@ Test(jobs, signals_reach_the_main_process)
 
 Test(jobs, a_kill_takes_the_whole_tree_and_nothing_else)
 {
-    static const char *const escapes[] = {
-        "(setsid $probe lock $lock &); sleep 60",
-        "exec $probe hop $lock",
-        "$probe lock $lock & while kill -STOP $PPID; do :; done; wait",
-    };
     const char *lock = host_file("lock", "");
     sandbox *box = new_box(NULL, ARGV(lock));
     sandbox_job *neighbour = spawn(box, "exec cat", NULL);
     for (size_t i = 0; i < COUNT(escapes); i++) {
-        sandbox_job *job = spawn(box, escapes[i], NULL);
-        read_until(job, "ok\n");
+        sandbox_job *job = start_escape(box, i);
         cr_assert(is_locked(lock));
         OK(sandbox_job_cancel(job, &err));
         ENDED(finish(job), SANDBOX_REASON_CANCELLED, 137);

@@ -89,6 +89,25 @@ void await_unlocked(const char *path)
     close(file);
 }
 
+const char *const escapes[] = {
+    "(setsid $probe lock $lock &); sleep 60",
+    "exec $probe hop $lock",
+    /* It waits to be heard, since a runner that is kept stopped may never pass on its "ok". */
+    ("$probe lock $lock & read x; kill -STOP $PPID; : >stopping; "
+     "while kill -STOP $PPID; do :; done; wait"),
+};
+
+sandbox_job *start_escape(sandbox *box, size_t which)
+{
+    sandbox_job *job = spawn(box, escapes[which], NULL);
+    read_until(job, "ok\n");
+    if (strstr(escapes[which], "stopping")) {
+        cr_assert_eq(sandbox_job_write(job, "\n", 1, patience(), &err), 1);
+        inside(box, "until rm stopping 2>/dev/null; do sleep 0.01; done");
+    }
+    return job;
+}
+
 pid_t holder_of(const char *path)
 {
     pid_t holder = nested() ? runtime_holding(path) : find_lock(path).l_pid;

@@ -143,6 +143,10 @@ bool is_locked(const char *path);
 void await_unlocked(const char *path);
 pid_t holder_of(const char *path);
 
+/* Scripts that lock $lock and try to outlive a kill. The function returns once one is under way. */
+extern const char *const escapes[3];
+sandbox_job *start_escape(sandbox *box, size_t which);
+
 /* Above a command's main process stand its runner (1), init (2), keeper (3) and spawner (4).
  * Under a kernel of its own, 1 is the runtime. */
 pid_t ancestor_of(pid_t pid, int generations);
