@@ -16,8 +16,10 @@ run_fault() {
     tests/fault/run-apart build/tests/fault/kit "$1" fault "${@:2}"
 }
 
-build_sanitized() { compile_tests build/sanitized -DAGENTBOX_SANITIZE=ON; }
-build_threads() { compile_tests build/threads -DAGENTBOX_TSAN=ON; }
+# Enough for a sanitizer's report, and much quicker to compile.
+lightly='-DCMAKE_C_FLAGS_RELWITHDEBINFO=-O1 -g1 -DNDEBUG'
+build_sanitized() { compile_tests build/sanitized -DAGENTBOX_SANITIZE=ON "$lightly"; }
+build_threads() { compile_tests build/threads -DAGENTBOX_TSAN=ON "$lightly"; }
 
 test_c() {
     need_node

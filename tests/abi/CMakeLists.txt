@@ -1,4 +1,4 @@
-if(AGENTBOX_SANITIZE) # whose runtimes add imports and exports of their own
+if(AGENTBOX_SANITIZE OR AGENTBOX_TSAN) # whose runtimes add imports and exports of their own
   return()
 endif()
 
@@ -18,7 +18,8 @@ target_link_libraries(named_calls PRIVATE ${PROJECT_BINARY_DIR}/lib/inih.o
 target_compile_definitions(named_calls PRIVATE ABX_HELPER_PATH="")
 target_compile_options(named_calls PRIVATE -include ${CMAKE_CURRENT_SOURCE_DIR}/named_calls.h)
 target_link_options(named_calls PRIVATE LINKER:--version-script=${lib}/agentbox.map,--gc-sections)
-set_target_properties(named_calls PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+set_target_properties(named_calls PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}
+                      EXPORT_COMPILE_COMMANDS OFF) # or clang-tidy would check each file twice
 
 set(pins ${CMAKE_CURRENT_SOURCE_DIR}/pins.py --cc ${CMAKE_C_COMPILER} $<TARGET_FILE:agentbox>)
 add_custom_target(abi-pins COMMAND ${pins} --write DEPENDS agentbox VERBATIM)
