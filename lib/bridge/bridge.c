@@ -11,10 +11,12 @@
 static void read_trunk(struct abx_bridge *bridge)
 {
     struct abx_buffer *incoming = &bridge->incoming;
-    ssize_t length = abx_buffer_reserve(incoming, ABX_LANE_WINDOW)
-                         ? read(bridge->trunk, incoming->data + incoming->length, ABX_LANE_WINDOW)
-                         : 0;
-    if (length == 0 || (length < 0 && errno != EAGAIN)) {
+    if (!abx_buffer_reserve(incoming, ABX_LANE_WINDOW)) {
+        bridge->broken = true;
+        return;
+    }
+    ssize_t length = read(bridge->trunk, incoming->data + incoming->length, ABX_LANE_WINDOW);
+    if (length == 0 || (length < 0 && abx_socket_has_ended(bridge))) {
         bridge->broken |= !bridge->closing || !bridge->outer;
         abx_close(&bridge->trunk);
     }
@@ -100,8 +102,12 @@ void abx_bridge_run(struct abx_bridge *bridge)
     ABX_AUTO_BUFFER watched = {0};
     bridge->last_id[1] = ABX_LOOKUP_LANE;
     bridge->broken |= fcntl(bridge->trunk, F_SETFL, O_NONBLOCK) < 0;
-    while (!bridge->broken && !is_finished(bridge) &&
-           abx_buffer_reserve(&watched, (1 + bridge->gates.count + bridge->lane_count) *
-                                            sizeof(struct pollfd)))
-        take_turn(bridge, (struct pollfd *)(void *)watched.data);
+    while (!bridge->broken && !is_finished(bridge)) {
+        size_t count = 1 + bridge->gates.count + bridge->lane_count;
+        if (abx_buffer_reserve(&watched, count * sizeof(struct pollfd)))
+            take_turn(bridge, (struct pollfd *)(void *)watched.data);
+        else
+            bridge->broken = true;
+    }
+    abx_lanes_cut(bridge);
 }

@@ -62,6 +62,9 @@ struct abx_lane *abx_lane_leader(const struct abx_bridge *bridge, const struct a
 void abx_lanes_sweep(struct abx_bridge *bridge);
 void abx_put_frame(struct abx_bridge *bridge, struct abx_frame frame, const void *payload);
 
+/* When the bridge stops: the connections that it has cut short will be reset as they close. */
+void abx_lanes_cut(const struct abx_bridge *bridge);
+
 /* For a failed read or write: whether that is the socket's end. A shortage is no such thing, and
  * breaks the bridge, or what was lost would pass for a stream's end. */
 bool abx_socket_has_ended(struct abx_bridge *bridge);

@@ -7,10 +7,14 @@
 #include "bridge/lane.h"
 #include "wire/sentry.h"
 
+/* Whole or not at all, and none after one that is lost. */
 void abx_put_frame(struct abx_bridge *bridge, struct abx_frame frame, const void *payload)
 {
-    bridge->broken |= !abx_buffer_add(&bridge->outgoing, &frame, sizeof frame) ||
-                      (payload && !abx_buffer_add(&bridge->outgoing, payload, frame.value));
+    struct abx_buffer *outgoing = &bridge->outgoing;
+    bridge->broken = bridge->broken ||
+                     !abx_buffer_reserve(outgoing, sizeof frame + (payload ? frame.value : 0)) ||
+                     !abx_buffer_add(outgoing, &frame, sizeof frame) ||
+                     (payload && !abx_buffer_add(outgoing, payload, frame.value));
 }
 
 /* What was cut short mustn't look whole. */
@@ -21,15 +25,20 @@ static void reset_on_close(const struct abx_lane *lane)
                    sizeof(struct linger));
 }
 
+void abx_lanes_cut(const struct abx_bridge *bridge)
+{
+    /* The trunk's end is that of the other side's processes, whose sockets would simply close. */
+    bool gave_up = bridge->broken && bridge->trunk >= 0;
+    for (const struct abx_lane *lane = bridge->lanes; lane; lane = lane->next)
+        if (!lane->deaf && (gave_up || lane->delivered < lane->arrived))
+            reset_on_close(lane);
+}
+
 bool abx_socket_has_ended(struct abx_bridge *bridge)
 {
-    if (errno == EAGAIN || !abx_is_shortage(errno))
-        return errno != EAGAIN;
-    bridge->broken = true;
-    for (const struct abx_lane *lane = bridge->lanes; lane; lane = lane->next)
-        if (!lane->deaf)
-            reset_on_close(lane);
-    return false;
+    bool shortage = errno != EAGAIN && abx_is_shortage(errno);
+    bridge->broken |= shortage;
+    return errno != EAGAIN && !shortage;
 }
 
 struct abx_lane *abx_lane_add(struct abx_bridge *bridge, uint32_t id, uint32_t kind, int socket)
