@@ -155,7 +155,7 @@ static void start(struct command *command, struct abx_task *task)
     }
     command->has_children = command->main > 0;
     abx_plumbing_hand_over(&command->plumbing);
-    if (command->report.stage == ABX_STAGE_PREPARE) /* it may have run, if its listener was lost */
+    if (command->listener == ABX_LISTENER_LOST)
         kill_everything(command);
     abx_strings_free(&task->strings);
 }

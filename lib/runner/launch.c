@@ -152,6 +152,7 @@ static pid_t fork_supervised(struct launch *launch, int *listener)
     } else {
         launch->errnum = errno;
         launch->stage = ABX_STAGE_PREPARE;
+        *listener = ABX_LISTENER_LOST;
         kill(-pid, SIGKILL); /* at once; what has left its group takes a search */
     }
     return pid;
