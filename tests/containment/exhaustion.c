@@ -25,7 +25,7 @@ Test(exhaustion, swap)
     sandbox *box = watched_box(OPTIONS(.memory = 64 * MIB));
     need(layers_of(box) & SANDBOX_LAYER_CGROUP_SWAP, "cgroup");
     const char *found = on_host(text(
-        "for c in $(grep agentbox- /proc/%d/cgroup | cut -d: -f3 | sort -u); do cat "
+        "for c in $(grep 'agentbox-[0-9]' /proc/%d/cgroup | cut -d: -f3 | sort -u); do cat "
         "/sys/fs/cgroup$c/memory.swap.max /sys/fs/cgroup/memory$c/memory.memsw.limit_in_bytes; "
         "done 2>/dev/null",
         resident_of(box, host_path("lock"))));

@@ -18,7 +18,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 RUN_SUITE = os.path.relpath(Path(__file__).parents[1] / "run-suite")
-# With no PID namespace a guest outlives destroy, and so do its cgroups.
+# With no PID namespace a guest outlives destroy, and so do its cgroups. On v1 this removes them.
 OWN_CGROUPS = Path(__file__).parents[1] / "own-cgroups"
 APART = ["unshare", "--pid", "--fork", "--kill-child", "--mount-proc", "--net", "--ipc", "--uts"]
 # Criterion names files in these two by its pid. Relative paths still lead to a checkout there.
@@ -58,32 +58,34 @@ LAYERS = {
 }
 
 
-def failures(layer, kit, tests, left_out):
-    """Those of the tests that fail where the layer is in use, with it left out or not."""
-    level, _, rig = layer.rpartition(":")
-    who = "user" if rig == "watchdog" else "caller"
+def run_tests(level, who, rig, kit, tests):
+    """Returns what they print."""
     suite = [RUN_SUITE, kit, who, "rigged", "--filter", tests, "--verbose"]
     command = [OWN_CGROUPS, *APART, "sh", "-c", PREPARE, "sh", *suite]
-    environment = {
-        **os.environ,
-        "AGENTBOX_TEST_RIG": rig if left_out else "nothing",
-        "AGENTBOX_TEST_ISOLATION": level or "namespaces",
-    }
-    log = subprocess.run(
+    environment = {**os.environ, "AGENTBOX_TEST_RIG": rig, "AGENTBOX_TEST_ISOLATION": level}
+    done = subprocess.run(
         command, env=environment, capture_output=True, text=True, errors="replace"
-    ).stderr
-    if f"[PASS] {WITNESS}" not in log:
-        sys.exit(f"{'without' if left_out else 'with'} {layer} no command runs:\n{log[-3000:]}")
-    return sorted(set(re.findall(r"^\[FAIL\] (\w+::\w+)", log, re.MULTILINE)))
+    )
+    if done.returncode != 0 or f"[PASS] {WITNESS}" not in done.stderr:
+        sys.exit(f"without {rig} no command runs, or a cgroup stays:\n{done.stderr[-3000:]}")
+    return done.stderr
+
+
+def those_that(verdict, log):
+    return set(re.findall(rf"^\[{verdict}\] (\w+::\w+)", log, re.MULTILINE))
 
 
 def is_missed(layer, kit, whole):
     test = LAYERS[layer]
-    pair = f"@({WITNESS}|{test})".replace("::", "/")
-    if failures(layer, kit, pair, left_out=False):
-        print(f"FAIL: {test} fails even with {layer}", flush=True)
+    tests = EVERY_TEST if whole else f"@({WITNESS}|{test})".replace("::", "/")
+    level, _, rig = layer.rpartition(":")
+    setting = (level or "namespaces", "user" if rig == "watchdog" else "caller")
+    control = run_tests(*setting, "nothing", kit, tests)
+    passing = those_that("PASS", control)
+    if test not in passing:
+        print(f"FAIL: {test} doesn't pass even with {layer}:\n{control[-3000:]}", flush=True)
         return False
-    noticed = failures(layer, kit, EVERY_TEST if whole else pair, left_out=True)
+    noticed = sorted(passing & those_that("FAIL", run_tests(*setting, rig, kit, tests)))
     verdict = "" if test in noticed else f"FAIL: {test} doesn't notice; "
     print("\n    ".join([f"{verdict}without {layer}, noticed by:", *noticed]), flush=True)
     return test in noticed
